@@ -1,0 +1,1 @@
+"""Reproduce, locate, minimize and bisect PyTorch bug reports."""

@@ -1,0 +1,3 @@
+from reprobisect.cli import main
+
+main()

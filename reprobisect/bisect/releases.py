@@ -1,0 +1,104 @@
+"""The releases between which a failure appeared, and went away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from reprobisect.bisect.builds import Builds
+from reprobisect.bisect.search import START, Edge, search
+from reprobisect.environments import Build, InstallFailed
+from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
+
+USUAL_OLDEST = Version("2.0")
+_MORE_SERIES = 3
+
+
+def bisect_releases(builds: Builds, oldest: Version | None = None) -> Bisection:
+    """`oldest` is how far back to look. By default that is 2.0 for torch, and the start if that is older."""
+    start = Version(builds.oracle.home.version)
+    floor = oldest or (USUAL_OLDEST if builds.package == "torch" else Version("0"))
+    try:
+        releases = builds.environments.catalog.releases(builds.package)
+    except (InstallFailed, Stopped) as error:
+        unknown = Boundary("unknown", summary=f"Unknown: {error}.")
+        return Bisection(tried(builds), unknown, unknown, builds.package)
+    older = [build for build in reversed(releases) if floor <= build.version < start]
+    newer = [build for build in releases if build.version > start]
+    # Side by side, so that one direction installs while the other runs.
+    introduced, fixed = builds.oracle.runner.each(_Direction.boundary, [_Direction(builds, older, True), _Direction(builds, newer, False)])
+    return Bisection(tried(builds), introduced, fixed, builds.package)
+
+
+def tried(builds: Builds) -> tuple[Probe, ...]:
+    return tuple(builds.tried[version] for version in sorted(builds.tried, key=Version))
+
+
+@dataclass
+class _Direction:
+    builds: Builds
+    releases: Sequence[Build]
+    """Leading away from the start."""
+    backward: bool
+
+    def boundary(self) -> Boundary:
+        try:
+            return self._search()
+        except (InstallFailed, Stopped) as error:
+            return Boundary("unknown", summary=f"Unknown: {error}.")
+
+    def _search(self) -> Boundary:
+        start = self.builds.oracle.home.version
+        newest_patches = {build.series: build for build in sorted(self.releases, key=lambda build: build.version)}
+        own_series = Version(start).release[:2]
+        series = [b for b in self.releases if b is newest_patches[b.series] and not (self.backward and b.series == own_series)]
+        edge = self._edge(series, _MORE_SERIES)
+        near = None if edge.last_fail == START else series[edge.last_fail]
+        if edge.beyond is None:
+            return Boundary("none", summary=self._no_boundary(str(near.version) if near else start, series[edge.last_fail + 1 :]))
+        inside = self.releases[self.releases.index(near) + 1 if near else 0 : self.releases.index(series[edge.beyond]) + 1]
+        # A whole series that cannot run the program is not worth a second look.
+        skipped = {build.series for build in series[edge.last_fail + 1 : edge.beyond]}
+        inside = [build for build in inside if build.series not in skipped]
+        patch = self._edge(inside, 0)
+        assert patch.beyond is not None
+        last_fail = str(inside[patch.last_fail].version) if patch.last_fail != START else str(near.version) if near else start
+        passing = inside[patch.nearest_pass] if patch.nearest_pass is not None else None
+        if passing is None and edge.nearest_pass is not None and edge.nearest_pass - edge.beyond <= _MORE_SERIES:
+            passing = series[edge.nearest_pass]
+        returns = f" It fails again on {series[edge.comes_back].version}." if edge.comes_back is not None else ""
+        return self._described(last_fail, self.builds.probe(inside[patch.beyond]), passing and str(passing.version), returns)
+
+    def _edge(self, builds: Sequence[Build], patience: int) -> Edge:
+        known = {index: probe.verdict for index, b in enumerate(builds) if (probe := self.builds.tried.get(str(b.version)))}
+        # Among patches, the change is nearly always at the first of a series.
+        is_patches = patience == 0
+        return search(
+            len(builds),
+            lambda index: self.builds.probe(builds[index]).verdict,
+            known,
+            patience,
+            prefer=lambda index: builds[index].version.micro == 0 if is_patches else self.builds.is_installed(builds[index]),
+        )
+
+    def _no_boundary(self, last_fail: str, untestable: Sequence[Build]) -> str:
+        if untestable:
+            why = self.builds.probe(untestable[0]).detail
+            return f"It fails as far {'back' if self.backward else 'forward'} as {last_fail}; {untestable[0].version} cannot run it: {why}."
+        if self.backward:
+            return f"It already fails on {last_fail}, the oldest release searched."
+        return f"Not fixed: it still fails on {last_fail}, and no release is newer."
+
+    def _described(self, last_fail: str, far: Probe, passing: str | None, returns: str) -> Boundary:
+        before, after = (far.version, last_fail) if self.backward else (last_fail, far.version)
+        if far.verdict is Verdict.PASS:
+            summary = f"A regression: {before} passes and {after} fails." if self.backward else f"Fixed: {before} fails and {after} passes."
+            return Boundary("flips", before, after, far.version, summary=summary + returns)
+        was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH and not far.detail.startswith("SIG")
+        if self.backward:
+            summary = f"It fails in this way from {after}; on {before} it fails differently ({far.detail})."
+        elif was_crash and "Error" in far.detail:
+            summary = f"From {after} it no longer crashes, and rejects the input ({far.detail})."
+        else:
+            summary = f"From {after} it fails differently ({far.detail})."
+        return Boundary("changes", before, after, passing, summary=summary + (f" It passes on {passing}." if passing else "") + returns)

@@ -1,0 +1,28 @@
+"""Which builds exist; installing, pairing and evicting them."""
+
+from reprobisect.environments.cache import Cache, Entry
+from reprobisect.environments.catalog import PYTORCH_INDEX, Build, Catalog
+from reprobisect.environments.errors import InstallFailed, Unavailable
+from reprobisect.environments.gpu import Gpu, find_gpu
+from reprobisect.environments.inspection import active_environment, inspect_environment
+from reprobisect.environments.manager import Environments, Needs
+from reprobisect.environments.pairing import distributions_for
+from reprobisect.environments.pythons import Pythons
+
+__all__ = [
+    "PYTORCH_INDEX",
+    "Build",
+    "Cache",
+    "Catalog",
+    "Entry",
+    "Environments",
+    "Gpu",
+    "InstallFailed",
+    "Needs",
+    "Pythons",
+    "Unavailable",
+    "active_environment",
+    "distributions_for",
+    "find_gpu",
+    "inspect_environment",
+]

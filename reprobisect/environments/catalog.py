@@ -1,0 +1,162 @@
+"""Which builds of a package exist, and which of them a version names."""
+
+import contextlib
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from packaging.version import InvalidVersion, Version
+
+from reprobisect.environments.errors import InstallFailed, Unavailable
+from reprobisect.environments.gpu import Gpu
+from reprobisect.environments.pages import Pages, Unreachable, Wheel
+from reprobisect.environments.registry import Registry
+from reprobisect.model import Budget, Progress
+
+PYTORCH_INDEX = "https://download.pytorch.org/whl"
+_OLDEST_TORCH = Version("1.4")
+# For an index whose root lists no variants. They rotate, so the index's own list comes first.
+_USUAL_CUDA_VARIANTS = ("cu130", "cu128", "cu126", "cu124", "cu121", "cu118", "cu117", "cu113", "cu102")
+
+
+@dataclass(frozen=True)
+class Build:
+    package: str
+    version: Version
+    """Without a local tag."""
+    wheels: tuple[Wheel, ...] = ()
+    channel: str | None = None
+    """The folder of the wheel index that holds it and its companions, or None for PyPI."""
+
+    @property
+    def series(self) -> tuple[int, int]:
+        return self.version.major, self.version.minor
+
+    @property
+    def pythons(self) -> frozenset[str]:
+        return frozenset(python for wheel in self.wheels for python in wheel.pythons)
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.version}"
+
+
+class Catalog:
+    def __init__(self, index: str | None, gpu: Gpu | None, budget: Budget, progress: Progress) -> None:
+        self.index = index and index.rstrip("/")
+        """None when there is none, or once it has proved out of reach."""
+        self.registry = Registry.configured()
+        self.pages = Pages(budget)
+        self._gpu = gpu
+        self._progress = progress
+        self._releases: dict[str, list[Build]] = {}
+        self._lock = threading.Lock()
+
+    def releases(self, package: str) -> list[Build]:
+        """The releases that have a wheel for this machine, oldest first."""
+        with self._lock:
+            if package not in self._releases:
+                builds = self._on_index(package, "") or self._on_registry(package)
+                builds = [build for build in builds if not build.version.is_prerelease]
+                self._releases[package] = [b for b in builds if package != "torch" or b.version >= _OLDEST_TORCH]
+            return self._releases[package]
+
+    def nightlies(self, package: str) -> list[Build]:
+        """By date, since the base version changes in the middle of a series."""
+        builds = (build for build in self._on_index(package, "nightly/") if build.version.dev)
+        return sorted(builds, key=lambda build: (build.version.dev, build.version))
+
+    def find(self, package: str, wanted: str) -> Build:
+        """The build that the user named: `latest`, `nightly`, a series (its newest patch) or a version."""
+        version = None if wanted in ("latest", "nightly") else _parse(package, wanted)
+        nightly = wanted == "nightly" or (version is not None and version.is_devrelease)
+        builds = self.nightlies(package) if nightly else self.releases(package)
+        if nightly and self.index is None:
+            raise Unavailable("nightlies come from a wheel index, and none is in reach; check --index, or name a release")
+        if not builds:
+            raise Unavailable(f"no {package} {wanted} has a wheel for this machine; check the name and --index")
+        if version is None:
+            return builds[-1]
+        is_series = len(version.release) == 2 and not version.is_prerelease
+        for build in reversed(builds):
+            if build.series == version.release if is_series else build.version == version:
+                return build
+        raise Unavailable(
+            f"there is no {package} {version} for this machine; "
+            f"choose one from {builds[0].version} to {builds[-1].version}, `latest` or `nightly`"
+        )
+
+    def nearest(self, package: str, reported: str) -> list[Build]:
+        """Builds to stand for the version in a report, best first. A pre-release stands for its release."""
+        version = _parse(package, reported)
+        exact = []
+        if version.is_devrelease or not version.is_prerelease:
+            with contextlib.suppress(Unavailable):
+                exact = [self.find(package, reported)]
+        base, releases = Version(version.base_version), self.releases(package)
+        later = [build for build in releases if build.version >= base]
+        earlier = [build for build in reversed(releases) if build.version < base]
+        in_series = [build for build in (*later, *earlier) if build.series == (base.major, base.minor)]
+        same_major = [build for build in (*later, *earlier) if build.version.major == base.major]
+        return list(dict.fromkeys([*exact, *in_series, *same_major, *later, *earlier]))
+
+    def in_channel(self, package: str, channel: str) -> list[Build]:
+        try:
+            return _builds(package, self.pages.wheels(f"{channel}/{package}/", package), channel)
+        except Unreachable as error:
+            raise InstallFailed(f"the wheel index stopped answering ({error}); try again") from error
+
+    def _on_index(self, package: str, kind: str) -> list[Build]:
+        if self.index is None:
+            return []
+        found: dict[Version, Build] = {}
+        try:
+            for variant in self._variants(f"{self.index}/{kind}"):
+                channel = f"{self.index}/{kind}{variant}"
+                for build in _builds(package, self.pages.wheels(f"{channel}/{package}/", package), channel):
+                    found.setdefault(build.version, build)
+        except Unreachable as error:
+            self._progress.say(f"{_host(self.index)} cannot be reached ({error}), so releases come from PyPI")
+            self.index = None
+            return []
+        if not found and not kind:
+            self._progress.say(f"{_host(self.index)} lists no release of {package}, so releases come from PyPI")
+        return sorted(found.values(), key=lambda build: build.version)
+
+    def _variants(self, root: str) -> list[str]:
+        if self._gpu is None:
+            return ["cpu"]
+        listed = [link.rstrip("/").rpartition("/")[2] for link in self.pages.links(root)]
+        return [*(self._gpu.variants(listed) or self._gpu.variants(_USUAL_CUDA_VARIANTS)), "cpu"]
+
+    def _on_registry(self, package: str) -> list[Build]:
+        wheels: list[Wheel] = []
+        problem = None
+        for page in self.registry.pages(package):
+            try:
+                wheels += self.pages.wheels(page, package)
+            except Unreachable as error:
+                problem = problem or f"{_host(page)} cannot be reached ({error})"
+        if problem and not wheels:
+            raise InstallFailed(f"{problem}; check the network, or use --python with an environment that you have")
+        return _builds(package, wheels, None)
+
+
+def _host(url: str) -> str:
+    """Without the password that an index's address may hold."""
+    return urlsplit(url).netloc.rpartition("@")[2] or url
+
+
+def _parse(package: str, text: str) -> Version:
+    try:
+        return Version(Version(text).public)
+    except InvalidVersion:
+        raise Unavailable(f"{text!r} is not a version of {package}; write it like 2.6.0, `latest` or `nightly`") from None
+
+
+def _builds(package: str, wheels: Iterable[Wheel], channel: str | None) -> list[Build]:
+    by_version = defaultdict(list)
+    for wheel in wheels:
+        by_version[Version(wheel.version.public)].append(wheel)
+    return [Build(package, version, tuple(by_version[version]), channel) for version in sorted(by_version)]

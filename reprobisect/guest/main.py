@@ -1,0 +1,22 @@
+"""The entry point: `python main.py`, with requests on stdin and replies on stdout."""
+
+import sys
+
+del sys.path[0]  # Our neighbours must not hide the program's modules.
+
+import importlib.util
+import os
+
+PACKAGE = "_reprobisect_guest"
+
+
+def start() -> None:
+    # Loaded by path, so that the host's own packages beside it stay out of reach.
+    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(os.path.dirname(__file__), "__init__.py"))
+    assert spec is not None
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    importlib.import_module(PACKAGE + ".worker").serve()
+
+
+if __name__ == "__main__":
+    start()

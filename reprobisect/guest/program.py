@@ -1,0 +1,119 @@
+"""Run a program as `__main__`, and write down how it ended, in files that its output cannot imitate."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import signal
+import sys
+import traceback
+import types
+from typing import Any, Callable
+
+NAME = "repro.py"
+ERROR, FAULT, STACKS, NOTES = "error", "fault", "stacks", "notes"
+SAMPLE_SIGNAL = signal.SIGPROF
+Note = Callable[..., None]
+
+
+def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
+    """Returns the exit status."""
+    work = os.path.join(folder, "work")
+    os.mkdir(work)
+    os.chdir(work)
+    for path in shared:
+        os.symlink(path, os.path.basename(path))
+    with open(NAME, "w", encoding="utf-8") as file:
+        file.write(request["source"])
+    sys.path.insert(0, work)
+    sys.argv[:] = [NAME]
+    fault, stacks, notes, error_file = (
+        os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        for name in (FAULT, STACKS, NOTES, ERROR)
+    )
+    catch_faults(fault, stacks)
+
+    def note(**facts: Any) -> None:
+        os.write(notes, json.dumps(facts).encode() + b"\n")
+
+    def execute() -> None:
+        execute_file(os.path.join(work, NAME))
+
+    process = os.getpid()
+    try:
+        if request["probe"]:
+            importlib.import_module("." + request["probe"], __package__).probe(execute, note)
+        else:
+            execute()
+    except BaseException as error:
+        if isinstance(error, SystemExit) and error.code in (None, 0):
+            return 0
+        if os.getpid() == process:
+            os.write(error_file, json.dumps(describe_chain(error)).encode())
+        return show(error)
+    return 0
+
+
+def execute_file(path: str) -> None:
+    module = types.ModuleType("__main__")
+    module.__file__ = path
+    sys.modules["__main__"] = module
+    with open(path, encoding="utf-8") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    exec(code, module.__dict__)
+
+
+def catch_faults(fault: int, stacks: int) -> None:
+    faulthandler.enable(fault)
+    faulthandler.register(SAMPLE_SIGNAL, stacks)
+    arm = faulthandler.dump_traceback_later
+
+    def watchdog(timeout: float, repeat: bool = False, file: Any = sys.stderr, exit: bool = False) -> None:
+        arm(timeout, repeat, fault if exit else file, exit)
+
+    # The program's own fault handler and watchdog must report here too, or its crash or hang would have no place.
+    faulthandler.dump_traceback_later = watchdog
+    faulthandler.enable = lambda *arguments, **options: None
+
+
+def show(error: BaseException) -> int:
+    """Print what the interpreter would have, and give its exit status."""
+    if isinstance(error, SystemExit):
+        if isinstance(error.code, int):
+            return error.code % 256
+        print(error.code, file=sys.stderr)
+        return 1
+    trace = error.__traceback__
+    while trace is not None and trace.tb_frame.f_globals.get("__package__") == __package__:
+        trace = trace.tb_next
+    traceback.print_exception(type(error), error, trace)
+    return 1
+
+
+def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
+    """Each exception, with how the one before it leads to it."""
+    chain: list[dict[str, Any]] = []
+    seen: list[BaseException] = []
+    error: BaseException | None = outermost
+    link = "raised"
+    while error is not None and len(chain) < 12 and not any(error is other for other in seen):
+        seen.append(error)
+        frames = [[f.f_code.co_filename, line or 0, f.f_code.co_name] for f, line in traceback.walk_tb(error.__traceback__)]
+        names = [kind.__name__ for kind in type(error).__mro__[:-1]]
+        chain.append({"link": link, "types": names, "message": message_of(error), "frames": frames[:200] + frames[200:][-200:]})
+        inner = getattr(error, "inner_exception", None)
+        if isinstance(inner, BaseException) or error.__cause__ is not None:
+            link, error = "cause", inner if isinstance(inner, BaseException) else error.__cause__
+        else:
+            link, error = "context", error.__context__
+    return chain
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        message = str(error)
+    except Exception:
+        return ""
+    return message if len(message) <= 8000 else message[:4000] + "\n[...]\n" + message[-4000:]

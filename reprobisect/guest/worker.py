@@ -1,0 +1,186 @@
+"""Fork one child for each request, watch it, and reply with what happened.
+
+The child is a fork even for a single run: only its parent can tell a signal from an exit status that looks like one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import resource
+import select
+import shutil
+import signal
+import stat
+import sys
+import tempfile
+import time
+from typing import Any
+
+from . import program
+
+KEPT_OUTPUT_BYTES = 256 * 1024
+KEPT_FILE_BYTES = 8 * 1024 * 1024
+# A hang is the same call in all of these samples, taken at fractions of the time limit.
+SAMPLES = (0.5, 0.75, 1.0)
+
+
+def serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for line in requests:
+        request = json.loads(line)
+        if "settings" in request:
+            settings = request["settings"]
+            reply = prepare(settings)
+        else:
+            folder = tempfile.mkdtemp(prefix="run-")
+            pipes = [os.pipe(), os.pipe()]
+            child = os.fork()
+            if child == 0:
+                requests.close()
+                replies.close()
+                become_program(request, folder, pipes, settings)
+                return
+            reply = watch(child, folder, pipes, request["timeout"], settings, requests.fileno())
+        replies.write(json.dumps(reply).encode() + b"\n")
+        replies.flush()
+
+
+def prepare(settings: dict[str, Any]) -> dict[str, Any]:
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: settings["file_bytes"]}
+    if settings["alone"]:
+        limits[resource.RLIMIT_NPROC] = settings["threads"]
+    for name, value in limits.items():
+        with contextlib.suppress(ValueError):  # The limit is already lower.
+            resource.setrlimit(name, (value, value))
+    # A warm-up that fails only costs speed: the program will meet the same error by itself.
+    with contextlib.suppress(Exception):
+        exec(compile(settings["warm_up"], "<warm-up>", "exec", dont_inherit=True), {"__name__": "warm_up"})
+    sys.stdout.flush()
+    return {"ready": True}
+
+
+def become_program(
+    request: dict[str, Any], folder: str, pipes: list[tuple[int, int]], settings: dict[str, Any]
+) -> None:
+    os.setsid()
+    for target, (reading, writing) in enumerate(pipes, start=1):
+        os.dup2(writing, target)
+        os.close(reading)
+        os.close(writing)
+    if settings["warm_up"]:
+        reseed()
+    status = program.run(request, folder, settings["shared"])
+    if not settings["warm_up"]:
+        sys.exit(status)  # A new interpreter also shuts down, and may crash there.
+    with contextlib.suppress(Exception):
+        sys.stdout.flush()
+    os._exit(status)
+
+
+def reseed() -> None:
+    """Every fork would draw the same "random" numbers, and a flaky failure would look certain."""
+    seed = int.from_bytes(os.urandom(4), "little")
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(seed)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
+
+
+class Captured:
+    """The start and the end of a stream."""
+
+    def __init__(self) -> None:
+        self.head = b""
+        self.tail = b""
+        self.total = 0
+
+    def add(self, data: bytes) -> None:
+        self.total += len(data)
+        room = KEPT_OUTPUT_BYTES - len(self.head)
+        self.head += data[:room]
+        self.tail = (self.tail + data[room:])[-KEPT_OUTPUT_BYTES:]
+
+    def text(self) -> str:
+        gap = b"\n[...]\n" if self.total > len(self.head) + len(self.tail) else b""
+        return (self.head + gap + self.tail).decode(errors="replace")
+
+
+def watch(
+    child: int, folder: str, pipes: list[tuple[int, int]], timeout: float, settings: dict[str, Any], host: int
+) -> dict[str, Any]:
+    streams = {reading: Captured() for reading, _ in pipes}
+    for _, writing in pipes:
+        os.close(writing)
+    start, open_streams = time.monotonic(), list(streams)
+    samples: list[str] = []
+    status = limit = None
+    while limit is None:
+        patience = 0 if status is not None else 0.02 if open_streams else 0.001
+        ready = select.select([host, *open_streams], [], [], patience)[0]
+        if host in ready:  # The host never speaks during a run, so it has gone.
+            kill_all(child, settings["alone"])
+            sys.exit(1)
+        for stream in ready:
+            data = os.read(stream, 1 << 16)
+            streams[stream].add(data)
+            if not data:
+                open_streams.remove(stream)
+        if sum(captured.total for captured in streams.values()) > settings["output_bytes"]:
+            limit = "output"
+        elif status is None:
+            status = exit_status(child)
+            if status is not None:
+                kill_all(child, settings["alone"])
+            elif time.monotonic() - start >= timeout * SAMPLES[len(samples)]:
+                samples.append(sample_stack(child, folder))
+                limit = "time" if len(samples) == len(SAMPLES) else None
+        elif not ready:
+            break
+    if status is None:
+        kill_all(child, settings["alone"])
+        os.waitpid(child, 0)
+    for stream in streams:
+        os.close(stream)
+    stdout, stderr = (captured.text() for captured in streams.values())
+    files = {name: read_back(folder, name) for name in (program.ERROR, program.FAULT, program.NOTES)}
+    shutil.rmtree(folder, ignore_errors=True)
+    return {"status": status, "limit": limit, "stdout": stdout, "stderr": stderr, "samples": samples, **files}
+
+
+def exit_status(child: int) -> int | None:
+    ended, status = os.waitpid(child, os.WNOHANG)
+    if not ended:
+        return None
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def kill_all(child: int, alone: bool) -> None:
+    # In a process namespace of our own, -1 also reaches what left the child's group, and nothing else.
+    in_own_namespace = alone and os.getppid() == 1 and os.getpid() < 10
+    with contextlib.suppress(OSError):
+        os.kill(-1 if in_own_namespace else -child, signal.SIGKILL)
+
+
+def sample_stack(child: int, folder: str) -> str:
+    before = len(read_back(folder, program.STACKS))
+    os.kill(child, program.SAMPLE_SIGNAL)
+    for _ in range(20):
+        time.sleep(0.02)
+        if len(read_back(folder, program.STACKS)) > before:
+            break
+    time.sleep(0.02)
+    return read_back(folder, program.STACKS)[before:]
+
+
+def read_back(folder: str, name: str) -> str:
+    """The program could have put a link or a pipe in the file's place."""
+    try:
+        with open(os.open(os.path.join(folder, name), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            return file.read(KEPT_FILE_BYTES).decode(errors="replace") if is_plain else ""
+    except OSError:
+        return ""

@@ -1,0 +1,177 @@
+"""Joining blocks into whole programs, and ranking those."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from reprobisect.intake.blocks import Block
+from reprobisect.intake.imports import USUAL_IMPORTS
+from reprobisect.model import Program
+from reprobisect.rewrite import names, parses
+
+MOST_PROGRAMS = 4
+_WORKAROUND = re.compile(
+    r"work[- ]?around|\binstead\b|\b(?:this|these|following|below|it|which) (?:\w+ )?(?:works|passes|runs fine|is fine)"
+    r"|\bno error\b|\b(?:can|could) be (?:fixed|avoided|solved)|\bfix(?:ed|es)? (?:it|this|by|is)\b"
+    r"|(?:proposed|possible|suggested) (?:fix|solution)|\bskirt\b|goes away",
+    re.IGNORECASE,
+)
+_CONTRAST = re.compile(r"\b(?:but|however|whereas|fails?|not work|doesn't work|breaks?|raises?|crash\w*)\b", re.IGNORECASE)
+_REPRO = re.compile(r"repro|minimal|minif|smaller|simpler|standalone|self-contained|test case", re.IGNORECASE)
+_QUOTED_SOURCE = re.compile(r"Lines? \d+ (?:to \d+ )?in [0-9a-f]{7}|/blob/|\bsource code\b|\bimplementation\b")
+_FAILURE = re.compile(r"Traceback \(|^\S{0,80}(?:Error|Exception)\b|Segmentation|core dumped")
+
+
+@dataclass
+class _Piece:
+    block: Block
+    binds: set[str]
+    needs: set[str]
+    """Without those that an import of ours would supply."""
+    imports: set[str]
+    defines: set[str]
+    runs: bool
+
+    @property
+    def is_workaround(self) -> bool:
+        words = self.block.lead_in
+        found = [*_WORKAROUND.finditer(words)]
+        return bool(found) and not _CONTRAST.search(words, found[-1].end())
+
+    @property
+    def failed(self) -> bool:
+        return any(_FAILURE.search(line[:200]) for line in self.block.followed_by[:300])
+
+
+@dataclass
+class _Chain:
+    pieces: list[_Piece] = field(default_factory=list)
+    binds: set[str] = field(default_factory=set)
+    defines: set[str] = field(default_factory=set)
+    needs: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    runs: bool = False
+
+    def add(self, piece: _Piece) -> None:
+        self.needs |= piece.needs - self.binds
+        self.binds |= piece.binds
+        self.defines |= piece.defines
+        self.imports |= piece.imports
+        self.runs |= piece.runs
+        self.pieces.append(piece)
+
+
+def rank(blocks: Sequence[Block], logs: str) -> list[Program]:
+    chains = list(_chains([piece for block in blocks if (piece := _piece(block))]))
+    quoted = {line.strip(" -=>0123456789") for line in logs.split("\n") if 8 < len(line) < 400}
+    first_post = min((chain.pieces[-1].block.post for chain in chains), default=0)
+    scored = [(_score(chain, quoted, first_post), chain) for chain in chains if _is_program(chain)]
+    scored.sort(key=lambda entry: -entry[0])
+    # A workaround or a stray quotation is only worth a run where there is nothing better.
+    worthy = [chain for score, chain in scored if score > 0] or [chain for _, chain in scored[:1]]
+    programs = {program.source: program for chain in reversed(worthy[:MOST_PROGRAMS]) for program in [_program(chain)]}
+    return list(reversed(programs.values()))
+
+
+def _piece(block: Block) -> _Piece | None:
+    tree = parses(block.source)
+    if tree is None or not tree.body:
+        return None
+    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    others = [node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)]
+    return _Piece(
+        block,
+        binds=names.bound(tree),
+        needs=set(names.undefined(tree)) - USUAL_IMPORTS.keys(),
+        imports={name for node in imports for name in names.bound(node)},
+        defines={node.name for node in definitions},
+        runs=any(isinstance(inner, ast.Call) for node in others for inner in ast.walk(node))
+        or any(_runs_by_itself(node) for node in definitions),
+    )
+
+
+def _runs_by_itself(node: ast.FunctionDef | ast.ClassDef) -> bool:
+    is_scripted = any("script" in ast.unparse(decorator) for decorator in node.decorator_list)
+    takes_nothing = isinstance(node, ast.FunctionDef) and len(node.args.args) == len(node.args.defaults)
+    return is_scripted or takes_nothing or "test" in node.name.lower()
+
+
+def _chains(pieces: Sequence[_Piece]) -> Iterator[_Chain]:
+    chain = _Chain()
+    forks = 0
+    for piece in pieces:
+        if chain.pieces and not _continues(chain, piece):
+            yield chain
+            # A later block may lean on the program before it. Copying is bounded, to keep the time linear.
+            leans = bool(piece.needs & chain.binds) and (forks := forks + 1) <= 4 * MOST_PROGRAMS
+            earlier, chain = chain, _Chain()
+            for needed in _needed(earlier, piece) if leans else ():
+                chain.add(needed)
+        chain.add(piece)
+    if chain.pieces:
+        yield chain
+
+
+def _continues(chain: _Chain, piece: _Piece) -> bool:
+    last = chain.pieces[-1]
+    if piece.block.post != last.block.post or piece.is_workaround or (last.runs and last.failed):
+        return False
+    if piece.block.in_session and last.block.in_session:
+        return not ("torch" in piece.imports and "torch" in chain.imports and chain.runs)
+    if piece.needs & chain.binds or (piece.binds & chain.needs and not piece.runs):
+        return True
+    starts_afresh = bool(piece.imports & chain.imports or piece.defines & chain.defines)
+    return not starts_afresh and not _QUOTED_SOURCE.search(piece.block.lead_in) and (not chain.runs or not piece.block.fenced) and not piece.needs
+
+
+def _needed(earlier: _Chain, piece: _Piece) -> list[_Piece]:
+    """The earlier pieces that define what this one reads, without the statement at which they failed."""
+    wanted, kept = set(piece.needs), []
+    for other in reversed(earlier.pieces):
+        if other.binds & wanted or other.imports:
+            wanted = (wanted - other.binds) | other.needs
+            kept.append(other)
+    return kept[::-1]
+
+
+def _is_program(chain: _Chain) -> bool:
+    """Not a setting in a log, nor the one-liner that prints a version."""
+    source = "".join(piece.block.source for piece in chain.pieces)
+    statements = re.sub(r"(?m)^(?:import|from) [^;\n]*|print\([^\n]{0,80}(?:__version__|version\.|is_available)[^\n]*", "", source)
+    has_call = bool(re.search(r"[\w)\]]\(", statements))
+    only_import = not statements.strip() and bool(chain.imports) and chain.pieces[-1].failed
+    is_marked = any(piece.block.fenced or piece.block.in_session for piece in chain.pieces)
+    looks_like_ours = bool(chain.imports) or bool(re.search(r"\b(?:torch\w*|nn|F)\.", source))
+    return only_import or (has_call and (looks_like_ours or (is_marked and "=" in source + "=" * len(chain.needs))))
+
+
+def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:
+    last = chain.pieces[-1]
+    lead_ins = " ".join(piece.block.lead_in for piece in chain.pieces[:20])
+    in_traceback = any(line.strip() in quoted for piece in chain.pieces for line in piece.block.source.split("\n"))
+    return (
+        1
+        + 6 * chain.runs
+        - 4 * bool(chain.needs - chain.binds)
+        + 2 * bool(chain.imports)
+        + 2 * (last.failed or in_traceback)
+        + 1.5 * bool(_REPRO.search(lead_ins))
+        + 2 * (last.block.post == first_post)
+        - 14 * any(piece.is_workaround for piece in chain.pieces[-1:] + chain.pieces[:1])
+        - 4 * (bool(_QUOTED_SOURCE.search(lead_ins)) and not chain.runs)
+    )
+
+
+def _program(chain: _Chain) -> Program:
+    # Definitions that the reporter gave after their use must come first.
+    late = [piece for piece in chain.pieces[1:] if piece.binds & chain.needs and not piece.runs]
+    blocks = [piece.block for piece in (*late, *(piece for piece in chain.pieces if not any(piece is other for other in late[:50])))]
+    source = "".join(("" if block.in_session or not number else "\n") + block.source for number, block in enumerate(blocks))
+    repairs = list(dict.fromkeys(repair for block in blocks for repair in block.repairs))
+    if any(block.in_session for block in blocks):
+        repairs.insert(0, "turned the transcript into a script")
+    elif len(blocks) > 1:
+        repairs.insert(0, f"joined {len(blocks)} blocks of code")
+    return Program(source, tuple(repairs), origin=f"line {chain.pieces[0].block.line}", post=blocks[-1].post)

@@ -1,0 +1,71 @@
+"""Which versions the reporter ran, past the decoys: examples in templates, stale lists, the version that was fine."""
+
+import re
+from collections.abc import Sequence
+
+_VERSION = r"v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?(?:\.dev\d{8}|(?:a|rc)\d{1,2})?)(?![\d])"
+_EXAMPLE = re.compile(r"\((?:e\.g|eg|for example)[^)]{0,40}\)", re.IGNORECASE)
+_NAME = r"(?<![\w/.-])(?:py)?torch(?![\w-])"
+_TORCH = [  # The most trustworthy first.
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_NAME}[ _*]{{0,3}}version[ *`]{{0,4}}[:=|][ *`'\"]{{0,4}}{_VERSION}",
+        rf"\[pip3?\] torch==v?{_VERSION}",
+        rf"{_NAME}(?:\.__version__)?[`'\"*]{{0,2}}(?: {{0,40}}(?:==|[:=|@]) {{0,40}}| {{1,40}}(?:version |is |nightly ){{0,2}})[`'\"*(]{{0,2}}{_VERSION}",
+        rf"(?<![\w/])torch-{_VERSION}",
+    )
+]
+_BARE = re.compile(rf"(?<![\w.=]){_VERSION}(?:\+\w+)?")
+_MOVED_TO = re.compile(rf"\b(?:(?:upgrad|updat|mov|switch)\w+ to|since|starting (?:with|from|in)|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}", re.IGNORECASE)
+_WAS_FINE = re.compile(
+    r"(?<!not )(?<!n't )\b(?:work(?:s|ed|ing)?|fine|pass(?:es|ed)|ok|correct(?:ly)?|fixed|used to|downgrad\w+|older|previous)\b",
+    re.IGNORECASE,
+)
+_CLAUSE = re.compile(r"[;,]|\. |\bbut\b|\bwhile\b|\bwhereas\b")
+_PYTHON = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (r"python version[ *]{0,3}:[ *`]{0,4}(3\.\d{1,2})", r"\bpython[ :=`*]{1,4}v?(3\.\d{1,2})\b", r"/python(3\.\d{1,2})/")
+]
+_HEADING = re.compile(r"\W{0,8}(?:versions?|environment|system info)\W{0,4}", re.IGNORECASE)
+_OTHERS = ("torchaudio", "torchvision")
+
+
+def read_versions(lines: Sequence[str]) -> dict[str, str]:
+    lines = [_EXAMPLE.sub("", line) for line in lines if "." in line or len(line) < 24]
+    versions = {}
+    for package in _OTHERS:
+        pattern = re.compile(rf"\b{package}(?: version)?[ :=`]{{1,40}}{_VERSION}", re.IGNORECASE)
+        if version := next((found[1] for line in lines if (found := pattern.search(line))), None):
+            versions[package] = version
+    if version := _torch(lines) or _torch_behind(versions.get("torchaudio")):
+        versions["torch"] = version
+    return versions
+
+
+def _torch(lines: Sequence[str]) -> str | None:
+    clauses = [clause for line in lines if "." in line for clause in _CLAUSE.split(line) if not _WAS_FINE.search(clause)]
+    for pattern in _TORCH:
+        for clause in clauses:
+            if (found := pattern.search(clause)) and _is_torch(found[1]):
+                return found[1]
+    for number, line in enumerate(lines):
+        if _HEADING.fullmatch(line):
+            below = next((text for text in lines[number + 1 : number + 5] if text.strip("` ")), "")
+            if (found := _BARE.match(below.strip("`*- "))) and _is_torch(found[1]):
+                return found[1]
+    return next((found[1] for clause in clauses if (found := _MOVED_TO.search(clause)) and _is_torch(found[1])), None)
+
+
+def _is_torch(version: str) -> bool:
+    return version.partition(".")[0] in ("0", "1", "2") or ".dev" in version
+
+
+def _torch_behind(torchaudio: str | None) -> str | None:
+    """From 2.11 on, one torchaudio serves every torch."""
+    major, minor = map(int, re.findall(r"\d+", torchaudio or "9.9")[:2])
+    return f"1.{minor}" if major == 0 else f"2.{minor}" if (major, minor) < (2, 11) else None
+
+
+def read_python(lines: Sequence[str]) -> str | None:
+    lines = [line for line in lines if "3." in line]
+    return next((found[1] for pattern in _PYTHON for line in lines if (found := pattern.search(line))), None)

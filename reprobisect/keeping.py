@@ -1,0 +1,76 @@
+"""A triage that is kept in the store as it goes, and that goes on from an interrupted one."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, UserError, codec
+from reprobisect.render.files import OutFolder
+from reprobisect.repro_store import Record, Store, fingerprints
+from reprobisect.runner import sandbox_problem
+from reprobisect.settings import Settings
+from reprobisect.triage import Triage
+from reprobisect.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Request:
+    report: Report
+    settings: Settings
+    issue: str | None = None
+    """`owner/repo#N`, for a report that came from GitHub."""
+
+    @property
+    def key(self) -> str:
+        """The same for two requests whose runs would be the same. More time or more jobs change no answer."""
+        return Memo.key(self.report.text, self.issue, self.recipe)
+
+    @property
+    def recipe(self) -> str:
+        ignored = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed")
+        return json.dumps({name: value for name, value in codec.encode(self.settings).items() if name not in ignored})
+
+    def refuse_if_unsafe(self) -> None:
+        if self.issue and not self.settings.allow_unsandboxed and (problem := sandbox_problem()):
+            raise UserError(f"a stranger's report needs a sandbox, and {problem}, or pass --allow-unsandboxed")
+
+
+def triage(
+    request: Request,
+    budget: Budget,
+    progress: Progress,
+    triage_id: str = "",
+    memo: Memo | None = None,
+    on_change: Callable[[Result], None] = lambda result: None,
+) -> Result:
+    request.refuse_if_unsafe()
+    report = request.report
+    unknown = Result(triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict.")
+    with Workbench(request.settings, budget, progress, memo) as bench:
+        return Triage(report, bench, unknown, on_change).run()
+
+
+def kept_triage(request: Request, store: Store, budget: Budget, progress: Progress, out: OutFolder | None = None) -> Result:
+    request.refuse_if_unsafe()
+    with store.begin(request.key, request.report, request.issue) as record:
+        if record.resumed:
+            progress.say(f"going on from the unfinished triage {record.id}")
+        folders = [OutFolder(store.folder(record.id)), *filter(None, [out])]
+
+        def keep(result: Result) -> None:
+            unfinished = replace(result, stopped=result.stopped or "it was cut short")
+            record.save(unfinished)
+            for folder in folders:
+                folder.write(unfinished)
+
+        result = conclude(triage(request, budget, progress, record.id, record, keep), request, record, store)
+        for folder in folders:
+            folder.write(result)
+        return result
+
+
+def conclude(result: Result, request: Request, record: Record, store: Store) -> Result:
+    prints = fingerprints(result, request.report, request.issue)
+    result = replace(result, id=record.id, duplicates=store.duplicates(prints, but=record.id))
+    record.save(result, {"settings": request.recipe}, None if result.stopped else prints)
+    return result

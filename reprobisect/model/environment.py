@@ -1,0 +1,31 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A Python interpreter, and the packages under test in it."""
+
+    executable: Path
+    python: str
+    versions: Mapping[str, str] = field(hash=False)
+    """Installed distributions, by normalized name."""
+    folders: tuple[Path, ...] = ()
+    """What a sandbox must show, read-only, for the interpreter to work."""
+    home: Path | None = None
+    """The folder in the cache, if the tool built it."""
+    package: str = "torch"
+
+    @property
+    def torch(self) -> str | None:
+        return self.versions.get("torch")
+
+    @property
+    def version(self) -> str:
+        """The version of the package under test, without its local tag."""
+        return self.versions.get(self.package, "").partition("+")[0]
+
+    @property
+    def label(self) -> str:
+        return f"{self.package} {self.version}" if self.version else f"Python {self.python}"

@@ -1,0 +1,99 @@
+"""What one run of a program did, and what that means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+CHECK_MARK = "# reprobisect: the check"
+"""A comment by which a failed assertion is known again after its statement has been rewritten."""
+
+
+class Verdict(StrEnum):
+    FAIL = "fail"
+    PASS = "pass"
+    OTHER = "other"
+    SKIP = "skip"
+
+
+class Kind(StrEnum):
+    EXCEPTION = "exception"
+    CRASH = "crash"
+    HANG = "hang"
+    MISMATCH = "mismatch"
+
+
+class Mode(StrEnum):
+    EAGER = "eager"
+    SCRIPT = "script"
+    EXPORT = "export"
+    COMPILE = "compile"
+    TENSORRT = "tensorrt"
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    """Relative to the library folder that holds it."""
+    line: int
+    function: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The root cause of a run that did not end well."""
+
+    kind: Kind
+    type: str | None = None
+    message: str | None = None
+    signal: str | None = None
+    bases: tuple[str, ...] = ()
+    wrappers: tuple[tuple[str, str], ...] = ()
+    """The type and message of the other exceptions in the traceback, outermost first."""
+    frames: tuple[Frame, ...] = ()
+    """The library's frames below the program's last, outermost first."""
+    lines: tuple[int, ...] = ()
+    """The program's own lines on the stack, outermost first."""
+    statement: str = ""
+    """The source of the program's innermost statement."""
+
+    def __str__(self) -> str:
+        call = _clip(self.statement, 100)
+        if self.kind is Kind.CRASH:
+            return f"{self.signal} in `{call}`" if call else str(self.signal)
+        if self.kind is Kind.HANG:
+            return f"no return from `{call}`"
+        if message := _clip(self.message or "", 240):
+            return f"{self.type}: {message}"
+        return f"{self.type} at `{call}`" if call else str(self.type)
+
+
+def _clip(text: str, width: int) -> str:
+    line = text.strip().partition("\n")[0]
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failure: Failure | None = None
+    limit: str | None = None
+    """The limit that ended the run, as a message. A hang has both a limit and a failure."""
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0.0
+    notes: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
+    """What a probe recorded. Like all that a run sends back, it is untrusted."""
+
+    @property
+    def clean(self) -> bool:
+        return self.failure is None and self.limit is None
+
+    def __str__(self) -> str:
+        return str(self.failure or self.limit or "ran to the end")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    detail: str = ""
+    outcome: Outcome | None = None

@@ -1,0 +1,120 @@
+"""The options that commands share, and their way into Settings."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from reprobisect.model import UserError
+from reprobisect.settings import STAGES, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_POSITIVE = click.FloatRange(0, min_open=True)
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+index = click.option(
+    "--index",
+    metavar="URL|none",
+    envvar="REPROBISECT_INDEX",
+    show_envvar=True,
+    help="A PyTorch-style wheel index. Default: PyTorch's. With none, releases come from PyPI.",
+)
+as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
+python = click.option("--python", metavar="EXE", help="Use this existing environment, which is never changed.")
+out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Also write the files to this folder.")
+skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(STAGES)}.")
+
+building = together(
+    click.option("--with", "extras", metavar="PKG", multiple=True, help="One more package to install. May be repeated."),
+    click.option("--python-version", metavar="X.Y", help="The Python of the environments that are built."),
+    click.option("--package", metavar="NAME[==V]", default="torch", help="The package under test, and where to start. Default: torch."),
+    index,
+)
+running = together(
+    click.option("--timeout", metavar="S", type=_POSITIVE, help="One run's limit. Default: 60, or 300 where it compiles."),
+    click.option("--memory", "memory_gb", metavar="GB", type=_POSITIVE, help="One run's memory. Default: half of all, up to 16."),
+    click.option(
+        "--share",
+        "shared",
+        metavar="PATH",
+        multiple=True,
+        type=click.Path(exists=True, resolve_path=True, path_type=Path),
+        help="Let a program that you trust read this file or folder. May be repeated.",
+    ),
+    click.option("--network", is_flag=True, help="Let a program that you trust use the network."),
+)
+history = together(
+    click.option("--repo", metavar="PATH|URL|none", envvar="REPROBISECT_REPO", show_envvar=True, help="The package's git history. Default: its upstream."),
+    click.option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
+    click.option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
+)
+pacing = together(
+    click.option("--budget", metavar="S", type=_POSITIVE, help="Stop after this long, and show what is known."),
+    click.option("--jobs", metavar="N", type=click.IntRange(1), help="Runs at once. Default: the cores, up to 8."),
+    click.option("--allow-unsandboxed", is_flag=True, help="Run a report from GitHub even where there is no sandbox."),
+)
+triaging = together(
+    click.option("--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."),
+    python,
+    building,
+    history,
+    click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
+    click.option("--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."),
+    running,
+    pacing,
+    out,
+    as_json,
+)
+
+
+def settings_from(options: dict[str, Any]) -> Settings:
+    known = {field.name for field in dataclasses.fields(Settings)}
+    given = {name: value for name, value in options.items() if name in known and value is not None}
+    if "package" in given:
+        name, _, version = given["package"].partition("==")
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
+            raise UserError(f"--package {given['package']!r} is not a package; write NAME or NAME==VERSION")
+        given |= {"package": canonicalize_name(name), "package_version": version or None}
+    if "skip" in options:
+        skipped = set(options["skip"].replace(",", " ").split())
+        if unknown := skipped - set(STAGES):
+            raise UserError(f"--skip knows no stage {min(unknown)!r}; choose from {','.join(STAGES)}")
+        given["stages"] = tuple(stage for stage in STAGES if stage not in skipped)
+    settings = Settings(**given)
+    _check(settings)
+    return settings
+
+
+def _check(settings: Settings) -> None:
+    if settings.python and settings.torch:
+        raise UserError("--python and --torch both say where to start; give one of them")
+    if settings.python_version and not re.fullmatch(r"3\.\d+", settings.python_version):
+        raise UserError(f"--python-version {settings.python_version!r} is not a version; write it like 3.11")
+    if settings.index not in (None, "none") and not str(settings.index).startswith(("http://", "https://", "file://")):
+        raise UserError(f"--index {settings.index!r} is not an address; give a URL, or none")
+    try:
+        re.compile(settings.check_output or "")
+        Version(settings.oldest or "0")
+        for extra in settings.extras:
+            Requirement(extra)
+    except re.error as error:
+        raise UserError(f"--check-output is not a regular expression ({error}); escape its special characters") from None
+    except InvalidVersion:
+        raise UserError(f"--oldest {settings.oldest!r} is not a version; write it like 1.8") from None
+    except InvalidRequirement:
+        raise UserError(f"--with {extra!r} is not a package; write it like einops or einops==0.8.0") from None

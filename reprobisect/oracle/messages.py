@@ -1,0 +1,75 @@
+"""Comparing error messages that differ in addresses, sizes, paths and wording."""
+
+import re
+from difflib import SequenceMatcher
+
+_MOST_WORDS = 40
+_SHARED_RUN = 6
+_SIMILARITY = 0.7
+
+# Two unrelated errors share these.
+_BOILERPLATE = re.compile(
+    r"INTERNAL ASSERT FAILED(?: at)?|please report a bug to PyTorch|but got false|to be true"
+    r"|\(Could this error message be improved\?[^)]*\)|The following operation failed in the TorchScript interpreter"
+    r"|\(see https?://\S+[^)]*\)|Please (?:file|open|report) (?:an issue|a bug)[^.\n]*"
+    r"|Dynamo failed to run FX node with fake tensors|when making fake tensor call|Failed running call_\w+"
+    r"|backend='\w+' raised|^\w+(?:Error|Exception): ",
+    re.IGNORECASE | re.MULTILINE,
+)
+_VARIABLE = re.compile(r"\b0x[0-9a-fA-F]+|https?://\S+|(?:[A-Za-z]:)?[\w.~+-]{0,80}(?:[/\\]+[\w.+-]+){2,}")
+_INNER_BRACKETS = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
+# A digit that ends a name is a counter, unless it is a width: float32 and float64 are different words.
+_WORD = re.compile(r"(?:b?float|u?int|complex)\d+|[A-Za-z]+(?:\dd\b|_[A-Za-z]+)*")
+_OPERATOR = re.compile(r"\b(?:aten|prims?|quantized|c10d)(?:::|\.)(\w+)")
+_QUOTED_NAME = re.compile(
+    r"(?:no attribute|name|module named|keyword argument|not implemented for) ['\"]([\w.]+)['\"]"
+    r"|\"(\w+)\" not implemented"
+)
+
+
+def gist(message: str) -> str:
+    """The line that says what went wrong. TorchScript puts it last; others may start with a mere heading."""
+    lines = [line for line in message[:8000].splitlines() if line.strip()]
+    if lines and "TorchScript interpreter" in lines[0]:
+        return lines[-1]
+    if lines and "compile error" in lines[0]:
+        return " ".join([lines[0], *[line.partition("error:")[2] for line in lines if "error:" in line][:1]])
+    is_heading = len(lines) > 1 and len(_WORD.findall(_BOILERPLATE.sub("", lines[0]))) < 3
+    return " ".join(lines[: 2 if is_heading and not lines[1].startswith(("from user", "Set TORCH")) else 1])
+
+
+def words(text: str) -> list[str]:
+    text = _VARIABLE.sub(" ", _BOILERPLATE.sub(" ", text[:2000]))
+    for _ in range(3):
+        text = _INNER_BRACKETS.sub(" ", text)
+    return [word.lower() for word in _WORD.findall(text)][:_MOST_WORDS]
+
+
+def operators(text: str) -> set[str]:
+    return set(_OPERATOR.findall(text))
+
+
+def names_conflict(first: str, second: str) -> bool:
+    """Two messages of one template are different errors if they are about different operators or names."""
+    used = [operators(first), operators(second)]
+    names = [{a or b for a, b in _QUOTED_NAME.findall(text)} for text in (first, second)]
+    return bool(all(used) and used[0].isdisjoint(used[1])) or (all(names) and names[0] != names[1])
+
+
+def identical(first: str, second: str) -> bool:
+    return words(gist(first)) == words(gist(second))
+
+
+def alike(first: str, second: str) -> bool:
+    """Whether two messages keep the same distinctive part."""
+    first, second = gist(first), gist(second)
+    if names_conflict(first, second):
+        return False
+    shorter, longer = sorted((words(first), words(second)), key=len)
+    if not shorter:
+        return not longer
+    matcher = SequenceMatcher(None, shorter, longer, autojunk=False)
+    run = matcher.find_longest_match().size
+    if run == len(shorter):
+        return run >= 3 or len(longer) - run <= 2
+    return matcher.ratio() >= _SIMILARITY or (run >= _SHARED_RUN and 5 * run >= 2 * len(shorter))

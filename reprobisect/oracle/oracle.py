@@ -1,0 +1,63 @@
+"""Asking what a program does in an environment."""
+
+import math
+from dataclasses import dataclass
+
+from reprobisect.model import Environment, Judgement, Outcome, Verdict
+from reprobisect.oracle.obstacles import missing_api, obstacle
+from reprobisect.oracle.signature import Signature
+from reprobisect.runner import Runner
+
+_CHANCE_OF_A_FALSE_PASS = 0.01
+_MOST_REPEATS = 60
+
+
+def repeats_for(failed: int, runs: int) -> int:
+    """How many clean runs it takes to believe that a failure seen at this rate is gone."""
+    if failed == runs:
+        return 1
+    # The true rate may well be lower than the few runs showed.
+    rate = failed / (runs + 2)
+    return min(_MOST_REPEATS, math.ceil(math.log(_CHANCE_OF_A_FALSE_PASS) / math.log(1 - rate)))
+
+
+@dataclass(frozen=True)
+class Oracle:
+    runner: Runner
+    signature: Signature
+    home: Environment
+    """Where the signature was taken."""
+    repeats: int = 1
+
+    def judge(
+        self,
+        source: str,
+        environment: Environment | None = None,
+        *,
+        warm: bool = False,
+        timeout: float | None = None,
+        loosely: bool = False,
+    ) -> Judgement:
+        """One run that shows the failure is proof. A pass must hold in every repeat."""
+        environment = environment or self.home
+        other = None
+        for _ in range(self.repeats):
+            outcome = self.runner.run(source, environment, warm=warm, timeout=timeout)
+            judgement = self.read(outcome, same_build=environment == self.home and not loosely)
+            if judgement.verdict in (Verdict.FAIL, Verdict.SKIP):
+                return judgement
+            if judgement.verdict is Verdict.OTHER:
+                if other:
+                    break
+                other = judgement
+        return other or judgement
+
+    def read(self, outcome: Outcome, *, same_build: bool) -> Judgement:
+        failure = outcome.failure
+        if outcome.clean:
+            return Judgement(Verdict.PASS, "", outcome)
+        if failure and self.signature.matches(failure, same_build=same_build):
+            return Judgement(Verdict.FAIL, str(failure), outcome)
+        if failure and (why := obstacle(failure) or missing_api(failure)):
+            return Judgement(Verdict.SKIP, why, outcome)
+        return Judgement(Verdict.OTHER, outcome.limit or str(failure), outcome)

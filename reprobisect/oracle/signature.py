@@ -1,0 +1,82 @@
+"""What "the same failure" means."""
+
+import re
+from dataclasses import dataclass
+
+from reprobisect.model import CHECK_MARK, Failure, Kind
+from reprobisect.oracle import messages
+
+# Reading or writing bad memory ends in any of these, as luck has it.
+MEMORY_FAULTS = frozenset({"SIGSEGV", "SIGABRT", "SIGBUS"})
+_CALL = re.compile(r"(\w+)\(")
+_DIFFERENCE = re.compile(r"attribute '(\w+)' do not match|(length of the sequences|keys of the mappings)")
+
+
+@dataclass(frozen=True)
+class Signature:
+    failure: Failure
+
+    def matches(self, other: Failure, *, same_build: bool) -> bool:
+        """Across builds the type may be a subclass, the place may move and the message may be reworded."""
+        ours = self.failure
+        if other.kind is not ours.kind:
+            return False
+        if ours.kind is Kind.MISMATCH:
+            is_same_check = other.statement == ours.statement or CHECK_MARK in other.statement
+            return is_same_check and _difference(other) == _difference(ours)
+        if ours.kind is Kind.EXCEPTION:
+            return _identical(ours, other) if same_build else _alike(ours, other)
+        same_signal = other.signal == ours.signal or {other.signal, ours.signal} <= MEMORY_FAULTS
+        return same_signal and _same_call(ours, other, same_build)
+
+
+def _difference(failure: Failure) -> str:
+    """A wrong dtype, a wrong shape and wrong values are three bugs, though one call reports them all."""
+    found = _DIFFERENCE.search(failure.message or "") if failure.frames else None
+    return found[0] if found else "values"
+
+
+def _place(failure: Failure) -> tuple[str, str] | None:
+    """Generated files have a new name in every run."""
+    frames = [frame for frame in failure.frames if not frame.file.startswith(("/", "<"))]
+    return (frames[-1].file, frames[-1].function) if frames else None
+
+
+def _identical(ours: Failure, other: Failure) -> bool:
+    return (
+        other.type == ours.type
+        and _place(other) == _place(ours)
+        and messages.identical(ours.message or "", other.message or "")
+    )
+
+
+def _alike(ours: Failure, other: Failure) -> bool:
+    related = other.type in (ours.type, *ours.bases) or ours.type in other.bases
+    if not messages.words(ours.message or ""):
+        # With no message, only the place tells two errors of one type apart.
+        return related and not other.message and (_place(ours) or "  ")[1] == (_place(other) or "  ")[1]
+    if related and messages.alike(ours.message or "", other.message or ""):
+        return True
+    # One release may hand on an error that another turns into an exception of its own, quoting it.
+    return any(
+        _raised_too(first, second) and _quotes(second.message or "", first.message or "")
+        for first, second in ((ours, other), (other, ours))
+    )
+
+
+def _raised_too(inner: Failure, outer: Failure) -> bool:
+    return any(name == inner.type for name, _ in outer.wrappers)
+
+
+def _quotes(outer: str, inner: str) -> bool:
+    return bool(inner) and (messages.gist(inner) in outer or messages.alike(outer, inner))
+
+
+def _same_call(ours: Failure, other: Failure, same_build: bool) -> bool:
+    if not ours.lines or not other.lines:
+        return ours.lines == other.lines
+    calls = [set(_CALL.findall(failure.statement)) - {"print"} for failure in (ours, other)]
+    same_statement = other.statement == ours.statement or not calls[0].isdisjoint(calls[1])
+    if ours.kind is Kind.HANG or not same_build:
+        return same_statement  # A hang in Python code is somewhere else each time one looks.
+    return _place(ours) == _place(other) and (same_statement or _place(ours) is not None)

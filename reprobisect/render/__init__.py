@@ -1,0 +1,1 @@
+"""A result as a screen, as Markdown, as JSON and as files. All that came from a report or a run stays text."""

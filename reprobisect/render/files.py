@@ -1,0 +1,75 @@
+"""The folder that a triage leaves behind."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from reprobisect.model import Result, Status, UserError
+from reprobisect.render import as_json, markdown
+
+NAMES = ("repro.py", "original.py", "attempt.py", "test_repro.py", "report.md", "result.json")
+
+_TEST = '''\
+"""Fails while the bug is there. The program gets its own interpreter, since it may crash or hang."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_repro(tmp_path):
+    program = Path(__file__).resolve().with_name("repro.py")
+    done = subprocess.run([sys.executable, str(program)], cwd=tmp_path, capture_output=True, errors="replace")
+    assert done.returncode == 0, f"exit status {done.returncode}\\n{done.stderr[-4000:]}"
+'''
+
+
+def files_of(result: Result) -> dict[str, str]:
+    files = {"report.md": markdown.to_markdown(result), "result.json": as_json.dumps(result)}
+    if result.program and result.status is Status.REPRODUCED:
+        files |= {"repro.py": result.program, "test_repro.py": _TEST}
+        files |= {"original.py": result.original} if result.original else {}
+    elif result.program:
+        files["attempt.py"] = result.program
+    return files | {as_json.cell_file(cell.mode, cell.device): cell.source for cell in result.matrix or () if cell.source}
+
+
+class OutFolder:
+    def __init__(self, path: Path, report: Path | None = None) -> None:
+        """Fails now, rather than after minutes of work."""
+        self.path = path
+        if report and any(report.resolve() == (path / name).resolve() for name in NAMES):
+            raise UserError(f"--out {path} would overwrite the report {report.name}; choose another folder")
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=path, buffering=0) as trial:
+                trial.write(b"room")
+        except OSError as error:
+            raise self._refusal(error) from error
+        # Only beside our own result are files of these names ours to remove.
+        self._is_ours = (path / "result.json").is_file() and b'"schema"' in (path / "result.json").read_bytes()[:40]
+
+    def write(self, result: Result) -> None:
+        files = files_of(result)
+        try:
+            for name, content in files.items():
+                _replace(self.path / name, content)
+            cells = (f"cells/{path.name}" for device in ("cpu", "cuda") for path in self.path.glob(f"cells/*_{device}.py"))
+            for stale in {*NAMES, *cells} - files.keys() if self._is_ours else ():
+                (self.path / stale).unlink(missing_ok=True)
+        except OSError as error:
+            raise self._refusal(error) from error
+
+    def _refusal(self, error: OSError) -> UserError:
+        return UserError(f"cannot write to {self.path} ({error.strerror}); free some space or give --out another folder")
+
+
+def _replace(path: Path, content: str) -> None:
+    """A reader, or a kill, never meets half a file."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(content, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,107 @@
+"""The report as Markdown, for `report.md`, a comment and a step summary.
+
+Anything may have come from a stranger, so every value goes through `text`, `code` or `fence`.
+"""
+
+import re
+from collections.abc import Iterator
+
+from reprobisect.model import Boundary, Result, Status, Verdict
+from reprobisect.model.text import one_line, printable
+from reprobisect.render import words
+
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
+# GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
+_LINKED = re.compile(r"(@|#|:(?=[/:\w])|(?i:www)(?=\.)|(?i:GH)(?=-\d))")
+_GITHUB_URL = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/(?:pull/\d+|commit/[0-9a-f]+|compare/[0-9a-f]+\.\.\.[0-9a-f]+)", re.ASCII)
+_MARKS = {Verdict.FAIL: "❌ fail", Verdict.PASS: "✅ pass", Verdict.OTHER: "⚠️ other", Verdict.SKIP: "skip", None: ""}
+_MOST_PROGRAM = 20_000
+_FOLDED_FROM_LINES = 40
+_MOST_ROWS = 40
+
+
+def text(value: str, width: int = 600) -> str:
+    """One line. What stood between backticks stays code."""
+    parts = one_line(value, width).split("`")
+    return "".join(
+        code(part) if index % 2 and index < len(parts) - 1 else _LINKED.sub("\\1\u200b", _SPECIAL.sub(r"\\\g<0>", part))
+        for index, part in enumerate(parts)
+    )
+
+
+def code(value: str, width: int = 300) -> str:
+    # A bar would end a table's cell even inside a span, and two spans must not run together.
+    plain = one_line(value, width).replace("`", "'").replace("|", "\u2223")
+    return f"`{plain}`\u200b" if plain else ""
+
+
+def fence(source: str, language: str = "python", most: int = _MOST_PROGRAM) -> str:
+    body = printable(source if len(source) <= most else source[:most] + "\n# Cut here: the file has the rest.").rstrip()
+    body = re.sub(r"`{100,}", "`" * 99, body)
+    ticks = "`" * max(3, 1 + max(map(len, re.findall(r"`+", body)), default=0))
+    return f"{ticks}{language}\n{body}\n{ticks}"
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def to_markdown(result: Result, command: str | None = None, most: int | None = None) -> str:
+    """With `most`, whole sections are left out from the end until it fits."""
+    sections = list(_sections(result, command))
+    while most and len(sections) > 1 and len("\n\n".join(sections).encode()) > most:
+        sections.pop()
+    return "\n\n".join(sections) + "\n"
+
+
+def _sections(result: Result, command: str | None) -> Iterator[str]:
+    yield f"**{words.HEADLINES[result.status]}.** {text(result.reason)}"
+    if newest := words.newest(result):
+        yield text(newest)
+    if result.ask:
+        yield f"It would help to have {text(result.ask)}."
+    if result.program:
+        is_repro = result.status is Status.REPRODUCED
+        heading = words.program_heading(result) if is_repro else "The program that was tried"
+        is_short = is_repro and result.program.count("\n") < _FOLDED_FROM_LINES
+        yield f"#### {heading}\n\n{fence(result.program)}" if is_short else folded(heading, fence(result.program))
+        if controls := words.controls(result):
+            yield text(controls)
+    if result.matrix:
+        rows = [f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |" for mode, cpu, cuda, detail in words.matrix_rows(result.matrix)]
+        table = "\n".join(["| mode | cpu | cuda | |", "|---|---|---|---|", *rows[:_MOST_ROWS]])
+        yield f"#### Where it happens\n\n{table}\n\n<sub>{words.matrix_legend(result.matrix)}</sub>"
+    if result.layer:
+        labels = ", ".join(code(label, 50) for label in result.layer.labels[:8])
+        yield text(result.layer.summary) + (f" Suggested labels: {labels}." if labels else "")
+    if result.bisect:
+        yield "#### When it changed\n\n" + "\n".join(line for entry in words.boundaries(result) for line in _boundary(*entry))
+        rows = [f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | {text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |" for b in result.bisect.builds]
+        yield folded("Builds tried", "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]]))
+    yield folded("Details", "\n".join(_details(result, command)))
+
+
+def _boundary(label: str, boundary: Boundary) -> Iterator[str]:
+    yield f"- **{label}:** {text(boundary.summary)} {text(boundary.closer)}".rstrip()
+    for commit in boundary.commits[:5]:
+        yield f"  - {text(words.commit_line(commit), 200)}{_link('open', commit.url)}"
+    if link := _link("compare", boundary.compare_url):
+        yield f"  -{link}"
+
+
+def _link(label: str, url: str | None) -> str:
+    return f" ([{label}]({url}))" if url and _GITHUB_URL.fullmatch(url) else ""
+
+
+def _details(result: Result, command: str | None) -> Iterator[str]:
+    if result.environment:
+        yield f"- Ran on {text(result.environment.label, 80)}, Python {text(result.environment.python, 20)}"
+    if result.claimed:
+        yield f"- The report claims {code(result.claimed)}"
+    if result.failure and result.failed_runs:
+        yield f"- {code(str(result.failure))} came in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
+    elif result.failure:
+        yield f"- We saw {code(str(result.failure))}"
+    yield from (f"- {label}: {text(remark)}" for label, remark in list(words.remarks(result))[:_MOST_ROWS] if remark != result.ask)
+    if command:
+        yield f"\nTo run this again:\n\n{fence(command, 'sh', 500)}"

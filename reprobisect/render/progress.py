@@ -1,0 +1,53 @@
+"""Progress on stderr: one live line in a terminal, plain lines elsewhere."""
+
+import time
+from typing import Self
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from reprobisect.model import Progress
+from reprobisect.model.text import count, one_line
+from reprobisect.render.terminal import console, safe
+
+
+class TerminalProgress(Progress):
+    def __init__(self) -> None:
+        self._screen = console(stderr=True)
+        self._start = time.monotonic()
+        self._stage = self._activity = ""
+        self._runs = 0
+        self._spinner = Spinner("dots")
+        self._live = Live(console=self._screen, get_renderable=self._line, transient=True, redirect_stdout=False, redirect_stderr=False)
+
+    def __enter__(self) -> Self:
+        if self._screen.is_terminal:
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def stage(self, name: str) -> None:
+        self._stage, self._activity = name, ""
+
+    def doing(self, activity: str) -> None:
+        is_new, self._activity = activity != self._activity, activity
+        if is_new and not self._screen.is_terminal:
+            self.say(activity)
+
+    def say(self, finding: str) -> None:
+        self._screen.print(Text.assemble((self._prefix(), "dim"), safe(one_line(finding, 400))), soft_wrap=True)
+
+    def ran(self) -> None:
+        self._runs += 1
+
+    def _prefix(self) -> str:
+        minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
+        runs = f", {count(self._runs, 'run')}" if self._runs else ""
+        return f"[{minutes}:{seconds:02}{runs}] {safe(self._stage) + ': ' if self._stage else ''}"
+
+    def _line(self) -> Spinner:
+        self._spinner.text = Text(self._prefix() + safe(one_line(self._activity)), no_wrap=True, overflow="ellipsis")
+        return self._spinner

@@ -1,0 +1,106 @@
+"""The one screen at the end of a triage."""
+
+import os
+import re
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+
+from reprobisect.model import Result, Status, Verdict
+from reprobisect.model.text import one_line, printable
+from reprobisect.render import words
+from reprobisect.render.files import NAMES
+
+_COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
+_MOST_PROGRAM_LINES = 30
+
+
+def console(stderr: bool = False) -> Console:
+    """Without markup, so that brackets in a report are only brackets."""
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal and "COLUMNS" not in os.environ:
+        made.width = 120
+    return made
+
+
+def safe(text: str) -> str:
+    """For a terminal, and for the log of a GitHub runner, which obeys `::command::` and `##[command]`."""
+    text = printable(text)
+    if os.environ.get("GITHUB_ACTIONS"):
+        text = re.sub(r"(?<!\w)::", ":\u200b:", text).replace("##[", "#\u200b#[")
+    return text
+
+
+def verdict_text(verdict: Verdict | None) -> Text:
+    return Text(verdict, _COLOURS[verdict]) if verdict else Text("-", "dim")
+
+
+def show(result: Result, folder: Path | None, screen: Console) -> None:
+    colour = "bold red" if result.status is Status.REPRODUCED else "bold yellow"
+    screen.print(Text.assemble((f"{words.HEADLINES[result.status]}. ", colour), safe(result.reason)))
+    if newest := words.newest(result):
+        screen.print(safe(newest))
+    if result.matrix:
+        _show_matrix(result, screen)
+    if result.program and result.status is Status.REPRODUCED:
+        _show_program(result, screen)
+    if result.bisect:
+        _show_timeline(result, screen)
+    screen.print()
+    for label, remark in words.remarks(result):
+        screen.print(Text.assemble((f"{label}: ", "bold"), safe(remark)))
+    if folder:
+        files = ", ".join(sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name in (*NAMES, "cells")))
+        screen.print(Text.assemble(("Files: ", "bold"), safe(f"{folder} ({files})")), soft_wrap=True)
+
+
+def _heading(screen: Console, text: str) -> None:
+    screen.print()
+    screen.print(Text(text, "bold"))
+
+
+def _indented(screen: Console, text: str | Text | Syntax | Table, style: str = "none") -> None:
+    screen.print(Padding(Text(safe(text), style) if isinstance(text, str) else text, (0, 0, 0, 2), expand=False))
+
+
+def _show_matrix(result: Result, screen: Console) -> None:
+    assert result.matrix is not None
+    _heading(screen, "Where it happens")
+    table = Table("mode", "cpu", "cuda", "", box=None, pad_edge=False, header_style="dim")
+    for mode, cpu, cuda, detail in words.matrix_rows(result.matrix):
+        table.add_row(Text(safe(mode)), verdict_text(cpu), verdict_text(cuda), Text(safe(one_line(detail, max(40, screen.width - 30)))))
+    _indented(screen, table)
+    _indented(screen, words.matrix_legend(result.matrix), "dim")
+    if result.layer:
+        _indented(screen, result.layer.summary + (f" Labels: {', '.join(result.layer.labels)}." if result.layer.labels else ""))
+
+
+def _show_program(result: Result, screen: Console) -> None:
+    _heading(screen, words.program_heading(result))
+    lines = [line for line in safe(result.program or "").split("\n")[3:] if line.strip()]
+    shown = lines if len(lines) <= _MOST_PROGRAM_LINES else [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(lines)} lines:", *lines[-_MOST_PROGRAM_LINES // 2 :]]
+    _indented(screen, Syntax("\n".join(shown), "python", theme="ansi_dark", background_color="default", word_wrap=True))
+    if controls := words.controls(result):
+        _indented(screen, controls, "dim")
+
+
+def _show_timeline(result: Result, screen: Console) -> None:
+    assert result.bisect is not None
+    _heading(screen, f"Builds of {safe(result.bisect.package)}")
+    # A no-break space keeps each version beside its verdict when the line wraps.
+    steps = (Text.assemble(safe(build.version), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds)
+    _indented(screen, Text(" → ", "dim").join(steps))
+    said = set()
+    for label, boundary in words.boundaries(result):
+        _indented(screen, Text.assemble((f"{label}: ", "bold"), safe(boundary.summary)))
+        if boundary.closer and boundary.closer not in said:
+            _indented(screen, f"  {boundary.closer}")
+            said.add(boundary.closer)
+        for commit in boundary.commits[:5]:
+            _indented(screen, f"    {words.commit_line(commit)}")
+        if boundary.compare_url:
+            _indented(screen, f"    {boundary.compare_url}")

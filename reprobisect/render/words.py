@@ -1,0 +1,75 @@
+"""The sentences that the screen and the Markdown report share."""
+
+from collections.abc import Iterator, Sequence
+
+from reprobisect.model import Boundary, Cell, Commit, Result, Status, Verdict
+from reprobisect.model.text import count
+
+HEADLINES = {
+    Status.REPRODUCED: "Reproduced",
+    Status.NOT_REPRODUCED: "Not reproduced",
+    Status.DIFFERENT_FAILURE: "A different failure",
+    Status.CANNOT_RUN: "Cannot run",
+    Status.NO_CODE: "No code",
+}
+LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
+
+
+def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Verdict | None, str]]:
+    """For each mode: the verdicts on cpu and cuda, and what is worth saying about them."""
+    for mode in dict.fromkeys(cell.mode for cell in cells):
+        row = {cell.device: cell for cell in cells if cell.mode == mode}
+        telling = [cell for cell in row.values() if cell.verdict is not Verdict.FAIL and (cell.source or cell.device == "cpu" or len(row) == 1)]
+        details = ["as reported" for cell in row.values() if cell.detail.startswith("as reported")]
+        cpu, cuda = (row[device].verdict if device in row else None for device in ("cpu", "cuda"))
+        yield mode, cpu, cuda, "; ".join(dict.fromkeys([*details, *(cell.detail for cell in telling if cell.detail)]))
+
+
+def matrix_legend(cells: Sequence[Cell]) -> str:
+    no_gpu = any(cell.detail == "needs an NVIDIA GPU" for cell in cells)
+    return LEGEND + (" (cuda needs an NVIDIA GPU)" if no_gpu else "")
+
+
+def program_heading(result: Result) -> str:
+    if (small := result.minimized) is None:
+        return "Program"
+    early = "" if small.complete else ", stopped early"
+    return f"Minimized program: {small.tokens_before:,} → {count(small.tokens_after, 'token')} in {count(small.runs, 'run')}{early}"
+
+
+def controls(result: Result) -> str | None:
+    if result.minimized is None:
+        return None
+    if result.minimized.controls:
+        return f"It still passes {' and '.join(result.minimized.controls)}."
+    return "There is no mode or build where it passes, so only edits that keep the reporter's expectation true were made."
+
+
+def newest(result: Result) -> str | None:
+    if result.newest is None or result.bisect:
+        return None
+    says = {Verdict.FAIL: "still fails", Verdict.PASS: "passes", Verdict.OTHER: "fails differently", Verdict.SKIP: "cannot be tried"}
+    return f"On the newest release, {result.newest.version}, it {says[result.newest.verdict]}."
+
+
+def boundaries(result: Result) -> list[tuple[str, Boundary]]:
+    return [("Appeared", result.bisect.introduced), ("Went away", result.bisect.fixed)] if result.bisect else []
+
+
+def commit_line(commit: Commit) -> str:
+    number = f" (pull request {commit.pull_request})" if commit.pull_request and f"#{commit.pull_request}" not in commit.subject else ""
+    reverted = f", reverted by {commit.reverted_by[:12]}" if commit.reverted_by else ""
+    return f"{commit.hash[:12]} {commit.subject}{number}{reverted}"
+
+
+def remarks(result: Result) -> Iterator[tuple[str, str]]:
+    if result.stopped:
+        yield "Stopped early", f"{result.stopped}; this is what was known by then"
+    if result.repairs:
+        yield "Repairs", "; ".join(result.repairs)
+    for note in result.notes:
+        yield "Note", note
+    for duplicate in result.duplicates:
+        yield "Looks like", f"{duplicate.id} ({duplicate.title}): {duplicate.why}"
+    if result.ask:
+        yield "Ask the reporter for", result.ask

@@ -1,0 +1,204 @@
+"""Reading and writing triages."""
+
+import contextlib
+import fcntl
+import json
+import secrets
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError, Verdict, codec
+from reprobisect.model.text import one_line
+from reprobisect.repro_store.database import Database, damaged
+from reprobisect.repro_store.fingerprints import REASONS, SUFFICIENT
+
+_COLUMNS = "id, finished, started, name, title, issue, status, mode, version, reason"
+_MOST_DUPLICATES = 5
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    finished: bool
+    started: str
+    name: str
+    title: str
+    issue: str | None
+    status: str
+    mode: str | None
+    version: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Recheck:
+    at: str
+    version: str
+    verdict: Verdict
+    detail: str
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._database = Database(home / "store.sqlite")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def folder(self, triage: str) -> Path:
+        """Where its files are written for people. The database holds all that they do."""
+        return self.home / "triages" / triage
+
+    @contextlib.contextmanager
+    def begin(self, request: str, report: Report, issue: str | None = None) -> Iterator["Record"]:
+        """Go on with an unfinished triage of the same request that nobody is working on, or start one."""
+        with contextlib.ExitStack() as stack:
+            with self._database.writing() as connection:
+                rows = connection.execute("SELECT number, id FROM triages WHERE request = ? AND NOT finished", [request]).fetchall()
+                number, triage = next((row for row in rows if self._claim(row[1], stack)), (None, secrets.token_hex(4)))
+                resumed = number is not None
+                if number is None:
+                    self._claim(triage, stack)
+                    first = Result(triage, report.name, report.title, Status.CANNOT_RUN, "The triage has not finished.", stopped="it was cut short")
+                    number = connection.execute(
+                        "INSERT INTO triages VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, NULL, NULL, ?)",
+                        [triage, request, _now(), report.name, report.title, issue, first.status, first.reason],
+                    ).lastrowid
+                    _put_documents(connection, number, {"report": report.text, "result": json.dumps(codec.encode(first))})
+            yield Record(self._database, number, triage, resumed)
+
+    def _claim(self, triage: str, stack: contextlib.ExitStack) -> bool:
+        self.folder(triage).mkdir(parents=True, exist_ok=True)
+        lock = stack.enter_context((self.folder(triage) / ".lock").open("w"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def entries(
+        self, status: str | None = None, mode: str | None = None, text: str | None = None, limit: int = -1, skip: int = 0
+    ) -> list[Entry]:
+        """The newest first."""
+        filters = {
+            "NOT finished AND ?": status == "unfinished",
+            "finished AND status = ?": status != "unfinished" and status,
+            "mode = ?": mode,
+            "instr(lower(name || ' ' || title || ' ' || reason || ' ' || "
+            "(SELECT content FROM documents WHERE triage = number AND documents.name = 'report')), lower(?))": text,
+        }
+        chosen = {condition: value for condition, value in filters.items() if value}
+        query = f"SELECT {_COLUMNS} FROM triages WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ? OFFSET ?"
+        with self._database.reading() as connection:
+            return [_entry(row) for row in connection.execute(query, [*chosen.values(), limit, skip])]
+
+    def finished(self, request: str) -> str | None:
+        with self._database.reading() as connection:
+            query = "SELECT id FROM triages WHERE request = ? AND finished = 1 ORDER BY number DESC"
+            row = connection.execute(query, [request]).fetchone()
+        return str(row[0]) if row else None
+
+    def document(self, triage: str, name: str) -> str | None:
+        with self._database.reading() as connection:
+            query = "SELECT content FROM documents WHERE triage = ? AND name = ?"
+            row = connection.execute(query, [_number(connection, triage), name]).fetchone()
+        return str(row[0]) if row else None
+
+    def result(self, triage: str) -> Result:
+        try:
+            return codec.decode(Result, json.loads(self.document(triage, "result") or ""))
+        except ValueError as error:
+            raise damaged(self.home, error) from error
+
+    def duplicates(self, fingerprints: Mapping[str, str], but: str = "") -> tuple[Duplicate, ...]:
+        """Those with the most in common first."""
+        shared: dict[int, list[str]] = defaultdict(list)
+        found = []
+        with self._database.reading() as connection:
+            for kind in (kind for kind in SUFFICIENT if kind in fingerprints):
+                query = "SELECT triage FROM fingerprints WHERE kind = ? AND value = ? ORDER BY triage DESC LIMIT 50"
+                for (number,) in connection.execute(query, [kind, fingerprints[kind]]):
+                    shared[number].append(kind)
+            for number, kinds in shared.items():
+                query = "SELECT 1 FROM fingerprints WHERE kind = ? AND value = ? AND triage = ?"
+                kinds += [k for k, value in fingerprints.items() if k not in SUFFICIENT and connection.execute(query, [k, value, number]).fetchone()]
+                triage, name, title = connection.execute("SELECT id, name, title FROM triages WHERE number = ?", [number]).fetchone()
+                is_rerun = "source" in kinds
+                kinds = [kind for kind in kinds if kind in REASONS and not (kind == "message" and "signature" in kinds)]
+                if triage != but and not is_rerun:
+                    found.append((len(kinds), Duplicate(triage, one_line(title or name, 80), "; ".join(REASONS[kind] for kind in kinds))))
+        return tuple(duplicate for _, duplicate in sorted(found, key=lambda entry: -entry[0])[:_MOST_DUPLICATES])
+
+    def add_recheck(self, triage: str, version: str, verdict: Verdict, detail: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute("INSERT INTO rechecks VALUES (?, ?, ?, ?, ?)", [_number(connection, triage), _now(), version, verdict, detail])
+
+    def rechecks(self, triage: str) -> list[Recheck]:
+        """The oldest first."""
+        with self._database.reading() as connection:
+            query = "SELECT at, version, verdict, detail FROM rechecks WHERE triage = ? ORDER BY rowid"
+            rows = connection.execute(query, [_number(connection, triage)]).fetchall()
+        return [Recheck(at, version, Verdict(verdict), detail) for at, version, verdict, detail in rows]
+
+
+class Record(Memo):
+    """One triage that is under way."""
+
+    def __init__(self, database: Database, number: int, triage: str, resumed: bool) -> None:
+        self._database = database
+        self._number = number
+        self.id = triage
+        self.resumed = resumed
+
+    def get(self, key: str) -> str | None:
+        if not self.resumed:
+            return None
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT value FROM memos WHERE triage = ? AND key = ?", [self._number, key]).fetchone()
+        return str(row[0]) if row else None
+
+    def put(self, key: str, value: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", [self._number, key, value])
+
+    def save(self, result: Result, documents: Mapping[str, str] | None = None, fingerprints: Mapping[str, str] | None = None) -> None:
+        """With fingerprints, the triage is finished."""
+        version = result.environment.version if result.environment else None
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE triages SET finished = ?, status = ?, mode = ?, version = ?, reason = ? WHERE number = ?",
+                [fingerprints is not None, result.status, result.mode, version, result.reason, self._number],
+            )
+            _put_documents(connection, self._number, {"result": json.dumps(codec.encode(result)), **(documents or {})})
+            if fingerprints is not None:
+                rows = [(kind, value, self._number) for kind, value in fingerprints.items()]
+                connection.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?)", rows)
+                connection.execute("DELETE FROM memos WHERE triage = ?", [self._number])
+
+
+def _put_documents(connection: sqlite3.Connection, number: int | None, documents: Mapping[str, str]) -> None:
+    connection.executemany("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", [(number, *item) for item in documents.items()])
+
+
+def _number(connection: sqlite3.Connection, triage: str) -> int:
+    row = connection.execute("SELECT number FROM triages WHERE id = ?", [one_line(triage)]).fetchone()
+    if row is None:
+        raise UserError(f"the store has no triage {one_line(triage, 40)}; `reprobisect list` shows those that it has")
+    return int(row[0])
+
+
+def _entry(row: tuple[object, ...]) -> Entry:
+    return codec.decode(Entry, dict(zip(_COLUMNS.split(", "), row, strict=True)) | {"finished": bool(row[1])})
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,74 @@
+"""Recognizing the comparisons that programs make, and writing assertions."""
+
+import re
+from dataclasses import dataclass
+
+import libcst as cst
+
+from reprobisect.model import CHECK_MARK
+from reprobisect.rewrite.parsed import Edit, Parsed, Statement, argument, called, last_name, small
+
+_COMPARERS = re.compile(
+    r"allclose|equal|isclose|assert_close|assert_allclose|assert_array_equal|assert_equal|assert(?:Almost)?Equal"
+)
+_REDUCERS = frozenset("abs max amax mean sum norm item all any float detach cpu numpy absolute".split())
+_LIBRARIES = ("torch", "numpy", "self")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    got: cst.BaseExpression
+    want: cst.BaseExpression
+
+
+def comparison_in(program: Parsed, node: cst.CSTNode) -> Comparison | None:
+    """`allclose(a, b)`, `a.equal(b)`, `(a == b).all()` or `(a - b).abs().max()`, and their like."""
+    reduced = False
+    while isinstance(node, cst.Call):
+        name = last_name(node.func)
+        is_method = isinstance(node.func, cst.Attribute) and not program.dotted(node.func).startswith(_LIBRARIES)
+        owner = [node.func.value] if is_method and isinstance(node.func, cst.Attribute) else []
+        operands = [*owner, *filter(None, (argument(node, 0, "actual"), argument(node, 1, "expected")))]
+        if _COMPARERS.fullmatch(name) and len(operands) >= 2:
+            return Comparison(operands[0], operands[1])
+        if name not in _REDUCERS or not operands:
+            return None
+        node, reduced = operands[0], reduced or name in ("abs", "absolute", "norm")
+    if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Subtract) and reduced:
+        return Comparison(node.left, node.right)
+    if isinstance(node, cst.Comparison) and len(node.comparisons) == 1:
+        target = node.comparisons[0]
+        if isinstance(target.operator, cst.Equal):
+            return Comparison(node.left, target.comparator)
+        if isinstance(target.operator, cst.LessThan | cst.LessThanEqual) and isinstance(node.left, cst.Call):
+            return comparison_in(program, node.left)
+    return None
+
+
+def checked(statement: Statement) -> cst.BaseExpression | None:
+    """What an `assert`, or a call such as `assert_close`, tests."""
+    if isinstance(inner := small(statement), cst.Assert):
+        return inner.test
+    call = called(statement)
+    return call if call and last_name(call.func).startswith("assert") else None
+
+
+def with_check_marked(program: Parsed, line: int) -> Parsed:
+    """Mark the statement on that line, so that its failure is known again whatever becomes of its text."""
+    statement = program.statement_at(line)
+    if not isinstance(statement, cst.SimpleStatementLine):
+        return program
+    end = program.span(statement)[1]
+    return Parsed(program.edited([Edit(end, end, f"  {CHECK_MARK}")]))
+
+
+def has_assert_close(torch_version: str | None) -> bool:
+    return tuple(map(int, re.findall(r"\d+", torch_version or "0")[:2])) >= (1, 10)
+
+
+def assert_close(got: str, want: str, options: str, torch_version: str | None) -> str:
+    if has_assert_close(torch_version):
+        return f"torch.testing.assert_close({got}, {want}{options})"
+    options = options.replace(", check_dtype=False", "")
+    tolerance = "" if "atol" in options else ", atol=1e-5"
+    return f"assert torch.allclose(torch.as_tensor({got}), torch.as_tensor({want}){options}{tolerance})"

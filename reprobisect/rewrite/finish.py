@@ -1,0 +1,25 @@
+"""The last touches on a program that leaves the tool."""
+
+import subprocess
+
+from ruff.__main__ import find_ruff_bin
+
+from reprobisect.model import Environment, Failure, Kind
+from reprobisect.model.text import one_line
+from reprobisect.rewrite import names
+
+
+def formatted(source: str) -> str:
+    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", "--line-length=110", "--target-version=py37", "-"]
+    done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", check=False)
+    return done.stdout if done.returncode == 0 else source
+
+
+def standalone(source: str, failure: Failure, environment: Environment, timeout: float) -> str:
+    """With a header that says what to expect, and a watchdog so that a hang ends."""
+    if failure.kind is Kind.HANG and "dump_traceback_later" not in source:
+        watchdog = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
+        source = names.after_imports(names.with_import(source, "faulthandler"), f"\n{watchdog}")
+    # A comment on the first two lines could declare an encoding, so the program's words come third.
+    header = f"# Fails on {one_line(environment.label, 60)}, Python {one_line(environment.python, 20)}.\n#\n"
+    return f"{header}# {one_line(str(failure), 108)}\n{source}"

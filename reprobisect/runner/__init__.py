@@ -1,0 +1,8 @@
+"""(program, environment) -> what happened."""
+
+from reprobisect.runner.limits import Limits
+from reprobisect.runner.runner import Runner
+from reprobisect.runner.warm_up import compiles
+from reprobisect.runner.sandbox import Sandbox, sandbox_problem
+
+__all__ = ["Limits", "Runner", "Sandbox", "compiles", "sandbox_problem"]

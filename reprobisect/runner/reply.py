@@ -1,0 +1,137 @@
+"""From a worker's reply, which is untrusted, to an Outcome."""
+
+import ast
+import contextlib
+import json
+import re
+import signal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
+from reprobisect.model.text import printable
+from reprobisect.runner.limits import Limits
+
+PROGRAM = "/work/repro.py"
+# These hold the real error as their context. The others that wrap set `__cause__` or `inner_exception`.
+_WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
+_STACK_LINE = re.compile(r'^  File "(.*)", line (\d{1,9}) in (.*)$', re.MULTILINE)
+_LIBRARY_ROOT = re.compile(r".*/(?:site-packages|dist-packages|lib/python3\.\d+)/|.*/(?=torch\w*/)")
+_CHECKERS = ("torch/testing/", "numpy/testing/", "unittest/", "_pytest/")
+
+
+@dataclass(frozen=True)
+class _Raised:
+    link: str
+    types: tuple[str, ...]
+    message: str
+    stack: tuple[Frame, ...]
+
+
+def read_reply(reply: Mapping[str, Any], source: str, timeout: float, seconds: float, limits: Limits) -> Outcome:
+    text = {name: str(reply.get(name, "")) for name in ("stdout", "stderr", "error", "fault", "notes")}
+    try:
+        failure, limit = _ending(reply, text, source, timeout, limits)
+    except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
+        failure, limit = None, "its interpreter sent back nonsense"
+    stdout, stderr = printable(text["stdout"]), printable(text["stderr"])
+    return Outcome(failure, limit, stdout, stderr, seconds, tuple(_notes(text["notes"])))
+
+
+def _ending(
+    reply: Mapping[str, Any], text: Mapping[str, str], source: str, timeout: float, limits: Limits
+) -> tuple[Failure | None, str | None]:
+    if reply["limit"] == "time":
+        stacks = [_sampled_stack(str(sample)) for sample in reply["samples"]]
+        places = [_placed(stack, source) for stack in stacks]
+        stuck = all(stacks) and all(place["lines"] == places[0]["lines"] for place in places)
+        return Failure(Kind.HANG, **places[-1]) if stuck else None, f"it ran past the limit of {timeout:g} s"
+    if reply["limit"]:
+        return None, limits.message("output")
+    status = int(reply["status"])
+    if status == -signal.SIGXFSZ:
+        return None, limits.message("file")
+    if status == -signal.SIGKILL:
+        return None, "it was killed, most likely because the machine ran out of memory"
+    if status < 0:
+        place = _placed(_sampled_stack(text["fault"]), source)
+        last_words = printable(text["stderr"]).strip().rpartition("\n")[2][:300] if status == -signal.SIGABRT else ""
+        return Failure(Kind.CRASH, message=last_words or None, signal=signal.Signals(-status).name, **place), None
+    if status == 0:
+        return None, None
+    if text["fault"].startswith("Timeout ("):
+        return Failure(Kind.HANG, **_placed(_sampled_stack(text["fault"]), source)), None
+    if not text["error"]:
+        return Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
+    failure = _exception([_raised(entry) for entry in json.loads(text["error"])], source)
+    if failure.type == "OSError" and "[Errno 27]" in str(failure.message):
+        return None, limits.message("file")
+    return failure, None
+
+
+def check_disk(outcome: Outcome, free_bytes: int) -> None:
+    """A full disk makes programs fail in all sorts of ways, and none of them is a verdict."""
+    if not outcome.clean and free_bytes < 20 * 10**6:
+        raise UserError("the disk filled up during a run; free some space, or point REPROBISECT_CACHE elsewhere")
+
+
+def _raised(entry: Mapping[str, Any]) -> _Raised:
+    stack = tuple(Frame(printable(str(file)), int(line), printable(str(name))) for file, line, name in entry["frames"])
+    types = tuple(printable(str(name))[:100] for name in entry["types"])
+    return _Raised(str(entry["link"]), types, printable(str(entry["message"])).strip(), stack)
+
+
+def _exception(chain: Sequence[_Raised], source: str) -> Failure:
+    depth = 0
+    while depth + 1 < len(chain) and (chain[depth + 1].link == "cause" or chain[depth].types[0] in _WRAPPERS):
+        # A program that writes `raise AssertionError(...) from error` is making a check of its own.
+        if "AssertionError" in chain[depth].types and chain[depth].stack[-1].file.endswith(PROGRAM):
+            break
+        depth += 1
+    root = chain[depth]
+    place = _placed([frame for raised in chain[: depth + 1] for frame in raised.stack], source)
+    frames = place["frames"]
+    is_check = not frames or frames[-1].file.startswith(_CHECKERS)
+    is_mismatch = is_check and not {"AssertionError", "SystemExit", "Failed"}.isdisjoint(root.types)
+    return Failure(
+        Kind.MISMATCH if is_mismatch else Kind.EXCEPTION,
+        root.types[0],
+        root.message,
+        bases=root.types[1:],
+        wrappers=tuple((other.types[0], other.message) for other in chain if other is not root),
+        **place,
+    )
+
+
+def _sampled_stack(dump: str) -> list[Frame]:
+    """The stack of the thread that runs the program, from `faulthandler`'s text, outermost first."""
+    threads = [_STACK_LINE.findall(part) for part in re.split(r"(?m)^(?:Current thread|Thread) 0x", dump)[1:]]
+    running = next((found for found in threads if any(file.endswith(PROGRAM) for file, _, _ in found)), None)
+    frames = running or (threads[-1] if threads else [])
+    return [Frame(printable(file), int(line), printable(name)) for file, line, name in reversed(frames)]
+
+
+def _placed(stack: Sequence[Frame], source: str) -> dict[str, Any]:
+    own = [index for index, frame in enumerate(stack) if frame.file.endswith(PROGRAM)]
+    below = stack[own[-1] + 1 :] if own else stack
+    lines = tuple(stack[index].line for index in own)
+    frames = [Frame(_LIBRARY_ROOT.sub("", frame.file[-400:], count=1), frame.line, frame.function) for frame in below]
+    return {"frames": tuple(frames), "lines": lines, "statement": _statement(source, lines[-1]) if lines else ""}
+
+
+def _statement(source: str, line: int) -> str:
+    """Whole lines, so that a comment at the end comes too. Of a compound statement, only the line itself."""
+    first = last = line
+    with contextlib.suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.stmt) and not hasattr(node, "body") and node.lineno <= line <= (node.end_lineno or 0):
+                first, last = node.lineno, node.end_lineno or line
+    return " ".join(text.strip() for text in source.split("\n")[max(first - 1, 0) : last])
+
+
+def _notes(text: str) -> Iterator[dict[str, Any]]:
+    for line in text.splitlines():
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(note := json.loads(line), dict):
+                yield note

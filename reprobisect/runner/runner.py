@@ -1,0 +1,157 @@
+"""Runs programs, each in a new interpreter or in a fork of a warm one."""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self, TypeVar
+
+from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, UserError, codec
+from reprobisect.runner import warm_up
+from reprobisect.runner.compiler_cache import CompilerCache
+from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
+from reprobisect.runner.reply import check_disk, read_reply
+from reprobisect.runner.sandbox import Sandbox
+from reprobisect.runner.worker import Worker, WorkerLost, remove_tree
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+_ABANDONED_AFTER_S = 60
+
+
+class Runner:
+    """One runner serves one report: its warm workers keep what that report's programs leave behind."""
+
+    def __init__(
+        self, scratch_root: Path, sandbox: Sandbox, limits: Limits, jobs: int, budget: Budget, progress: Progress, memo: Memo
+    ) -> None:
+        self.sandbox = sandbox
+        self.jobs = jobs
+        self._limits = limits
+        self._budget = budget
+        self._progress = progress
+        self._memo = memo
+        self._repetitions: dict[str, Iterator[int]] = defaultdict(itertools.count)
+        self._slots = threading.Semaphore(jobs)
+        self._filling = threading.Lock()
+        self._idle: dict[tuple[Environment, str], list[Worker]] = defaultdict(list)
+        scratch_root.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(scratch_root)
+        self._scratch = Path(tempfile.mkdtemp(dir=scratch_root))
+        self._claim = os.open(self._scratch, os.O_RDONLY)
+        fcntl.flock(self._claim, fcntl.LOCK_EX)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cool_down()
+        remove_tree(self._scratch)
+        os.close(self._claim)
+
+    def timeout_for(self, source: str) -> float:
+        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(source) else TIMEOUT_S)
+
+    def run(
+        self,
+        source: str,
+        environment: Environment,
+        *,
+        warm: bool = False,
+        timeout: float | None = None,
+        probe: str | None = None,
+    ) -> Outcome:
+        """`probe` names a module of the guest that runs the program and takes notes."""
+        # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
+        request = Memo.key(source, str(environment.executable), dict(environment.versions), warm, probe)
+        key = Memo.key(request, next(self._repetitions[request]))
+        if remembered := self._memo.get(key):
+            return codec.decode(Outcome, json.loads(remembered))
+        outcome = self._run(source, environment, warm, timeout or self.timeout_for(source), probe)
+        self._memo.put(key, json.dumps(codec.encode(outcome)))
+        return outcome
+
+    def _run(self, source: str, environment: Environment, warm: bool, timeout: float, probe: str | None) -> Outcome:
+        steps = warm_up.warm_up_for(source) if warm else ""
+        with self._slots:
+            self._budget.check()
+            try:
+                worker = self._idle[environment, steps].pop()
+            except IndexError:
+                worker = self._start(environment, steps, warm_up.uses_inductor(source))
+            reusable = False
+            try:
+                self._prepare(worker, environment)
+                start = time.monotonic()
+                reply = worker.run(source, timeout, probe)
+                outcome = read_reply(reply, source, timeout, time.monotonic() - start, self._limits)
+                reusable = warm
+            except WorkerLost as lost:
+                outcome = Outcome(limit=str(lost))
+            finally:
+                free = shutil.disk_usage(self._scratch).free
+                if reusable:
+                    self._idle[environment, steps].append(worker)
+                else:
+                    worker.close()
+        check_disk(outcome, free)
+        self._progress.ran()
+        return outcome
+
+    def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        """`map`, with as many at once as there are jobs."""
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return list(pool.map(work, items))
+
+    def cool_down(self) -> None:
+        """End the warm workers."""
+        while self._idle:
+            for worker in self._idle.popitem()[1]:
+                worker.close()
+
+    def _prepare(self, worker: Worker, environment: Environment) -> None:
+        try:
+            worker.prepare(COMPILE_TIMEOUT_S)
+        except WorkerLost as lost:
+            raise UserError(f"{environment.executable} cannot be started: {lost}; see `reprobisect doctor`") from lost
+
+    def _start(self, environment: Environment, steps: str, uses_inductor: bool) -> Worker:
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch))
+        # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
+        if uses_inductor and environment.home and self.sandbox.enabled:
+            cache = CompilerCache(environment.home)
+            with self._filling:
+                if cache.is_worth_filling():
+                    self._fill(cache, environment)
+            cache.copy_to(scratch)
+        return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)
+
+    def _fill(self, cache: CompilerCache, environment: Environment) -> None:
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch))
+        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, warm_up.INDUCTOR)
+        with contextlib.closing(worker), contextlib.suppress(WorkerLost):
+            worker.prepare(COMPILE_TIMEOUT_S)
+            worker.stop()
+            cache.store(scratch)
+
+
+def _remove_abandoned(scratch_root: Path) -> None:
+    """What a killed command left behind. A live one holds a lock on its folder."""
+    for folder in scratch_root.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S:
+                claim = os.open(folder, os.O_RDONLY)
+                try:
+                    fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove_tree(folder)
+                finally:
+                    os.close(claim)

@@ -1,0 +1,40 @@
+"""What a warm worker does before its first fork. It is our own code: nothing of a report's runs in the worker itself."""
+
+import re
+
+_LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "scipy", "pytest")
+_COMPILE = """
+import torch
+torch.compile(lambda x: (x.sin() + 1).sum(), backend={backend!r})(torch.ones(4, 4, requires_grad=True)).backward()
+torch._dynamo.reset()
+torch._dynamo.utils.counters.clear()
+"""
+_EXPORT = """
+import torch
+torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2, 2),), strict=True)
+torch._dynamo.reset()
+"""
+INDUCTOR = _COMPILE.format(backend="inductor")
+
+
+def compiles(source: str) -> bool:
+    return bool(re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source))
+
+
+def uses_inductor(source: str) -> bool:
+    calls = len(re.findall(r"(?<!re)\.compile\b", source))
+    return "inductor" in source or calls > len(re.findall(r"backend\s*=\s*['\"](?:aot_)?eager", source))
+
+
+def warm_up_for(source: str) -> str:
+    """Loads what the program will: most of a small run is spent on imports that torch makes on first use."""
+    steps = [f"import {name}" for name in _LIBRARIES if re.search(rf"(?m)^\s*(?:import|from) .*\b{name}\b", source)]
+    if "torch" in source:
+        steps.append("import torch.testing\ntorch.testing.assert_close(torch.ones(1), torch.ones(1))")
+        if re.search(r"\bexport\b", source):
+            steps.append(_EXPORT)
+        elif uses_inductor(source):
+            steps.append(INDUCTOR)
+        elif compiles(source):
+            steps.append(_COMPILE.format(backend="aot_eager"))
+    return "\n".join(["pass", *steps])

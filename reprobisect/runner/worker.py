@@ -1,0 +1,140 @@
+"""One contained interpreter that forks a child for each run."""
+
+import contextlib
+import json
+import os
+import selectors
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from reprobisect.model import Budget, Environment
+from reprobisect.model.text import one_line
+from reprobisect.runner.limits import MB, Limits, Watch
+from reprobisect.runner.sandbox import Sandbox
+
+_MOST_REPLY_BYTES = 64 * MB
+_POLL_S = 0.05
+_GRACE_S = 10
+
+# The kernel ends a sandbox when the *thread* that started it ends, so one long-lived thread starts them all.
+_starter = ThreadPoolExecutor(1, thread_name_prefix="sandbox-starter")
+
+
+class WorkerLost(Exception):
+    """The worker broke a limit, died or spoke nonsense. The message says which."""
+
+
+class Worker:
+    def __init__(
+        self, environment: Environment, scratch: Path, sandbox: Sandbox, limits: Limits, budget: Budget, warm_up: str
+    ) -> None:
+        self.scratch = scratch
+        self._limits = limits
+        self._budget = budget
+        self._settings: dict[str, Any] | None = {
+            "warm_up": warm_up,
+            "alone": sandbox.enabled,
+            "shared": [str(path) for path in sandbox.shared],
+            "file_bytes": limits.file_bytes,
+            "output_bytes": limits.output_bytes,
+            "threads": limits.threads,
+        }
+        (scratch / "tmp" / "home").mkdir(parents=True, exist_ok=True)
+        (scratch / "shm").mkdir()
+        # A fork keeps only the thread that forked, so a warm worker must never start a pool.
+        one_thread = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} if warm_up else {}
+        with (scratch / "log").open("wb") as log:
+            self._process = _starter.submit(
+                lambda: subprocess.Popen(
+                    sandbox.command(environment, scratch),
+                    env=sandbox.variables(environment, scratch) | one_thread,
+                    cwd=scratch / "tmp",
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    start_new_session=True,
+                    bufsize=0,
+                )
+            ).result()
+        self._watch = Watch(self._process.pid, scratch, limits)
+
+    def prepare(self, timeout: float) -> None:
+        if self._settings is not None:
+            self._exchange({"settings": self._settings}, timeout)
+            self._settings = None
+
+    def run(self, source: str, timeout: float, probe: str | None) -> dict[str, Any]:
+        return self._exchange({"source": source, "timeout": timeout, "probe": probe}, timeout + _GRACE_S)
+
+    def _exchange(self, request: dict[str, Any], timeout: float) -> dict[str, Any]:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        unsent, received = memoryview(json.dumps(request).encode() + b"\n"), bytearray()
+        sending, receiving = self._process.stdin.fileno(), self._process.stdout.fileno()
+        os.set_blocking(sending, False)
+        deadline, next_check = time.monotonic() + timeout, time.monotonic() + _POLL_S
+        with selectors.DefaultSelector() as selector:
+            selector.register(sending, selectors.EVENT_WRITE)
+            selector.register(receiving, selectors.EVENT_READ)
+            while not received.endswith(b"\n"):
+                for key, _ in selector.select(_POLL_S):
+                    if key.fd == sending:
+                        try:
+                            unsent = unsent[os.write(sending, unsent) :]
+                        except BrokenPipeError:
+                            unsent = unsent[:0]
+                        if not unsent:
+                            selector.unregister(sending)
+                    elif (data := os.read(receiving, 1 << 20)) and len(received) < _MOST_REPLY_BYTES:
+                        received += data
+                    else:
+                        raise WorkerLost(f"its interpreter was lost{self._last_words()}")
+                if time.monotonic() >= next_check:
+                    self._check(deadline)
+                    next_check = time.monotonic() + _POLL_S
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(reply := json.loads(received), dict):
+                return reply
+        raise WorkerLost("its interpreter sent back nonsense")
+
+    def _check(self, deadline: float) -> None:
+        self._budget.check()
+        if limit := self._watch.broken_limit():
+            raise WorkerLost(self._limits.message(limit))
+        if time.monotonic() > deadline:
+            raise WorkerLost("its interpreter stopped answering")
+
+    def _last_words(self) -> str:
+        with (self.scratch / "log").open("rb") as log:
+            last = log.read(1 << 16).decode(errors="replace").strip().rpartition("\n")[2]
+        return f" ({one_line(last, 200)})" if last else ""
+
+    def stop(self) -> None:
+        """End every process, and leave the scratch folder."""
+        family = self._watch.family()
+        self._process.kill()
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout):
+            if pipe is not None:
+                pipe.close()
+
+    def close(self) -> None:
+        self.stop()
+        remove_tree(self.scratch)
+
+
+def remove_tree(folder: Path) -> None:
+    """A program may have made its folders unwritable, or nested them too deep for `rmtree`."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, str(folder)], capture_output=True, check=False)

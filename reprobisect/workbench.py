@@ -1,0 +1,118 @@
+"""What a command works with: environments and a runner, set up as the user's settings say."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from reprobisect.environments import (
+    PYTORCH_INDEX,
+    Build,
+    Cache,
+    Environments,
+    Needs,
+    Unavailable,
+    active_environment,
+    distributions_for,
+    find_gpu,
+    inspect_environment,
+)
+from reprobisect.model import Budget, Claim, Environment, Memo, Progress, UserError
+from reprobisect.rewrite import names
+from reprobisect.runner import Limits, Runner, Sandbox, compiles, sandbox_problem
+from reprobisect.settings import Settings
+
+_MOST_SERIES_TRIED = 12
+
+
+class Workbench(contextlib.ExitStack):
+    """Environments stay leased, and warm workers alive, until it is closed."""
+
+    def __init__(self, settings: Settings, budget: Budget, progress: Progress, memo: Memo | None = None) -> None:
+        super().__init__()
+        self.settings = settings
+        self.budget = budget
+        self.progress = progress
+        self.memo = memo or Memo()
+        self.notes: list[str] = []
+
+    @cached_property
+    def environments(self) -> Environments:
+        settings = self.settings
+        index = None if settings.index == "none" else settings.index or PYTORCH_INDEX
+        cache = Cache(settings.cache, settings.cache_gb, self.budget, self.progress)
+        return Environments(cache, index, find_gpu(), self.budget, self.progress)
+
+    @cached_property
+    def runner(self) -> Runner:
+        settings, problem = self.settings, sandbox_problem()
+        if problem:
+            self.note(f"the program runs with no sandbox, as {problem}")
+        sandbox = Sandbox(problem is None, self.environments.gpu is not None, settings.network, settings.shared)
+        limits = Limits(settings.timeout)
+        limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
+        runner = Runner(settings.cache / "scratch", sandbox, limits, settings.jobs, self.budget, self.progress, self.memo)
+        return self.enter_context(runner)
+
+    def note(self, remark: str) -> None:
+        """Said now, and kept for the result."""
+        self.progress.say(remark)
+        self.notes.append(remark)
+
+    def needs(self, sources: Iterable[str], python: str | None = None) -> Needs:
+        sources = list(sources)
+        packages = distributions_for(module for source in sources for module in names.modules(source))
+        if self.environments.gpu is None:
+            packages.discard("torch-tensorrt")
+        elif any("tensorrt" in source for source in sources):
+            packages.add("torch-tensorrt")
+        if self.settings.package != "torch" and self.settings.torch:
+            packages.add(f"torch=={self.environments.catalog.find('torch', self.settings.torch).version}")
+        required = self.settings.python_version
+        return Needs(frozenset({*packages, *self.settings.extras}), required or python, bool(required), any(map(compiles, sources)))
+
+    def lease(self, build: Build, needs: Needs) -> Environment:
+        return self.enter_context(self.environments.get(build, needs))
+
+    def start(self, claim: Claim, needs: Needs) -> Environment:
+        """Where the user says; else where the reporter was; else the active environment; else the newest release."""
+        settings, catalog, package = self.settings, self.environments.catalog, self.settings.package
+        if settings.python:
+            return inspect_environment(settings.python, self.budget, package)
+        if asked := settings.package_version or (settings.torch if package == "torch" else None):
+            return self.lease(catalog.find(package, asked), needs)
+        if reported := claim.versions.get(package):
+            return self._nearest(reported, needs)
+        active = None if settings.extras or settings.python_version else active_environment(self.budget, package)
+        if active and needs.packages <= active.versions.keys():
+            return active
+        if active and (nearest := catalog.nearest(package, active.version)):
+            return self.lease(nearest[0], needs)
+        return self.lease(catalog.find(package, "latest"), needs)
+
+    def _nearest(self, reported: str, needs: Needs) -> Environment:
+        package = self.settings.package
+        by_series: dict[object, Build] = {}
+        for build in self.environments.catalog.nearest(package, reported):
+            by_series.setdefault((build.series, build.version.is_devrelease), build)
+        problems: list[UserError] = []
+        for build in list(by_series.values())[:_MOST_SERIES_TRIED]:
+            try:
+                environment = self.lease(build, needs)
+            except Unavailable as error:
+                problems.append(error)
+                continue
+            if not f"{environment.version}.".startswith(f"{reported}."):
+                why = f" ({problems[0]})" if problems else ""
+                self.note(f"the report names {package} {reported}; {environment.version} is the nearest that can be installed{why}")
+            return environment
+        raise problems[0] if problems else Unavailable(f"no release of {package} has a wheel for this machine; check --index")
+
+    def tensorrt_beside(self, environment: Environment, needs: Needs) -> Environment:
+        """The same torch with Torch-TensorRT. Raises UserError if there is none."""
+        if "torch-tensorrt" in environment.versions:
+            return environment
+        if environment.home is None:
+            raise Unavailable("it is not installed in your environment")
+        build = self.environments.catalog.find(environment.package, environment.version)
+        return self.lease(build, replace(needs, packages=needs.packages | {"torch-tensorrt"}))
