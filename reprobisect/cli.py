@@ -4,13 +4,14 @@ import errno
 import os
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from reprobisect import options
-from reprobisect.model import Stopped, UserError
+from reprobisect.model import Mode, Status, Stopped, UserError
 from reprobisect.model.text import one_line
 from reprobisect.options import settings_from
 
@@ -53,7 +54,7 @@ def run(**given: Any) -> int:
 @click.argument("report")
 @options.triaging
 def matrix(**given: Any) -> int:
-    """Reproduce, then try each mode and device, and name the layer at fault."""
+    """Reproduce, then try each mode and device."""
     return _triage(stages=("matrix",), **given)
 
 
@@ -69,7 +70,7 @@ def minimize(**given: Any) -> int:
 @click.argument("report")
 @options.triaging
 def bisect(**given: Any) -> int:
-    """Reproduce, then find the builds and commits at which it broke or was fixed."""
+    """Reproduce, then find where it broke or was fixed."""
     return _triage(stages=("bisect",), **given)
 
 
@@ -100,6 +101,97 @@ def execute(versions: str, file: str, **given: Any) -> int:
     return scripts.execute(versions, file, settings_from(given))
 
 
+@cli.command()
+@click.argument("repro")
+@options.python
+@options.running
+def check(repro: str, **given: Any) -> int:
+    """Run a repro on your own build, for `git bisect run`.
+
+    Uses the `python` on PATH, unless --python names another. Exits 0 if it passes, 1 if it fails with this bug,
+    and 125 for anything else.
+    """
+    from reprobisect.commands import scripts
+
+    return scripts.check(repro, settings_from(given))
+
+
+@cli.command("list")
+@click.option("--status", type=click.Choice([*map(str, Status), "unfinished"]), help="Only those with this status.")
+@click.option("--mode", type=click.Choice([*map(str, Mode)]), help="Only programs written in this mode.")
+@click.option("--text", metavar="WORDS", help="Only those whose report or verdict holds these words.")
+@click.option("--limit", metavar="N", type=click.IntRange(0), help="How many; 0 for all. Default: 50, or all as JSON.")
+@options.as_json
+def list_triages(**given: Any) -> None:
+    """List the stored triages, newest first."""
+    from reprobisect.commands import stored
+
+    stored.list_triages(settings_from({}), **given)
+
+
+@cli.command()
+@click.argument("triage", metavar="ID")
+@options.out
+@options.as_json
+def show(**given: Any) -> None:
+    """Show a stored triage."""
+    from reprobisect.commands import stored
+
+    stored.show(settings_from({}), **given)
+
+
+@cli.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--torch", metavar="VERSION", help="The build to try: 2.6.0, nightly. Default: latest.")
+@click.option("--bisect", is_flag=True, help="Bisect each repro whose verdict has changed.")
+@click.option("--comment", is_flag=True, help="Update the issue's comment where the verdict has changed.")
+@options.together(options.building, options.history, options.running, options.pacing, options.out, options.as_json)
+def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None, wants_json: bool, **given: Any) -> int:
+    """Run the stored repros on a new build.
+
+    Lists which are fixed, still fail, fail differently or came back. Exits 1 if some could not be tried.
+    """
+    from reprobisect.commands import stored
+
+    return stored.recheck(settings_from(given), ids, bisect, comment, out, wants_json)
+
+
+@cli.command()
+@click.argument("source", metavar="FOLDER|owner/repo")
+@click.option("--label", "labels", metavar="NAME", multiple=True, help="Only issues with this label. May be repeated.")
+@click.option("--search", metavar="WORDS", help="Only issues that GitHub's search finds.")
+@click.option("--limit", metavar="N", type=click.IntRange(1), help="At most this many reports.")
+@click.option("--again", is_flag=True, help="Also triage reports that the store already has.")
+@click.option("--ray", "ray_address", metavar="ADDRESS", help="Spread the work over this Ray cluster.")
+@options.skip
+@options.triaging
+def sweep(**given: Any) -> int:
+    """Triage a folder of reports, or a repository's open issues.
+
+    Run it again to go on after an interruption. Exits 1 if some report was not triaged.
+    """
+    from reprobisect.commands import stored
+
+    settings = settings_from(given)
+    own = {
+        name: given[name]
+        for name in ("source", "labels", "search", "limit", "again", "ray_address", "out", "wants_json")
+    }
+    return stored.sweep(replace(settings, stages=("newest", *settings.stages)), **own)
+
+
+@cli.command()
+@click.argument("result", metavar="RESULT.json")
+@click.option("--issue", metavar="owner/repo#N", required=True, help="Where to comment.")
+@click.option("--labels", "with_labels", is_flag=True, help="Also add a label for the status, and the suggested ones.")
+@click.option("--dry-run", is_flag=True, help="Print the comment, and post nothing.")
+def comment(result: str, issue: str, with_labels: bool, dry_run: bool) -> None:
+    """Post a result as the issue's one comment. Needs GITHUB_TOKEN."""
+    from reprobisect.commands import commenting
+
+    commenting.comment(result, issue, with_labels, dry_run)
+
+
 @cli.group(cls=_InOrder)
 def env() -> None:
     """Install, list and remove the cached environments."""
@@ -124,7 +216,9 @@ def env_list() -> None:
 
 
 @env.command("prune")
-@click.option("--keep", metavar="GB", type=click.FloatRange(0), default=0, help="Keep this much of the most recently used.")
+@click.option(
+    "--keep", metavar="GB", type=click.FloatRange(0), default=0, help="Keep this much of the most recently used."
+)
 def env_prune(keep: float) -> None:
     """Remove the environments that are not in use. The store is not touched."""
     from reprobisect.commands import machine
@@ -169,5 +263,7 @@ def _unexpected(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk is full{f' at {error.filename}' if error.filename else ''}; free some space, for one with `reprobisect env prune`"
     if isinstance(error, OSError) and error.filename:
-        return f"cannot use {error.filename} ({error.strerror}); check that path, REPROBISECT_CACHE and REPROBISECT_HOME"
+        return (
+            f"cannot use {error.filename} ({error.strerror}); check that path, REPROBISECT_CACHE and REPROBISECT_HOME"
+        )
     return f"internal error ({type(error).__name__}: {error}); please report it, with the output of REPROBISECT_DEBUG=1"

@@ -45,12 +45,16 @@ def triage(
 ) -> Result:
     request.refuse_if_unsafe()
     report = request.report
-    unknown = Result(triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict.")
+    unknown = Result(
+        triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict."
+    )
     with Workbench(request.settings, budget, progress, memo) as bench:
         return Triage(report, bench, unknown, on_change).run()
 
 
-def kept_triage(request: Request, store: Store, budget: Budget, progress: Progress, out: OutFolder | None = None) -> Result:
+def kept_triage(
+    request: Request, store: Store, budget: Budget, progress: Progress, out: OutFolder | None = None
+) -> Result:
     request.refuse_if_unsafe()
     with store.begin(request.key, request.report, request.issue) as record:
         if record.resumed:

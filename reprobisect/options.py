@@ -40,14 +40,25 @@ out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help
 skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(STAGES)}.")
 
 building = together(
-    click.option("--with", "extras", metavar="PKG", multiple=True, help="One more package to install. May be repeated."),
+    click.option(
+        "--with", "extras", metavar="PKG", multiple=True, help="One more package to install. May be repeated."
+    ),
     click.option("--python-version", metavar="X.Y", help="The Python of the environments that are built."),
-    click.option("--package", metavar="NAME[==V]", default="torch", help="The package under test, and where to start. Default: torch."),
+    click.option(
+        "--package",
+        metavar="NAME[==V]",
+        default="torch",
+        help="The package under test, and where to start. Default: torch.",
+    ),
     index,
 )
 running = together(
-    click.option("--timeout", metavar="S", type=_POSITIVE, help="One run's limit. Default: 60, or 300 where it compiles."),
-    click.option("--memory", "memory_gb", metavar="GB", type=_POSITIVE, help="One run's memory. Default: half of all, up to 16."),
+    click.option(
+        "--timeout", metavar="S", type=_POSITIVE, help="One run's limit. Default: 60, or 300 where it compiles."
+    ),
+    click.option(
+        "--memory", "memory_gb", metavar="GB", type=_POSITIVE, help="One run's memory. Default: half of all, up to 16."
+    ),
     click.option(
         "--share",
         "shared",
@@ -59,7 +70,13 @@ running = together(
     click.option("--network", is_flag=True, help="Let a program that you trust use the network."),
 )
 history = together(
-    click.option("--repo", metavar="PATH|URL|none", envvar="REPROBISECT_REPO", show_envvar=True, help="The package's git history. Default: its upstream."),
+    click.option(
+        "--repo",
+        metavar="PATH|URL|none",
+        envvar="REPROBISECT_REPO",
+        show_envvar=True,
+        help="The package's git history. Default: its upstream.",
+    ),
     click.option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
     click.option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
 )
@@ -69,12 +86,16 @@ pacing = together(
     click.option("--allow-unsandboxed", is_flag=True, help="Run a report from GitHub even where there is no sandbox."),
 )
 triaging = together(
-    click.option("--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."),
+    click.option(
+        "--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."
+    ),
     python,
     building,
     history,
     click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
-    click.option("--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."),
+    click.option(
+        "--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."
+    ),
     running,
     pacing,
     out,
@@ -113,7 +134,9 @@ def _check(settings: Settings) -> None:
         for extra in settings.extras:
             Requirement(extra)
     except re.error as error:
-        raise UserError(f"--check-output is not a regular expression ({error}); escape its special characters") from None
+        raise UserError(
+            f"--check-output is not a regular expression ({error}); escape its special characters"
+        ) from None
     except InvalidVersion:
         raise UserError(f"--oldest {settings.oldest!r} is not a version; write it like 1.8") from None
     except InvalidRequirement:

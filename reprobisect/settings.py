@@ -32,6 +32,7 @@ def _cores() -> int:
 @dataclass(frozen=True)
 class Settings:
     stages: tuple[str, ...] = STAGES
+    """`newest` alone tries the newest release, as minimizing and bisecting always do."""
     torch: str | None = None
     python: str | None = None
     extras: tuple[str, ...] = ()
@@ -54,5 +55,7 @@ class Settings:
     budget: float | None = None
     jobs: int = field(default_factory=lambda: min(_cores(), 8))
     home: Path = field(default_factory=lambda: _folder("REPROBISECT_HOME", platformdirs.user_data_path("reprobisect")))
-    cache: Path = field(default_factory=lambda: _folder("REPROBISECT_CACHE", platformdirs.user_cache_path("reprobisect")))
+    cache: Path = field(
+        default_factory=lambda: _folder("REPROBISECT_CACHE", platformdirs.user_cache_path("reprobisect"))
+    )
     cache_gb: float = field(default_factory=_cache_limit)

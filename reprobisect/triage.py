@@ -28,7 +28,7 @@ class Triage:
         stages = self.bench.settings.stages
         try:
             if self._reproduce():
-                if "minimize" in stages or "bisect" in stages:
+                if "minimize" in stages or "bisect" in stages or "newest" in stages:
                     self._try_newest()
                 if "matrix" in stages:
                     self._matrix()
@@ -72,8 +72,12 @@ class Triage:
         if finding.status is Status.REPRODUCED:
             assert program and failure and finding.failed_runs
             self._source = program.source
-            self._oracle = Oracle(self.bench.runner, Signature(failure), self._environment, repeats_for(*finding.failed_runs))
-            self._builds = bisect.Builds(self._source, self._oracle, self.bench.environments, self._needs, self.bench.progress, self.bench.memo)
+            self._oracle = Oracle(
+                self.bench.runner, Signature(failure), self._environment, repeats_for(*finding.failed_runs)
+            )
+            self._builds = bisect.Builds(
+                self._source, self._oracle, self.bench.environments, self._needs, self.bench.progress, self.bench.memo
+            )
             shown = self._standalone(program.source)
         mode = program and matrix.written_for(Parsed(program.source), failure.lines if failure else ())[0]
         self._update(
@@ -90,7 +94,9 @@ class Triage:
         return finding.status is Status.REPRODUCED
 
     def _standalone(self, source: str) -> str:
-        return finish.standalone(source, self._oracle.signature.failure, self._environment, self.bench.runner.timeout_for(source))
+        return finish.standalone(
+            source, self._oracle.signature.failure, self._environment, self.bench.runner.timeout_for(source)
+        )
 
     def _cells(self, source: str, finding: Finding | None = None) -> matrix.Matrix:
         """With a finding, the bug has not been seen, and the cells look for one."""
@@ -148,10 +154,14 @@ class Triage:
         """The newest release if it passes, else the nearest one that bisection found."""
         found, newest = self.result.bisect, self.result.newest
         versions = [newest.version] if newest and newest.verdict is Verdict.PASS else []
-        versions += [version for edge in (found.fixed, found.introduced) if (version := edge.nearest_pass)] if found else []
+        versions += (
+            [version for edge in (found.fixed, found.introduced) if (version := edge.nearest_pass)] if found else []
+        )
         for version in versions:
             with contextlib.suppress(Unavailable, InstallFailed):
-                return self.bench.lease(self.bench.environments.catalog.find(self._environment.package, version), self._needs)
+                return self.bench.lease(
+                    self.bench.environments.catalog.find(self._environment.package, version), self._needs
+                )
         return None
 
     def _minimize(self) -> None:
@@ -164,4 +174,8 @@ class Triage:
         minimizer.minimize(self._source, self._oracle, self._passing_build(), self.bench.progress, keep)
 
     def _bisect_closer(self) -> None:
-        pass
+        self.bench.progress.stage("bisect")
+        settings = self.bench.settings
+        if self.result.bisect:
+            for closer in bisect.bisect_closer(self.result.bisect, self._builds, settings.repo, settings.build_command):
+                self._update(bisect=closer)

@@ -1,7 +1,7 @@
 """What a command works with: environments and a runner, set up as the user's settings say."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -51,7 +51,9 @@ class Workbench(contextlib.ExitStack):
         sandbox = Sandbox(problem is None, self.environments.gpu is not None, settings.network, settings.shared)
         limits = Limits(settings.timeout)
         limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
-        runner = Runner(settings.cache / "scratch", sandbox, limits, settings.jobs, self.budget, self.progress, self.memo)
+        runner = Runner(
+            settings.cache / "scratch", sandbox, limits, settings.jobs, self.budget, self.progress, self.memo
+        )
         return self.enter_context(runner)
 
     def note(self, remark: str) -> None:
@@ -69,7 +71,12 @@ class Workbench(contextlib.ExitStack):
         if self.settings.package != "torch" and self.settings.torch:
             packages.add(f"torch=={self.environments.catalog.find('torch', self.settings.torch).version}")
         required = self.settings.python_version
-        return Needs(frozenset({*packages, *self.settings.extras}), required or python, bool(required), any(map(compiles, sources)))
+        return Needs(
+            frozenset({*packages, *self.settings.extras}),
+            required or python,
+            bool(required),
+            any(map(compiles, sources)),
+        )
 
     def lease(self, build: Build, needs: Needs) -> Environment:
         return self.enter_context(self.environments.get(build, needs))
@@ -104,9 +111,15 @@ class Workbench(contextlib.ExitStack):
                 continue
             if not f"{environment.version}.".startswith(f"{reported}."):
                 why = f" ({problems[0]})" if problems else ""
-                self.note(f"the report names {package} {reported}; {environment.version} is the nearest that can be installed{why}")
+                self.note(
+                    f"the report names {package} {reported}; {environment.version} is the nearest that can be installed{why}"
+                )
             return environment
-        raise problems[0] if problems else Unavailable(f"no release of {package} has a wheel for this machine; check --index")
+        raise (
+            problems[0]
+            if problems
+            else Unavailable(f"no release of {package} has a wheel for this machine; check --index")
+        )
 
     def tensorrt_beside(self, environment: Environment, needs: Needs) -> Environment:
         """The same torch with Torch-TensorRT. Raises UserError if there is none."""

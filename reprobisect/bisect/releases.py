@@ -22,16 +22,14 @@ def bisect_releases(builds: Builds, oldest: Version | None = None) -> Bisection:
         releases = builds.environments.catalog.releases(builds.package)
     except (InstallFailed, Stopped) as error:
         unknown = Boundary("unknown", summary=f"Unknown: {error}.")
-        return Bisection(tried(builds), unknown, unknown, builds.package)
+        return Bisection(builds.in_order, unknown, unknown, builds.package)
     older = [build for build in reversed(releases) if floor <= build.version < start]
     newer = [build for build in releases if build.version > start]
     # Side by side, so that one direction installs while the other runs.
-    introduced, fixed = builds.oracle.runner.each(_Direction.boundary, [_Direction(builds, older, True), _Direction(builds, newer, False)])
-    return Bisection(tried(builds), introduced, fixed, builds.package)
-
-
-def tried(builds: Builds) -> tuple[Probe, ...]:
-    return tuple(builds.tried[version] for version in sorted(builds.tried, key=Version))
+    introduced, fixed = builds.oracle.runner.each(
+        _Direction.boundary, [_Direction(builds, older, True), _Direction(builds, newer, False)]
+    )
+    return Bisection(builds.in_order, introduced, fixed, builds.package)
 
 
 @dataclass
@@ -51,26 +49,38 @@ class _Direction:
         start = self.builds.oracle.home.version
         newest_patches = {build.series: build for build in sorted(self.releases, key=lambda build: build.version)}
         own_series = Version(start).release[:2]
-        series = [b for b in self.releases if b is newest_patches[b.series] and not (self.backward and b.series == own_series)]
+        series = [
+            b for b in self.releases if b is newest_patches[b.series] and not (self.backward and b.series == own_series)
+        ]
         edge = self._edge(series, _MORE_SERIES)
         near = None if edge.last_fail == START else series[edge.last_fail]
         if edge.beyond is None:
-            return Boundary("none", summary=self._no_boundary(str(near.version) if near else start, series[edge.last_fail + 1 :]))
-        inside = self.releases[self.releases.index(near) + 1 if near else 0 : self.releases.index(series[edge.beyond]) + 1]
+            return Boundary(
+                "none", summary=self._no_boundary(str(near.version) if near else start, series[edge.last_fail + 1 :])
+            )
+        inside = self.releases[
+            self.releases.index(near) + 1 if near else 0 : self.releases.index(series[edge.beyond]) + 1
+        ]
         # A whole series that cannot run the program is not worth a second look.
         skipped = {build.series for build in series[edge.last_fail + 1 : edge.beyond]}
         inside = [build for build in inside if build.series not in skipped]
         patch = self._edge(inside, 0)
         assert patch.beyond is not None
-        last_fail = str(inside[patch.last_fail].version) if patch.last_fail != START else str(near.version) if near else start
+        last_fail = (
+            str(inside[patch.last_fail].version) if patch.last_fail != START else str(near.version) if near else start
+        )
         passing = inside[patch.nearest_pass] if patch.nearest_pass is not None else None
         if passing is None and edge.nearest_pass is not None and edge.nearest_pass - edge.beyond <= _MORE_SERIES:
             passing = series[edge.nearest_pass]
         returns = f" It fails again on {series[edge.comes_back].version}." if edge.comes_back is not None else ""
-        return self._described(last_fail, self.builds.probe(inside[patch.beyond]), passing and str(passing.version), returns)
+        return self._described(
+            last_fail, self.builds.probe(inside[patch.beyond]), passing and str(passing.version), returns
+        )
 
     def _edge(self, builds: Sequence[Build], patience: int) -> Edge:
-        known = {index: probe.verdict for index, b in enumerate(builds) if (probe := self.builds.tried.get(str(b.version)))}
+        known = {
+            index: probe.verdict for index, b in enumerate(builds) if (probe := self.builds.tried.get(str(b.version)))
+        }
         # Among patches, the change is nearly always at the first of a series.
         is_patches = patience == 0
         return search(
@@ -78,7 +88,9 @@ class _Direction:
             lambda index: self.builds.probe(builds[index]).verdict,
             known,
             patience,
-            prefer=lambda index: builds[index].version.micro == 0 if is_patches else self.builds.is_installed(builds[index]),
+            prefer=lambda index: (
+                builds[index].version.micro == 0 if is_patches else self.builds.is_installed(builds[index])
+            ),
         )
 
     def _no_boundary(self, last_fail: str, untestable: Sequence[Build]) -> str:
@@ -92,7 +104,11 @@ class _Direction:
     def _described(self, last_fail: str, far: Probe, passing: str | None, returns: str) -> Boundary:
         before, after = (far.version, last_fail) if self.backward else (last_fail, far.version)
         if far.verdict is Verdict.PASS:
-            summary = f"A regression: {before} passes and {after} fails." if self.backward else f"Fixed: {before} fails and {after} passes."
+            summary = (
+                f"A regression: {before} passes and {after} fails."
+                if self.backward
+                else f"Fixed: {before} fails and {after} passes."
+            )
             return Boundary("flips", before, after, far.version, summary=summary + returns)
         was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH and not far.detail.startswith("SIG")
         if self.backward:
@@ -101,4 +117,10 @@ class _Direction:
             summary = f"From {after} it no longer crashes, and rejects the input ({far.detail})."
         else:
             summary = f"From {after} it fails differently ({far.detail})."
-        return Boundary("changes", before, after, passing, summary=summary + (f" It passes on {passing}." if passing else "") + returns)
+        return Boundary(
+            "changes",
+            before,
+            after,
+            passing,
+            summary=summary + (f" It passes on {passing}." if passing else "") + returns,
+        )

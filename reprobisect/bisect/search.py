@@ -42,7 +42,9 @@ def search(
     beyond = last_fail + 1
     while seen.get(beyond) is Verdict.SKIP:
         beyond += 1
-    later_fails = (index for index in sorted(seen) if first_pass is not None and index > first_pass and seen[index] is Verdict.FAIL)
+    later_fails = (
+        index for index in sorted(seen) if first_pass is not None and index > first_pass and seen[index] is Verdict.FAIL
+    )
     return Edge(last_fail, beyond if beyond in seen else None, first_pass, next(later_fails, None))
 
 
@@ -59,7 +61,9 @@ def _next(count: int, seen: Mapping[int, Verdict], patience: int, prefer: Callab
         return min(2 * last_fail + 2, count - 1) if last_fail < count - 1 else None
     if wall > last_fail + 1:
         return _middle(last_fail, wall, prefer)
-    untried = next((index for index in range(wall, count if first_pass is None else first_pass) if index not in seen), None)
+    untried = next(
+        (index for index in range(wall, count if first_pass is None else first_pass) if index not in seen), None
+    )
     if untried is None:
         return None
     next_seen = min((index for index in seen if index > untried), default=None)

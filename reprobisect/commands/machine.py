@@ -35,12 +35,17 @@ def list_environments(settings: Settings) -> None:
     for entry in reversed(entries):
         found = entry.environment
         others = ", ".join(f"{name} {found.versions[name]}" for name in _WORTH_NAMING if name in found.versions)
-        used = "in use" if cache.in_use(entry.name) else time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used))
+        used = (
+            "in use" if cache.in_use(entry.name) else time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used))
+        )
         table.add_row(f"{found.package} {found.versions.get(found.package)}", found.python, others, used)
     screen = terminal.console()
     if entries:
         screen.print(table)
-    screen.print(f"{count(len(entries), 'environment')} in {cache.root}: {size / GB:.1f} of {settings.cache_gb:g} GB", soft_wrap=True)
+    screen.print(
+        f"{count(len(entries), 'environment')} in {cache.root}: {size / GB:.1f} of {settings.cache_gb:g} GB",
+        soft_wrap=True,
+    )
 
 
 def prune(settings: Settings, keep_gb: float) -> None:
@@ -49,7 +54,9 @@ def prune(settings: Settings, keep_gb: float) -> None:
         before = cache.size()
         evicted = cache.evict_while(lambda: keep_gb == 0 or cache.size() > keep_gb * GB)
         freed, left = before - cache.size(), len(cache.entries())
-    write_out(f"Removed {count(len(evicted), 'environment')} and freed {freed / GB:.1f} GB; {left} left{' in use' if left and not keep_gb else ''}.\n")
+    write_out(
+        f"Removed {count(len(evicted), 'environment')} and freed {freed / GB:.1f} GB; {left} left{' in use' if left and not keep_gb else ''}.\n"
+    )
 
 
 def doctor(settings: Settings) -> int:
@@ -69,27 +76,60 @@ def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
     try:
         releases = environments.catalog.releases("torch")
         source = releases[-1].channel or "PyPI, whose Linux wheels are CUDA builds of up to 7 GB" if releases else ""
-        found = f"torch {releases[0].version} to {releases[-1].version}, from {source}" if releases else "none has a wheel for this machine"
+        found = (
+            f"torch {releases[0].version} to {releases[-1].version}, from {source}"
+            if releases
+            else "none has a wheel for this machine"
+        )
         yield "releases", "ok" if releases else "problem", found
         nightlies = environments.catalog.nightlies("torch")
-        yield "nightlies", "ok" if nightlies else "note", f"{len(nightlies)} listed" if nightlies else "no wheel index is in reach, so bisection stops at releases; see --index"
+        yield (
+            "nightlies",
+            "ok" if nightlies else "note",
+            f"{len(nightlies)} listed"
+            if nightlies
+            else "no wheel index is in reach, so bisection stops at releases; see --index",
+        )
     except UserError as error:
         yield "releases", "problem", str(error)
     pythons = environments.pythons.installed
     listed = ", ".join(sorted(pythons, key=lambda minor: int(minor[2:])))
     lacking = [minor for minor in ("3.8", "3.10", "3.11") if minor not in pythons]
-    yield "Pythons", "note" if lacking else "ok", listed + (f"; uv will try to fetch {', '.join(lacking)} when a release needs it" if lacking else "")
+    yield (
+        "Pythons",
+        "note" if lacking else "ok",
+        listed + (f"; uv will try to fetch {', '.join(lacking)} when a release needs it" if lacking else ""),
+    )
     if headless := [minor for minor in ("3.10", "3.11") if minor in pythons and not has_headers(pythons[minor])]:
-        yield "headers", "problem", f"Inductor needs those of Python {headless[0]} (`sudo apt-get install python{headless[0]}-dev`)"
+        yield (
+            "headers",
+            "problem",
+            f"Inductor needs those of Python {headless[0]} (`sudo apt-get install python{headless[0]}-dev`)",
+        )
     compiler = shutil.which("g++") or shutil.which("clang++")
     yield "C++ compiler", "ok" if compiler else "problem", compiler or "Inductor needs one (`sudo apt-get install g++`)"
     git = shutil.which("git")
     yield "git", "ok" if git else "note", git or "bisecting commits needs it (`sudo apt-get install git`)"
     gpu = environments.gpu
-    yield "GPU", "ok" if gpu else "note", f"{gpu.name}, up to CUDA {gpu.cuda[0]}.{gpu.cuda[1]}" if gpu else "none, so the cuda and TensorRT cells are skipped"
-    free = shutil.disk_usage(next(folder for folder in (settings.cache, *settings.cache.parents) if folder.exists())).free / GB
-    usage = f"{settings.cache}: {environments.cache.size() / GB:.1f} of {settings.cache_gb:g} GB used, {free:.0f} GB free"
-    yield "cache", "ok" if free >= 7 else "problem", usage + ("" if free >= 7 else "; free some, or set REPROBISECT_CACHE")
+    yield (
+        "GPU",
+        "ok" if gpu else "note",
+        f"{gpu.name}, up to CUDA {gpu.cuda[0]}.{gpu.cuda[1]}"
+        if gpu
+        else "none, so the cuda and TensorRT cells are skipped",
+    )
+    free = (
+        shutil.disk_usage(next(folder for folder in (settings.cache, *settings.cache.parents) if folder.exists())).free
+        / GB
+    )
+    usage = (
+        f"{settings.cache}: {environments.cache.size() / GB:.1f} of {settings.cache_gb:g} GB used, {free:.0f} GB free"
+    )
+    yield (
+        "cache",
+        "ok" if free >= 7 else "problem",
+        usage + ("" if free >= 7 else "; free some, or set REPROBISECT_CACHE"),
+    )
     try:
         with Store(settings.home):
             yield "store", "ok", str(settings.home)

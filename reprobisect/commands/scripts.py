@@ -1,17 +1,22 @@
 """`exec` and `check`: running a script as it is."""
 
-import ast
+import contextlib
 import sys
 from pathlib import Path
 
+from reprobisect.commands.commenting import read_result
 from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
-from reprobisect.intake import read_bytes
+from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.files import to_source
-from reprobisect.model import Environment, Outcome, UserError
+from reprobisect.model import Environment, Judgement, Kind, Result, Status, UserError, Verdict
+from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.render import terminal
+from reprobisect.reproduce import agreement
+from reprobisect.runner import Runner
 from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
+
+_FOR_GIT = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.OTHER: 125, Verdict.SKIP: 125}
 
 
 def execute(versions: str, file: str, settings: Settings) -> int:
@@ -28,3 +33,42 @@ def execute(versions: str, file: str, settings: Settings) -> int:
             write_out(terminal.safe(f"=== {environment.label}: {outcome.limit or outcome} ({outcome.seconds:.1f} s)\n"))
             all_clean = all_clean and outcome.clean
     return 0 if all_clean else 1
+
+
+def check(file: str, settings: Settings) -> int:
+    data = read_bytes(file)
+    source = to_source(data, file)
+    with workbench(settings) as bench:
+        environment = inspect_environment(settings.python or "python", bench.budget)
+        if result := _result_beside(Path(file), source):
+            assert result.failure is not None
+            signature = Signature(result.failure, only_check=source != (result.original or result.program))
+            oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
+            judgement = oracle.judge(source, loosely=True)
+        else:
+            judgement = _by_its_header(data, source, bench.runner, environment)
+    write_out(
+        terminal.safe(
+            f"{environment.label}: {judgement.verdict}{f' ({judgement.detail})' if judgement.detail else ''}\n"
+        )
+    )
+    return _FOR_GIT[judgement.verdict]
+
+
+def _result_beside(file: Path, source: str) -> Result | None:
+    with contextlib.suppress(UserError):
+        result = read_result(str(file.with_name("result.json")))
+        if result.status is Status.REPRODUCED and result.failure and source in (result.program, result.original):
+            return result
+    return None
+
+
+def _by_its_header(data: bytes, source: str, runner: Runner, environment: Environment) -> Judgement:
+    """With no result to give a signature, the script's own comments say what the bug is."""
+    outcome = runner.run(source, environment)
+    failure, claim = outcome.failure, read_report(data, "the script").claim
+    if outcome.clean:
+        return Judgement(Verdict.PASS)
+    has_watchdog = failure is not None and failure.kind is Kind.HANG and "dump_traceback_later" in source
+    is_the_bug = failure is not None and (has_watchdog or agreement.agrees(claim, failure, is_script=True))
+    return Judgement(Verdict.FAIL if is_the_bug else Verdict.OTHER, str(outcome))

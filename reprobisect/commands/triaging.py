@@ -3,24 +3,18 @@
 from pathlib import Path
 
 from reprobisect.commands.session import watched, write_out
-from reprobisect.intake import read_bytes, read_report
-from reprobisect.keeping import Request, kept_triage
+from reprobisect.keeping import kept_triage
 from reprobisect.model import Status
-from reprobisect.model.text import one_line
 from reprobisect.render import as_json, terminal
 from reprobisect.render.files import OutFolder
+from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Store
 from reprobisect.settings import Settings
-
-
-def load(source: str, settings: Settings) -> Request:
-    data = read_bytes(source)
-    name = "standard input" if source == "-" else one_line(source)
-    return Request(read_report(data, name, [path.name for path in settings.shared]), settings)
+from reprobisect.sources import load
 
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
-    request = load(source, settings)
+    request = load(source, settings, TerminalProgress())
     folder = OutFolder(out, Path(source)) if out else None
     with Store(settings.home) as store, watched(settings) as (budget, progress):
         result = kept_triage(request, store, budget, progress, folder)
@@ -33,7 +27,7 @@ def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> 
 
 
 def extract(source: str) -> int:
-    programs, screen = load(source, Settings()).report.programs, terminal.console(stderr=True)
+    programs, screen = load(source, Settings(), TerminalProgress()).report.programs, terminal.console(stderr=True)
     if not programs:
         screen.print("No Python program was found in the report.")
         return 1

@@ -94,7 +94,7 @@ class Cache:
 
     def size(self) -> int:
         """Bytes on disk, counting a file once however many environments link it."""
-        folders = [folder for name in ("uv", "envs", "pythons") if (folder := self.root / name).exists()]
+        folders = [folder for name in ("uv", "envs", "pythons", "repos") if (folder := self.root / name).exists()]
         lines = call(["du", "-sk", *folders], self._budget).stdout.splitlines() if folders else []
         return 1024 * sum(int(line.split()[0]) for line in lines)
 

@@ -73,7 +73,9 @@ class Catalog:
         nightly = wanted == "nightly" or (version is not None and version.is_devrelease)
         builds = self.nightlies(package) if nightly else self.releases(package)
         if nightly and self.index is None:
-            raise Unavailable("nightlies come from a wheel index, and none is in reach; check --index, or name a release")
+            raise Unavailable(
+                "nightlies come from a wheel index, and none is in reach; check --index, or name a release"
+            )
         if not builds:
             raise Unavailable(f"no {package} {wanted} has a wheel for this machine; check the name and --index")
         if version is None:
@@ -152,7 +154,9 @@ def _parse(package: str, text: str) -> Version:
     try:
         return Version(Version(text).public)
     except InvalidVersion:
-        raise Unavailable(f"{text!r} is not a version of {package}; write it like 2.6.0, `latest` or `nightly`") from None
+        raise Unavailable(
+            f"{text!r} is not a version of {package}; write it like 2.6.0, `latest` or `nightly`"
+        ) from None
 
 
 def _builds(package: str, wheels: Iterable[Wheel], channel: str | None) -> list[Build]:

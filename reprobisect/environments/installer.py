@@ -39,7 +39,9 @@ class Plan:
         """A registry may hold a `+cpu` wheel beside PyPI's. It is far smaller, but PyPI's companions reject it."""
         wheels = [wheel for wheel in self.build.wheels if self.python in wheel.pythons]
         plain_first = bool(self.wants_cuda or self.names & pairing.COMPANIONS)
-        return min(wheels, key=lambda wheel: (wheel.version.local is not None) if plain_first else wheel.version.local != "cpu")
+        return min(
+            wheels, key=lambda wheel: (wheel.version.local is not None) if plain_first else wheel.version.local != "cpu"
+        )
 
     @property
     def imports(self) -> list[str]:
@@ -88,7 +90,11 @@ class Installer:
             is_native = name in {*pairing.COMPANIONS, "torch"}
             if torch and not wanted.specifier and not (is_native and plan.build.version.is_devrelease):
                 wanted.specifier = pairing.paired(name, torch)
-            from_index = is_native and plan.build.channel and (name != "torch" or self._catalog.in_channel(name, plan.build.channel))
+            from_index = (
+                is_native
+                and plan.build.channel
+                and (name != "torch" or self._catalog.in_channel(name, plan.build.channel))
+            )
             requirements.append(self._from_same_channel(wanted, main) if from_index else str(wanted))
         return requirements
 

@@ -39,7 +39,7 @@ class Environments:
         self.gpu = gpu
         self._uv = Uv(cache.root, budget)
         self.pythons = Pythons(self._uv, progress)
-        self._budget = budget
+        self.budget = budget
         self._progress = progress
 
     @contextlib.contextmanager
@@ -87,7 +87,7 @@ class Environments:
             _, interpreter = self.pythons.choose([plan.python], str(plan.build))
             Installer(plan, folder, self.catalog, self._uv, lock).install(interpreter)
             try:
-                found = inspect_environment(folder / "bin" / "python", self._budget, plan.build.package, plan.imports)
+                found = inspect_environment(folder / "bin" / "python", self.budget, plan.build.package, plan.imports)
             except Unavailable as error:
                 raise Unavailable(f"{what} installs, but {error}; choose another version") from error
             self.cache.mark_ready(name, found)

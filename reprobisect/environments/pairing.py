@@ -88,7 +88,13 @@ def paired(package: str, torch: Version) -> SpecifierSet:
         case "torchcodec":
             rule = ">=0.11" if series > (2, 10) else _CODEC.get(minor, "<0") if major == 2 else "<0"
         case "torch-tensorrt":
-            rule = f"=={major}.{minor}.*" if series >= (2, 1) else "==1.4.*" if major == 2 else f"==1.{max(minor - 10, 0)}.*"
+            rule = (
+                f"=={major}.{minor}.*"
+                if series >= (2, 1)
+                else "==1.4.*"
+                if major == 2
+                else f"==1.{max(minor - 10, 0)}.*"
+            )
         case "numpy":
             rule = "<1.24" if series < (1, 13) else "<2" if series < (2, 3) else ""
         case "setuptools":

@@ -15,11 +15,12 @@ def call(
     budget: Budget,
     variables: Mapping[str, str] | None = None,
     keep_open: Sequence[int] = (),
+    folder: Path = Path("/"),
 ) -> subprocess.CompletedProcess[str]:
-    """Run from the root folder, so that no project file in the user's working folder has a say."""
+    """By default from the root folder, so that no project file in the user's working folder has a say."""
     with subprocess.Popen(
         command,
-        cwd="/",
+        cwd=folder,
         env=os.environ | dict(variables or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -93,7 +93,9 @@ class _Cell:
             print("[cell] entered", flush=True)
         self.inside = True
         try:
-            reference = _Reference.of(subject, args, kwargs) if self.compare and self.calls <= self.COMPARED_CALLS else None
+            reference = (
+                _Reference.of(subject, args, kwargs) if self.compare and self.calls <= self.COMPARED_CALLS else None
+            )
             result = self.run(subject, args, kwargs, own)
             if reference:
                 reference.check(result, args, kwargs, lambda *call: self.run(call[0], call[1], call[2], own), self.mode)
@@ -105,7 +107,11 @@ class _Cell:
         import torch
 
         # Exports and traces freeze what they read, by design, so they are made anew while that is affordable.
-        key = id(subject), getattr(subject, "training", None), str([t.shape for t in _Reference.tensors((args, kwargs))])
+        key = (
+            id(subject),
+            getattr(subject, "training", None),
+            str([t.shape for t in _Reference.tensors((args, kwargs))]),
+        )
         if self.calls <= self.CONVERTED_CALLS or key not in self.converted:
             self.converted[key] = subject, getattr(self, "to_" + self.mode)(subject, args, kwargs, own)
         result = self.converted[key][1](*args, **kwargs)
@@ -148,7 +154,9 @@ class _Cell:
         if isinstance(subject, torch.nn.Module):
             exported = torch.export.export(subject, *_Reference.copied((args, kwargs)), **own)
             return exported.module()
-        return self.over_tensors(subject, args, kwargs, lambda module, inputs: torch.export.export(module, inputs).module())
+        return self.over_tensors(
+            subject, args, kwargs, lambda module, inputs: torch.export.export(module, inputs).module()
+        )
 
     def to_tensorrt(self, subject: _Any, args: _Any, kwargs: _Any, own: _Any) -> _Any:
         import torch

@@ -100,9 +100,13 @@ def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
     link = "raised"
     while error is not None and len(chain) < 12 and not any(error is other for other in seen):
         seen.append(error)
-        frames = [[f.f_code.co_filename, line or 0, f.f_code.co_name] for f, line in traceback.walk_tb(error.__traceback__)]
+        frames = [
+            [f.f_code.co_filename, line or 0, f.f_code.co_name] for f, line in traceback.walk_tb(error.__traceback__)
+        ]
         names = [kind.__name__ for kind in type(error).__mro__[:-1]]
-        chain.append({"link": link, "types": names, "message": message_of(error), "frames": frames[:200] + frames[200:][-200:]})
+        chain.append(
+            {"link": link, "types": names, "message": message_of(error), "frames": frames[:200] + frames[200:][-200:]}
+        )
         inner = getattr(error, "inner_exception", None)
         if isinstance(inner, BaseException) or error.__cause__ is not None:
             link, error = "cause", inner if isinstance(inner, BaseException) else error.__cause__

@@ -54,7 +54,9 @@ def describe(value: Any, depth: int = 0) -> dict[str, Any]:
     if value is None or type(value) in (bool, int, float, complex, str) or (torch and type(value) is torch.dtype):
         text = repr(value)
         nan = isinstance(value, float) and not math.isfinite(value)
-        kind = "text" if isinstance(value, str) else "number" if isinstance(value, (int, float, complex)) else "constant"
+        kind = (
+            "text" if isinstance(value, str) else "number" if isinstance(value, (int, float, complex)) else "constant"
+        )
         return {"kind": kind, "text": text[:200], "digest": digest(text), "nan": nan}
     if isinstance(value, (list, tuple, dict)) and depth < 4:
         members = list(value.values() if isinstance(value, dict) else value)

@@ -12,9 +12,32 @@ from reprobisect.intake.indentation import reindent
 from reprobisect.intake.statements import Logical, Scanner, parse_within_limits, straighten
 from reprobisect.rewrite import parses
 
-_OTHER_LANGUAGES = frozenset("c cpp c++ cuda cu rust java js cmake diff patch yaml yml toml json output mlir ll".split())
+_OTHER_LANGUAGES = frozenset(
+    [
+        "c",
+        "cpp",
+        "c++",
+        "cuda",
+        "cu",
+        "rust",
+        "java",
+        "js",
+        "cmake",
+        "diff",
+        "patch",
+        "yaml",
+        "yml",
+        "toml",
+        "json",
+        "output",
+        "mlir",
+        "ll",
+    ]
+)
 _TRACEBACK_START = re.compile(r"Traceback \(most recent call|^\s*File \"[^\"]+\", line \d|^Fatal Python error")
-_TRACEBACK_END = re.compile(r"(?:\[\w+\]: *|E +)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Unsupported|Failed|Interrupt|Exit)\w*(?::|$)")
+_TRACEBACK_END = re.compile(
+    r"(?:\[\w+\]: *|E +)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Unsupported|Failed|Interrupt|Exit)\w*(?::|$)"
+)
 _FRAME = re.compile(r'\s*File "')
 _GLUED_PROMPT = re.compile(r"(?<=[)\]])\$ (?=python|pytest|\w+=)")
 _FIELD = re.compile(r"\s+\w+: ?[\w.\[\], |]+(?:#.*)?")
@@ -61,7 +84,9 @@ class _PassageReader:
         self._thread = thread
         self._passage = passage
         self._fenced = passage.label is not None
-        self._lines = [part for line in passage.lines for part in (_GLUED_PROMPT.split(line, 1) if "$" in line else [line])]
+        self._lines = [
+            part for line in passage.lines for part in (_GLUED_PROMPT.split(line, 1) if "$" in line else [line])
+        ]
         self._scanner = Scanner(self._lines)
         self._run: list[Logical] = []
         self._run_start = 0

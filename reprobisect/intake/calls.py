@@ -28,7 +28,9 @@ def call_tests(program: Program, logs: str) -> Program:
     fixtures = (node for node in parsed.find(cst.Decorator) if "fixture" in parsed.text(node))
     source = parsed.edited([*edits, *(parsed.rewrite(node, "") for node in fixtures)])
     calls = "\n".join(call for _, call in chosen)
-    return program.mended(f"{source.rstrip()}\n\n\n{calls}\n", f"called {', '.join(f'`{name}`' for name, _ in chosen[:5])} directly")
+    return program.mended(
+        f"{source.rstrip()}\n\n\n{calls}\n", f"called {', '.join(f'`{name}`' for name, _ in chosen[:5])} directly"
+    )
 
 
 def _starts_runner(parsed: Parsed, statement: cst.CSTNode) -> bool:
@@ -41,7 +43,9 @@ def _starts_runner(parsed: Parsed, statement: cst.CSTNode) -> bool:
 def _tests(tree: ast.Module, used: set[str]) -> Iterator[tuple[str, str]]:
     """The name of each test, and the statements that run it."""
     fixtures = {
-        node.name: f"next({node.name}())" if any(isinstance(inner, ast.Yield) for inner in ast.walk(node)) else f"{node.name}()"
+        node.name: f"next({node.name}())"
+        if any(isinstance(inner, ast.Yield) for inner in ast.walk(node))
+        else f"{node.name}()"
         for node in tree.body
         if isinstance(node, ast.FunctionDef) and any("fixture" in ast.unparse(d) for d in node.decorator_list)
     }
@@ -61,7 +65,11 @@ def _tests(tree: ast.Module, used: set[str]) -> Iterator[tuple[str, str]]:
                 elif node.name.startswith("Test"):
                     set_up = methods.get("setup_method")
                     owner = "case" if set_up else f"{node.name}()"
-                    prepare = f"case = {node.name}()\ncase.setup_method({'None' * (len(set_up.args.args) - 1)})\n" if set_up else ""
+                    prepare = (
+                        f"case = {node.name}()\ncase.setup_method({'None' * (len(set_up.args.args) - 1)})\n"
+                        if set_up
+                        else ""
+                    )
                     if call := _call(f"{owner}.{name}", method, fixtures):
                         yield name, prepare + call
 
@@ -88,11 +96,15 @@ def call_entry_point(program: Program) -> Program:
     idle = [
         node
         for node in tree.body
-        if isinstance(node, ast.FunctionDef) and node.name not in used and len(node.args.args) == len(node.args.defaults)
+        if isinstance(node, ast.FunctionDef)
+        and node.name not in used
+        and len(node.args.args) == len(node.args.defaults)
     ]
     later = [node for node in tree.body if idle and node.lineno > idle[-1].lineno]
     if not idle or any(not isinstance(node, ast.FunctionDef | ast.ClassDef) for node in later):
         return program
     chosen = [node.name for node in idle if node.name == "main"] or [node.name for node in idle]
     calls = "".join(f"{name}()\n" for name in chosen)
-    return program.mended(f"{program.source.rstrip()}\n\n\n{calls}", f"called `{'`, `'.join(chosen[:5])}`, which nothing did")
+    return program.mended(
+        f"{program.source.rstrip()}\n\n\n{calls}", f"called `{'`, `'.join(chosen[:5])}`, which nothing did"
+    )

@@ -17,7 +17,9 @@ _WORKAROUND = re.compile(
     r"|(?:proposed|possible|suggested) (?:fix|solution)|\bskirt\b|goes away",
     re.IGNORECASE,
 )
-_CONTRAST = re.compile(r"\b(?:but|however|whereas|fails?|not work|doesn't work|breaks?|raises?|crash\w*)\b", re.IGNORECASE)
+_CONTRAST = re.compile(
+    r"\b(?:but|however|whereas|fails?|not work|doesn't work|breaks?|raises?|crash\w*)\b", re.IGNORECASE
+)
 _REPRO = re.compile(r"repro|minimal|minif|smaller|simpler|standalone|self-contained|test case", re.IGNORECASE)
 _QUOTED_SOURCE = re.compile(r"Lines? \d+ (?:to \d+ )?in [0-9a-f]{7}|/blob/|\bsource code\b|\bimplementation\b")
 _FAILURE = re.compile(r"Traceback \(|^\S{0,80}(?:Error|Exception)\b|Segmentation|core dumped")
@@ -80,7 +82,9 @@ def _piece(block: Block) -> _Piece | None:
         return None
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    others = [node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)]
+    others = [
+        node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+    ]
     return _Piece(
         block,
         binds=names.bound(tree),
@@ -123,7 +127,12 @@ def _continues(chain: _Chain, piece: _Piece) -> bool:
     if piece.needs & chain.binds or (piece.binds & chain.needs and not piece.runs):
         return True
     starts_afresh = bool(piece.imports & chain.imports or piece.defines & chain.defines)
-    return not starts_afresh and not _QUOTED_SOURCE.search(piece.block.lead_in) and (not chain.runs or not piece.block.fenced) and not piece.needs
+    return (
+        not starts_afresh
+        and not _QUOTED_SOURCE.search(piece.block.lead_in)
+        and (not chain.runs or not piece.block.fenced)
+        and not piece.needs
+    )
 
 
 def _needed(earlier: _Chain, piece: _Piece) -> list[_Piece]:
@@ -139,7 +148,9 @@ def _needed(earlier: _Chain, piece: _Piece) -> list[_Piece]:
 def _is_program(chain: _Chain) -> bool:
     """Not a setting in a log, nor the one-liner that prints a version."""
     source = "".join(piece.block.source for piece in chain.pieces)
-    statements = re.sub(r"(?m)^(?:import|from) [^;\n]*|print\([^\n]{0,80}(?:__version__|version\.|is_available)[^\n]*", "", source)
+    statements = re.sub(
+        r"(?m)^(?:import|from) [^;\n]*|print\([^\n]{0,80}(?:__version__|version\.|is_available)[^\n]*", "", source
+    )
     has_call = bool(re.search(r"[\w)\]]\(", statements))
     only_import = not statements.strip() and bool(chain.imports) and chain.pieces[-1].failed
     is_marked = any(piece.block.fenced or piece.block.in_session for piece in chain.pieces)
@@ -167,8 +178,13 @@ def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:
 def _program(chain: _Chain) -> Program:
     # Definitions that the reporter gave after their use must come first.
     late = [piece for piece in chain.pieces[1:] if piece.binds & chain.needs and not piece.runs]
-    blocks = [piece.block for piece in (*late, *(piece for piece in chain.pieces if not any(piece is other for other in late[:50])))]
-    source = "".join(("" if block.in_session or not number else "\n") + block.source for number, block in enumerate(blocks))
+    blocks = [
+        piece.block
+        for piece in (*late, *(piece for piece in chain.pieces if not any(piece is other for other in late[:50])))
+    ]
+    source = "".join(
+        ("" if block.in_session or not number else "\n") + block.source for number, block in enumerate(blocks)
+    )
     repairs = list(dict.fromkeys(repair for block in blocks for repair in block.repairs))
     if any(block.in_session for block in blocks):
         repairs.insert(0, "turned the transcript into a script")

@@ -25,10 +25,14 @@ _ERROR_NAME = re.compile(rf"\b(?!Exception|Unsupported)({_ERROR_TYPE})\b")
 _SIGNALS = {
     "SIGSEGV": _words(r"segmentation (?:fault|violation)|seg ?fault|SIGSEGV|access violation|exit code (?:139|-11)\b"),
     "SIGFPE": _words(r"floating[- ]point exception|SIGFPE|\bFPE\b"),
-    "SIGABRT": _words(r"SIGABRT|\babort(?:ed|s)\b(?! test)|double free|terminate called|free\(\): invalid|corrupted size"),
+    "SIGABRT": _words(
+        r"SIGABRT|\babort(?:ed|s)\b(?! test)|double free|terminate called|free\(\): invalid|corrupted size"
+    ),
     "SIGBUS": _words(r"\bbus error|SIGBUS"),
     "SIGILL": _words(r"illegal (?:hardware )?instruction|SIGILL"),
-    "crash": _words(r"core dump|(?:kernel|interpreter|process) (?:died|dies|crash)|crash\w* (?:python|the (?:kernel|interpreter))"),
+    "crash": _words(
+        r"core dump|(?:kernel|interpreter|process) (?:died|dies|crash)|crash\w* (?:python|the (?:kernel|interpreter))"
+    ),
 }
 _HANG = _words(
     r"\b(?:hangs?|hanging|hung|deadlocks?|infinite loop|endless loop|freezes|gets? stuck|runs? forever)\b"
@@ -40,8 +44,12 @@ _WRONG = _words(
     r"|corrupt\w*|garbage|stale|ignor(?:es|ed)|not (?:equal|match|the same|close|correct)|unexpected (?:result|output|value)s?)\b"
     r"|\bshould (?:be|have|return|give|produce|match|equal|print)\b|n't match"
 )
-_AGREE = _words(r"\b(?:the same|equal|identical|match(?:es)?|agree|(?:in)?consistent|differ(?:s|ent)?|mismatch|discrepanc\w+)\b")
-_FAILS = _words(r"\b(?:errors?|fail\w*|crash\w*|rais\w+|throws?|exceptions?|breaks?|broken|dies|cannot|can't|unable|not work)\b")
+_AGREE = _words(
+    r"\b(?:the same|equal|identical|match(?:es)?|agree|(?:in)?consistent|differ(?:s|ent)?|mismatch|discrepanc\w+)\b"
+)
+_FAILS = _words(
+    r"\b(?:errors?|fail\w*|crash\w*|rais\w+|throws?|exceptions?|breaks?|broken|dies|cannot|can't|unable|not work)\b"
+)
 _AN_ERROR = r"(?:an? |any |the same |the )?(?:\w+ )?`?(?:error|exception|\w+Error)"
 _SHOULD_RAISE = _words(
     rf"\b(?:should|must|ought to|expected? (?:it |this )?to) (?:also |instead |have )?(?:raise|throw|error|fail|reject|be rejected|give {_AN_ERROR})"
@@ -58,7 +66,9 @@ _PERFORMANCE = _words(
     r"\b(?:slow(?:er|down|ly|ness)?|performance|perf|speed-?up|latency|throughput|\d+(?:\.\d+)?x faster"
     r"|memory (?:leak|usage|consumption|growth|regression|overhead)|leaks?|(?:more|much|peak|excessive) memory)\b"
 )
-_MEASURES = re.compile(r"time\.time|perf_counter|timeit|[bB]enchmark|do_bench|memory_(?:allocated|info|reserved)|getrusage|elapsed_time")
+_MEASURES = re.compile(
+    r"time\.time|perf_counter|timeit|[bB]enchmark|do_bench|memory_(?:allocated|info|reserved)|getrusage|elapsed_time"
+)
 _SANITIZER = _words(r"sanitizer|\b(?:asan|ubsan|tsan|valgrind)\b")
 _GPU = r"(?:cuda|gpu|mps|xpu|rocm)"
 _DEVICE = _words(rf"\b({_GPU})\b")

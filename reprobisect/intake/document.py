@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 # Only fences are wanted. HTML would swallow one that follows `<details>`, and indented code may be a list's fence.
-_MARKDOWN = MarkdownIt("zero", {"maxNesting": 40}).enable(["fence", "blockquote", "list", "heading"]).disable(
-    ["inline", "text_join"]
+_MARKDOWN = (
+    MarkdownIt("zero", {"maxNesting": 40})
+    .enable(["fence", "blockquote", "list", "heading"])
+    .disable(["inline", "text_join"])
 )
 _NEW_POST = re.compile(
     r"\[[A-Za-z][\w-]{1,38}\]|(?:#+ |\*\*)?@?[\w-]{1,39}(?:\*\*)? (?:commented|replied|wrote)\b.{0,60}"

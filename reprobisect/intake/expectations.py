@@ -16,7 +16,9 @@ _CUE = re.compile(
 )
 _HEADING = re.compile(r"\W{0,8}expected(?: (?:output|result|value|behaviou?r)s?)?\W{0,6}", re.IGNORECASE)
 _OPENING = re.compile(r"(?:torch\.)?(?:tensor|Size|array)\(|[\[(]")
-_SCALAR = re.compile(r"(?:True|False|-?inf|nan|torch\.[a-z]+\d{0,3}|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?=$|[`*)]|[.,;!]+(?: |$)| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like))")
+_SCALAR = re.compile(
+    r"(?:True|False|-?inf|nan|torch\.[a-z]+\d{0,3}|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?=$|[`*)]|[.,;!]+(?: |$)| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like))"
+)
 _MOST = 8
 
 
@@ -65,7 +67,9 @@ def _literal(text: str) -> str | None:
     tree = parses(text)
     if tree is None or not isinstance(statement := tree.body[0], ast.Expr):
         return None
-    node = statement.value.args[0] if isinstance(statement.value, ast.Call) and statement.value.args else statement.value
+    node = (
+        statement.value.args[0] if isinstance(statement.value, ast.Call) and statement.value.args else statement.value
+    )
     try:
         ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):

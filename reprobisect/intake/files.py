@@ -76,7 +76,11 @@ def _decode(data: bytes) -> str:
         # A file that is UTF-8 but for a stray byte must not turn into mojibake.
         lenient = data.decode(errors="replace")
         stray = lenient.count("\ufffd")
-        return lenient if len(lenient) - len(lenient.encode("ascii", "ignore")) > 2 * stray else data.decode("cp1252", "replace")
+        return (
+            lenient
+            if len(lenient) - len(lenient.encode("ascii", "ignore")) > 2 * stray
+            else data.decode("cp1252", "replace")
+        )
 
 
 def _from_notebook(text: str, name: str) -> str | None:
@@ -99,9 +103,15 @@ def _cell(cell: dict[str, Any]) -> str:
     if cell.get("cell_type") != "code":
         return source
     outputs = cell.get("outputs")
-    shown = "\n".join(_output(output) for output in outputs if isinstance(output, dict)) if isinstance(outputs, list) else ""
+    shown = (
+        "\n".join(_output(output) for output in outputs if isinstance(output, dict))
+        if isinstance(outputs, list)
+        else ""
+    )
     # As a transcript, so that the value of a cell's last line counts as printed.
-    prompted = "\n".join(f"{'   ...:' if number else 'In [1]:'} {line}" for number, line in enumerate(source.splitlines()))
+    prompted = "\n".join(
+        f"{'   ...:' if number else 'In [1]:'} {line}" for number, line in enumerate(source.splitlines())
+    )
     return f"~~~~~~~~python\n{prompted}\n~~~~~~~~\n" + (f"~~~~~~~~output\n{shown}\n~~~~~~~~\n" if shown else "")
 
 

@@ -24,17 +24,30 @@ def without_swallowing(program: Program) -> list[Program]:
 
 
 def _swallows(parsed: Parsed, node: cst.Try) -> bool:
-    guards_import = bool(parsed.find(cst.Import, node.body) or parsed.find(cst.ImportFrom, node.body)) and len(node.body.body) < 3
-    is_expected = bool(parsed.find(cst.Raise, node.orelse) or parsed.find(cst.Assert, node.orelse)) if node.orelse else False
-    return bool(node.handlers) and not guards_import and not is_expected and all(_only_reports(parsed, h) for h in node.handlers)
+    guards_import = (
+        bool(parsed.find(cst.Import, node.body) or parsed.find(cst.ImportFrom, node.body)) and len(node.body.body) < 3
+    )
+    is_expected = (
+        bool(parsed.find(cst.Raise, node.orelse) or parsed.find(cst.Assert, node.orelse)) if node.orelse else False
+    )
+    return (
+        bool(node.handlers)
+        and not guards_import
+        and not is_expected
+        and all(_only_reports(parsed, h) for h in node.handlers)
+    )
 
 
 def _only_reports(parsed: Parsed, handler: cst.ExceptHandler) -> bool:
     if parsed.find(cst.Raise, handler):
         return False
     reports = any((call := called(line)) and _REPORTING.fullmatch(last_name(call.func)) for line in handler.body.body)
-    keeps_error = handler.name is not None and len(re.findall(rf"\b{parsed.text(handler.name.name)}\b", parsed.text(handler))) > 1
-    return reports or keeps_error or bool(re.fullmatch(r"pass|continue|print\(.*", parsed.body_text(handler.body).strip()))
+    keeps_error = (
+        handler.name is not None and len(re.findall(rf"\b{parsed.text(handler.name.name)}\b", parsed.text(handler))) > 1
+    )
+    return (
+        reports or keeps_error or bool(re.fullmatch(r"pass|continue|print\(.*", parsed.body_text(handler.body).strip()))
+    )
 
 
 def _unwrapped(parsed: Parsed, node: cst.Try) -> Edit:

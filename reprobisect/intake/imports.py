@@ -56,7 +56,9 @@ _AUDIO_WORDS = re.compile(
 
 def add_missing_imports(program: Program, mentions_audio: bool) -> Program:
     missing = [name for name in names.undefined(ast.parse(program.source)) if name in USUAL_IMPORTS]
-    lines = sorted((_import_for(name, program.source, mentions_audio) for name in missing), key=lambda line: (line[0] == "f", line))
+    lines = sorted(
+        (_import_for(name, program.source, mentions_audio) for name in missing), key=lambda line: (line[0] == "f", line)
+    )
     if not lines:
         return program
     gap = "" if re.match(r"import|from", program.source) else "\n"

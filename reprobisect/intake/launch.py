@@ -8,11 +8,15 @@ from reprobisect.model import Program
 from reprobisect.rewrite import names
 
 # Only what steers torch. A report does not get to set the loader's or Python's variables.
-_STEERS_TORCH = re.compile(r"(?:TORCH|PYTORCH|TORCHDYNAMO|TORCHINDUCTOR|OMP|MKL|ATEN|ONEDNN|DNNL|CUBLAS|CUDA|NCCL|AOT)_\w+")
+_STEERS_TORCH = re.compile(
+    r"(?:TORCH|PYTORCH|TORCHDYNAMO|TORCHINDUCTOR|OMP|MKL|ATEN|ONEDNN|DNNL|CUBLAS|CUDA|NCCL|AOT)_\w+"
+)
 _ONLY_FOR_LOGS = re.compile(r"LOGS|VERBOSE|TRACE|COMPILE_DEBUG|REPRO_|_DIR|_HOME|_PATH|VISIBLE")
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]{2,60})=("[^"\n]{0,200}"|'[^'\n]{0,200}'|[^\s`'"]{1,200})""")
 _COMMAND = re.compile(r"\b(?:python[\d.]*|pytest|torchrun)\b|^\W{0,4}export ")
-_TORCHRUN = re.compile(r"(?:torchrun|torch\.distributed\.(?:run|launch))\b(?:.{0,200}?--nproc[-_]per[-_]node[= ](\d{1,4}))?")
+_TORCHRUN = re.compile(
+    r"(?:torchrun|torch\.distributed\.(?:run|launch))\b(?:.{0,200}?--nproc[-_]per[-_]node[= ](\d{1,4}))?"
+)
 _MOST_PROCESSES = 4
 
 _LAUNCHER = """\
@@ -50,7 +54,7 @@ def read_processes(lines: list[str]) -> int | None:
 
 
 def with_variables(program: Program, variables: Mapping[str, str]) -> Program:
-    unset = {name: value for name, value in variables.items() if f"{name}\"]" not in program.source.replace("'", '"')}
+    unset = {name: value for name, value in variables.items() if f'{name}"]' not in program.source.replace("'", '"')}
     if not unset:
         return program
     lines = [f"os.environ[{json.dumps(name)}] = {json.dumps(value)}" for name, value in unset.items()]

@@ -75,7 +75,9 @@ def _mend(program: Program, claim: Claim, available: Collection[str]) -> list[Pr
 
 def _note_gaps(program: Program) -> Program:
     if missing := names.undefined(ast.parse(program.source)):
-        return replace(program, lacks=f"uses {', '.join(f'`{name[:40]}`' for name in missing[:4])}, which the report never defines")
+        return replace(
+            program, lacks=f"uses {', '.join(f'`{name[:40]}`' for name in missing[:4])}, which the report never defines"
+        )
     if _ELIDED.search(program.source):
         return replace(program, lacks="has code left out (`...`)")
     return program

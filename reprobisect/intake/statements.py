@@ -21,7 +21,9 @@ _PRINTED = re.compile(
     r"|Sequential|GraphModule|graph|opcode)\b)\("
 )
 _NOT_INSIDE_BRACKETS = re.compile(r"(?:import|def|class|return|Traceback) |```|>>> ")
-_CODE_SIGN = re.compile(r"[=(\[:@]|^(?:import|from|return|pass|break|continue|raise|assert|del|global|nonlocal|yield)\b")
+_CODE_SIGN = re.compile(
+    r"[=(\[:@]|^(?:import|from|return|pass|break|continue|raise|assert|del|global|nonlocal|yield)\b"
+)
 # An unclosed bracket in prose must not cost a search through all the rest.
 _MOST_LINES = 3000
 

@@ -27,7 +27,12 @@ def entry_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
     # Some people put `>>>` before every line, and some leave the dots out.
     while end < len(lines):
         more = _CONTINUATION.match(lines[end]) or re.match(r" *>>> (?= )", lines[end])
-        is_open = end - start < 200 and lines[end].strip() and not PROMPT.match(lines[end]) and _is_unfinished(typed, lines[end])
+        is_open = (
+            end - start < 200
+            and lines[end].strip()
+            and not PROMPT.match(lines[end])
+            and _is_unfinished(typed, lines[end])
+        )
         if not more and not is_open:
             break
         typed.append(lines[end][more.end() if more else 0 :])

@@ -16,7 +16,10 @@ _TORCH = [  # The most trustworthy first.
     )
 ]
 _BARE = re.compile(rf"(?<![\w.=]){_VERSION}(?:\+\w+)?")
-_MOVED_TO = re.compile(rf"\b(?:(?:upgrad|updat|mov|switch)\w+ to|since|starting (?:with|from|in)|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}", re.IGNORECASE)
+_MOVED_TO = re.compile(
+    rf"\b(?:(?:upgrad|updat|mov|switch)\w+ to|since|starting (?:with|from|in)|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}",
+    re.IGNORECASE,
+)
 _WAS_FINE = re.compile(
     r"(?<!not )(?<!n't )\b(?:work(?:s|ed|ing)?|fine|pass(?:es|ed)|ok|correct(?:ly)?|fixed|used to|downgrad\w+|older|previous)\b",
     re.IGNORECASE,
@@ -24,7 +27,11 @@ _WAS_FINE = re.compile(
 _CLAUSE = re.compile(r"[;,]|\. |\bbut\b|\bwhile\b|\bwhereas\b")
 _PYTHON = [
     re.compile(pattern, re.IGNORECASE)
-    for pattern in (r"python version[ *]{0,3}:[ *`]{0,4}(3\.\d{1,2})", r"\bpython[ :=`*]{1,4}v?(3\.\d{1,2})\b", r"/python(3\.\d{1,2})/")
+    for pattern in (
+        r"python version[ *]{0,3}:[ *`]{0,4}(3\.\d{1,2})",
+        r"\bpython[ :=`*]{1,4}v?(3\.\d{1,2})\b",
+        r"/python(3\.\d{1,2})/",
+    )
 ]
 _HEADING = re.compile(r"\W{0,8}(?:versions?|environment|system info)\W{0,4}", re.IGNORECASE)
 _OTHERS = ("torchaudio", "torchvision")
@@ -43,7 +50,9 @@ def read_versions(lines: Sequence[str]) -> dict[str, str]:
 
 
 def _torch(lines: Sequence[str]) -> str | None:
-    clauses = [clause for line in lines if "." in line for clause in _CLAUSE.split(line) if not _WAS_FINE.search(clause)]
+    clauses = [
+        clause for line in lines if "." in line for clause in _CLAUSE.split(line) if not _WAS_FINE.search(clause)
+    ]
     for pattern in _TORCH:
         for clause in clauses:
             if (found := pattern.search(clause)) and _is_torch(found[1]):

@@ -18,7 +18,9 @@ _PLACES = [(mode, device) for device in DEVICES for mode in Mode if (mode, devic
 def written_for(program: Parsed, failing_lines: Sequence[int]) -> tuple[str, str]:
     """The mode and the device."""
     mode = harness.mode_of(program.source) or modes.reported_mode(program, failing_lines)
-    return str(mode), "cuda" if devices.accelerator(Parsed(harness.without_harness(program.source))) == "cuda" else "cpu"
+    return str(mode), "cuda" if devices.accelerator(
+        Parsed(harness.without_harness(program.source))
+    ) == "cuda" else "cpu"
 
 
 @dataclass
@@ -58,7 +60,14 @@ class Matrix:
             self.cells.append(Cell(*self.reported, Verdict.FAIL, f"as reported: {self.failure}", self.source))
         places = [place for place in _PLACES if not self.failure or place != self.reported]
         if self._redirected is None:
-            self.cells += [Cell(*place, Verdict.SKIP, self._lacks(*place) or "no computation on tensors was found to put in this mode") for place in places]
+            self.cells += [
+                Cell(
+                    *place,
+                    Verdict.SKIP,
+                    self._lacks(*place) or "no computation on tensors was found to put in this mode",
+                )
+                for place in places
+            ]
             return
         # Eager comes first: where it has the bug itself, it is no reference for the others.
         for stage in ([p for p in places if p[0] == Mode.EAGER], [p for p in reversed(places) if p[0] != Mode.EAGER]):
@@ -79,7 +88,9 @@ class Matrix:
         nodes = observe.readable_expressions(self._program)
         is_hang = self.failure is not None and self.failure.kind is Kind.HANG
         timeout = self.runner.timeout_for(self.source) / 4 if is_hang else None
-        outcome = self.runner.run(observe.marked(self._program, nodes), self.environment, probe=observe.PROBE, timeout=timeout)
+        outcome = self.runner.run(
+            observe.marked(self._program, nodes), self.environment, probe=observe.PROBE, timeout=timeout
+        )
         return subject.with_subject(self._program, observe.read_seen(nodes, outcome.notes), self._lines)
 
     def _lacks(self, mode: str, device: str) -> str | None:
@@ -118,7 +129,9 @@ class Matrix:
         reference = (Mode.EAGER, "cpu" if against_cpu else device)
         is_sound = any((cell.mode, cell.device) == reference and cell.verdict is Verdict.PASS for cell in self.cells)
         compare = (is_sound and mode != Mode.EAGER) or (against_cpu and self.reported != reference)
-        return harness.with_harness(source, mode, compare=compare, as_reported=mode == self.reported[0], against_cpu=against_cpu)
+        return harness.with_harness(
+            source, mode, compare=compare, as_reported=mode == self.reported[0], against_cpu=against_cpu
+        )
 
     def _judge(self, outcome: Outcome) -> tuple[Verdict, str]:
         failure, said = outcome.failure, outcome.stdout + outcome.stderr
@@ -132,7 +145,12 @@ class Matrix:
         if why := obstacle(failure) or missing_api(failure):
             return Verdict.SKIP, one_line(why)
         if not self._is_the_bug(failure):
-            return Verdict.OTHER, outcome.limit or f"{failure.type}: {one_line(messages.gist(failure.message), 200)}" if failure.message else str(outcome)
+            return (
+                Verdict.OTHER,
+                outcome.limit or f"{failure.type}: {one_line(messages.gist(failure.message), 200)}"
+                if failure.message
+                else str(outcome),
+            )
         if harness.ENTERED not in said:
             return Verdict.SKIP, "the failure comes before the subject is called"
         return Verdict.FAIL, str(failure)
@@ -145,7 +163,11 @@ class Matrix:
         if bug.kind in (Kind.CRASH, Kind.HANG):
             # The harness stands between the program and the call, so the statement is not the same.
             return seen.kind is bug.kind and (seen.signal == bug.signal or {seen.signal, bug.signal} <= MEMORY_FAULTS)
-        return (disagrees and bug.kind is Kind.MISMATCH) or Signature(bug).matches(seen, same_build=False) or _is_quoted(bug, seen)
+        return (
+            (disagrees and bug.kind is Kind.MISMATCH)
+            or Signature(bug).matches(seen, same_build=False)
+            or _is_quoted(bug, seen)
+        )
 
 
 def _is_internal(failure: Failure) -> bool:
@@ -159,4 +181,6 @@ def _is_quoted(bug: Failure, seen: Failure) -> bool:
     """TorchScript and Dynamo hand an operator's error on inside one of their own."""
     words = messages.words(messages.gist(bug.message or ""))
     lines = (" ".join(messages.words(line)) for line in (seen.message or "").split("\n"))
-    return bug.kind is seen.kind is Kind.EXCEPTION and len(words) >= 5 and any(" ".join(words) in line for line in lines)
+    return (
+        bug.kind is seen.kind is Kind.EXCEPTION and len(words) >= 5 and any(" ".join(words) in line for line in lines)
+    )

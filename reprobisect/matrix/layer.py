@@ -22,6 +22,19 @@ _OTHER_MODES = {
     "onnx": ("the ONNX exporter", "module: onnx"),
     "aotinductor": ("AOTInductor", "module: aotinductor"),
 }
+_EAGER_LABELS = {
+    Kind.CRASH: "module: crash",
+    Kind.HANG: "module: deadlock",
+    Kind.MISMATCH: "module: correctness (silent)",
+}
+LABELS = frozenset(
+    {
+        *(label for *_, label in (*_BACKENDS.values(), *_OTHER_MODES.values())),
+        *_EAGER_LABELS.values(),
+        *("module: autograd", "module: cuda", "module: dynamic shapes", "oncall: export", "oncall: pt2"),
+    }
+)
+"""All that are ever suggested."""
 _SUBSYSTEMS = {"lowerings": "lowering", "decomposition": "decomposition"}
 _BISECTOR_LIMIT_S = 600
 
@@ -32,7 +45,9 @@ def name_layer(source: str, cells: Sequence[Cell], oracle: Oracle, progress: Pro
     verdicts = {(cell.mode, cell.device): cell.verdict for cell in cells}
     eager = verdicts.get((Mode.EAGER, device))
     if eager is Verdict.FAIL or mode == Mode.EAGER:
-        return _eager_layer(failure, on_cuda_only=device == "cuda" and verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS)
+        return _eager_layer(
+            failure, on_cuda_only=device == "cuda" and verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
+        )
     program = Parsed(source)
     if failure.kind is Kind.MISMATCH and failure.lines:
         program = checks.with_check_marked(program, failure.lines[-1])
@@ -48,14 +63,12 @@ def name_layer(source: str, cells: Sequence[Cell], oracle: Oracle, progress: Pro
 def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
     places = [frame for frame in failure.frames if not frame.file.startswith(("/", "<", "torch/testing", "unittest"))]
     detail = f"{places[-1].function} in {places[-1].file}" if places else ""
-    labels = {
-        Kind.CRASH: ["module: crash"],
-        Kind.HANG: ["module: deadlock"],
-        Kind.MISMATCH: ["module: correctness (silent)"],
-        Kind.EXCEPTION: ["module: autograd"] if "torch/autograd/" in detail else [],
-    }[failure.kind] + (["module: cuda"] if on_cuda_only else [])
+    labels = [_EAGER_LABELS[failure.kind]] if failure.kind in _EAGER_LABELS else []
+    labels += ["module: autograd"] * ("torch/autograd/" in detail) + ["module: cuda"] * on_cuda_only
     where = " on CUDA only" if on_cuda_only else ""
-    summary = f"It happens in eager{where}, so no compiler is at fault" + (f"; it surfaces at {detail}." if detail else ".")
+    summary = f"It happens in eager{where}, so no compiler is at fault" + (
+        f"; it surfaces at {detail}." if detail else "."
+    )
     return Layer("eager", detail, tuple(labels), summary)
 
 
@@ -65,8 +78,16 @@ def _compile_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer
     ladder = ladder[: ladder.index(reported)] if reported in ladder else ladder[:-1]
     progress.doing(f"trying the backends {', '.join(ladder)}")
     sources = [harness.with_backend(program, backend) for backend in ladder]
-    verdicts = dict(zip(ladder, (j.verdict for j in oracle.runner.each(lambda s: oracle.judge(s, loosely=True), sources)), strict=True))
-    backend = next((name for name in ladder if verdicts[name] is Verdict.FAIL), reported if reported in _BACKENDS else "inductor")
+    verdicts = dict(
+        zip(
+            ladder,
+            (j.verdict for j in oracle.runner.each(lambda s: oracle.judge(s, loosely=True), sources)),
+            strict=True,
+        )
+    )
+    backend = next(
+        (name for name in ladder if verdicts[name] is Verdict.FAIL), reported if reported in _BACKENDS else "inductor"
+    )
     name, words, label = _BACKENDS[backend]
     below = ladder[: ladder.index(backend)] if backend in ladder else ladder
     evidence = ", ".join([*(f"`{lower}` {_says(verdicts[lower])}" for lower in below), f"`{backend}` fails"])
@@ -74,11 +95,21 @@ def _compile_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer
         words = f"{words} or a layer before it"
     detail = _culprit(program.source, oracle, progress) if backend in ("aot_eager_decomp_partition", "inductor") else ""
     labels = ("oncall: pt2", label)
-    return Layer(name, detail or evidence, labels, f"The fault is in {words}{f' ({detail})' if detail else ''}: backend {evidence}.")
+    return Layer(
+        name,
+        detail or evidence,
+        labels,
+        f"The fault is in {words}{f' ({detail})' if detail else ''}: backend {evidence}.",
+    )
 
 
 def _says(verdict: Verdict) -> str:
-    return {Verdict.PASS: "passes", Verdict.FAIL: "fails", Verdict.OTHER: "fails differently", Verdict.SKIP: "cannot run"}[verdict]
+    return {
+        Verdict.PASS: "passes",
+        Verdict.FAIL: "fails",
+        Verdict.OTHER: "fails differently",
+        Verdict.SKIP: "cannot run",
+    }[verdict]
 
 
 def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
@@ -105,7 +136,9 @@ def _export_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer:
 
     def verdict(way: tuple[bool, bool]) -> Verdict:
         changes: dict[str, str | None] = {"strict": str(way[0])} | ({} if way[1] else {"dynamic_shapes": None})
-        return oracle.judge(program.edited(with_keywords(program, call, changes) for call in calls), loosely=True).verdict
+        return oracle.judge(
+            program.edited(with_keywords(program, call, changes) for call in calls), loosely=True
+        ).verdict
 
     verdicts = dict(zip(ways, oracle.runner.each(verdict, ways), strict=True))
     detail = "; ".join(
@@ -114,10 +147,18 @@ def _export_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer:
     )
     labels, conditions = ["oncall: export"], []
     failing = [way for way in ways if verdicts[way] is Verdict.FAIL]
-    if failing and all(dynamic for _, dynamic in failing) and all(verdicts[strict, False] is Verdict.PASS for strict, _ in failing):
+    if (
+        failing
+        and all(dynamic for _, dynamic in failing)
+        and all(verdicts[strict, False] is Verdict.PASS for strict, _ in failing)
+    ):
         labels.append("module: dynamic shapes")
         conditions.append("with dynamic shapes")
-    if failing and all(strict for strict, _ in failing) and all(verdicts[False, dynamic] is Verdict.PASS for _, dynamic in failing):
+    if (
+        failing
+        and all(strict for strict, _ in failing)
+        and all(verdicts[False, dynamic] is Verdict.PASS for _, dynamic in failing)
+    ):
         labels.append("module: dynamo")
         conditions.append("in strict mode")
     only = f", only {' and '.join(conditions)}" if conditions else ""

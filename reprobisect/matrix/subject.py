@@ -12,7 +12,9 @@ from reprobisect.rewrite.parsed import Statement, called, last_name, small
 Observed = Mapping[cst.CSTNode, Seen]
 
 # These belong around a subject, not in it: no mode but eager can run them.
-_AROUND = re.compile(r"print|backward|grad|grad(?:grad)?check|manual_seed|requires_grad_|retain_grad|assert\w*|step|item|tolist|numpy")
+_AROUND = re.compile(
+    r"print|backward|grad|grad(?:grad)?check|manual_seed|requires_grad_|retain_grad|assert\w*|step|item|tolist|numpy"
+)
 _TAKES_SUBJECT = re.compile(r"grad(?:grad)?check|jacobian|hessian|v?jp|jvp|checkpoint")
 
 
@@ -31,7 +33,11 @@ def _subject_callees(program: Parsed, seen: Observed, failing_lines: Sequence[in
     """The calls of a module, or of a function of the program's own, that takes tensors."""
     found: list[tuple[cst.Call, cst.BaseExpression]] = []
     for call in program.find(cst.Call):
-        if _TAKES_SUBJECT.fullmatch(last_name(call.func)) and call.args and _kind(seen, call.args[0].value) in ("function", "module"):
+        if (
+            _TAKES_SUBJECT.fullmatch(last_name(call.func))
+            and call.args
+            and _kind(seen, call.args[0].value) in ("function", "module")
+        ):
             found.append((call, call.args[0].value))
         elif call.func in seen and _is_subject_call(program, seen, call):
             found.append((call, call.func))
@@ -41,7 +47,11 @@ def _subject_callees(program: Parsed, seen: Observed, failing_lines: Sequence[in
         return [callee for _, callee in on_stack[:1]]
     # Nested calls run inside the outer one, so wrapping them too changes nothing but what can be scripted.
     inner = {last_name(callee) for _, callee in found} | {"forward", "__init__"}
-    outer = [(c, callee) for c, callee in found if not (f := program.enclosing(c, cst.FunctionDef)) or f.name.value not in inner]
+    outer = [
+        (c, callee)
+        for c, callee in found
+        if not (f := program.enclosing(c, cst.FunctionDef)) or f.name.value not in inner
+    ]
     modules = [callee for _, callee in outer if _kind(seen, callee) == "module"]
     return modules or [callee for _, callee in outer]
 
@@ -51,7 +61,9 @@ def _is_subject_call(program: Parsed, seen: Observed, call: cst.Call) -> bool:
     if callee.kind == "module":
         return True
     takes_tensors = any(arg.value in seen and seen[arg.value].first.holds_tensors for arg in call.args)
-    takes_tensors = takes_tensors or any(_kind(seen, inner) == "tensor" for arg in call.args for inner in program.walk(arg))
+    takes_tensors = takes_tensors or any(
+        _kind(seen, inner) == "tensor" for arg in call.args for inner in program.walk(arg)
+    )
     definition = next((node for node in program.find(cst.FunctionDef) if node.name.value == last_name(call.func)), None)
     if callee.kind != "function" or not callee.own or definition is None:
         return False
@@ -64,16 +76,32 @@ def _is_subject_call(program: Parsed, seen: Observed, call: cst.Call) -> bool:
 
 def _computes(program: Parsed, seen: Observed, statement: Statement | None) -> bool:
     """An assignment or a call that works on tensors, and that any mode might run."""
-    if statement is None or not isinstance(small(statement), cst.Assign | cst.AugAssign | cst.Expr) or checks.checked(statement):
+    if (
+        statement is None
+        or not isinstance(small(statement), cst.Assign | cst.AugAssign | cst.Expr)
+        or checks.checked(statement)
+    ):
         return False
     work = _work(statement)
     calls = [last_name(call.func) for call in program.find(cst.Call, work)]
-    reads_gradient = any(node.attr.value in ("grad", "requires_grad") for node in program.find(cst.Attribute, statement))
+    reads_gradient = any(
+        node.attr.value in ("grad", "requires_grad") for node in program.find(cst.Attribute, statement)
+    )
     operands = [node for node in program.walk(work) if node is not work and _kind(seen, node) == "tensor"]
-    makes_tensor = work not in seen or seen[work].first.holds_tensors or isinstance(small(statement), cst.Expr | cst.AugAssign)
+    makes_tensor = (
+        work not in seen or seen[work].first.holds_tensors or isinstance(small(statement), cst.Expr | cst.AugAssign)
+    )
     is_mere_look = not calls and isinstance(small(statement), cst.Expr)
-    holds_tensors = operands or any(node in seen and seen[node].first.tensors for node in program.walk(work) if node is not work)
-    return bool(holds_tensors) and makes_tensor and not is_mere_look and not reads_gradient and not any(map(_AROUND.fullmatch, calls))
+    holds_tensors = operands or any(
+        node in seen and seen[node].first.tensors for node in program.walk(work) if node is not work
+    )
+    return (
+        bool(holds_tensors)
+        and makes_tensor
+        and not is_mere_look
+        and not reads_gradient
+        and not any(map(_AROUND.fullmatch, calls))
+    )
 
 
 def _work(statement: Statement) -> cst.CSTNode:
@@ -81,7 +109,11 @@ def _work(statement: Statement) -> cst.CSTNode:
     call, inner = called(statement), small(statement)
     if call and last_name(call.func) == "print" and call.args:
         return call.args[-1].value
-    return inner.value if isinstance(inner, cst.Assign) and all(isinstance(t.target, cst.Name | cst.Tuple) for t in inner.targets) else inner or statement
+    return (
+        inner.value
+        if isinstance(inner, cst.Assign) and all(isinstance(t.target, cst.Name | cst.Tuple) for t in inner.targets)
+        else inner or statement
+    )
 
 
 def _with_statements_wrapped(program: Parsed, seen: Observed, failing_lines: Sequence[int]) -> str | None:
@@ -90,11 +122,19 @@ def _with_statements_wrapped(program: Parsed, seen: Observed, failing_lines: Seq
         work = _work(failing)
         if isinstance(work, cst.BaseExpression):
             inputs = ", ".join(_inputs(program, seen, [work]))
-            return program.edited([program.replace(work, f"_site_wraps(lambda {inputs}: {program.text(work)})({inputs})")])
+            return program.edited(
+                [program.replace(work, f"_site_wraps(lambda {inputs}: {program.text(work)})({inputs})")]
+            )
     computing = [statement for statement in program.statements if _computes(program, seen, statement)]
     if failing is not None:
-        computing = [statement for statement in computing if program.span(statement) <= program.span(failing)] or computing
-    assigning = [statement for statement in computing if called(statement) is None or program.parent(_work(statement)) is statement]
+        computing = [
+            statement for statement in computing if program.span(statement) <= program.span(failing)
+        ] or computing
+    assigning = [
+        statement
+        for statement in computing
+        if called(statement) is None or program.parent(_work(statement)) is statement
+    ]
     if not assigning:
         return _with_expression_wrapped(program, seen, [*computing, *filter(None, [failing])])
     siblings = program.siblings(assigning[-1])
@@ -105,17 +145,25 @@ def _with_statements_wrapped(program: Parsed, seen: Observed, failing_lines: Seq
     inputs = ", ".join(_inputs(program, seen, window))
     outputs = ", ".join(sorted(names.bound_in(body))) or inputs
     indented = "".join(f"    {line}" for line in body.splitlines(keepends=True))
-    wrapped = f"def _statements({inputs}):\n{indented}    return {outputs}\n{outputs} = _site_wraps(_statements)({inputs})"
-    return program.edited([program.rewrite(window[0], wrapped), *(program.rewrite(statement, "") for statement in window[1:])])
+    wrapped = (
+        f"def _statements({inputs}):\n{indented}    return {outputs}\n{outputs} = _site_wraps(_statements)({inputs})"
+    )
+    return program.edited(
+        [program.rewrite(window[0], wrapped), *(program.rewrite(statement, "") for statement in window[1:])]
+    )
 
 
 def _with_expression_wrapped(program: Parsed, seen: Observed, statements: Sequence[Statement]) -> str | None:
     """The program computes only inside its prints and checks."""
     for statement in reversed(statements):
         for call in program.find(cst.Call, statement):
-            if _kind(seen, call) == "tensor" and not any(_AROUND.fullmatch(last_name(c.func)) for c in program.find(cst.Call, call)):
+            if _kind(seen, call) == "tensor" and not any(
+                _AROUND.fullmatch(last_name(c.func)) for c in program.find(cst.Call, call)
+            ):
                 inputs = ", ".join(_inputs(program, seen, [call]))
-                return program.edited([program.replace(call, f"_site_wraps(lambda {inputs}: {program.text(call)})({inputs})")])
+                return program.edited(
+                    [program.replace(call, f"_site_wraps(lambda {inputs}: {program.text(call)})({inputs})")]
+                )
     return None
 
 

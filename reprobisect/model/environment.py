@@ -16,6 +16,8 @@ class Environment:
     home: Path | None = None
     """The folder in the cache, if the tool built it."""
     package: str = "torch"
+    overlay: Path | None = None
+    """A folder whose packages take the place of the installed ones."""
 
     @property
     def torch(self) -> str | None:

@@ -49,6 +49,8 @@ class Probe:
     version: str
     verdict: Verdict
     detail: str = ""
+    git_version: str | None = None
+    """The commit that the wheel says it was built from."""
 
 
 @dataclass(frozen=True)

@@ -5,4 +5,13 @@ from reprobisect.oracle.obstacles import NOT_EXERCISED, missing_api, obstacle
 from reprobisect.oracle.oracle import Oracle, repeats_for
 from reprobisect.oracle.signature import MEMORY_FAULTS, Signature
 
-__all__ = ["MEMORY_FAULTS", "NOT_EXERCISED", "Oracle", "Signature", "messages", "missing_api", "obstacle", "repeats_for"]
+__all__ = [
+    "MEMORY_FAULTS",
+    "NOT_EXERCISED",
+    "Oracle",
+    "Signature",
+    "messages",
+    "missing_api",
+    "obstacle",
+    "repeats_for",
+]

@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 _MOST_WORDS = 40
+_TELLING_WORDS = 5
 _SHARED_RUN = 6
 _SIMILARITY = 0.7
 
@@ -54,6 +55,11 @@ def names_conflict(first: str, second: str) -> bool:
     used = [operators(first), operators(second)]
     names = [{a or b for a, b in _QUOTED_NAME.findall(text)} for text in (first, second)]
     return bool(all(used) and used[0].isdisjoint(used[1])) or (all(names) and names[0] != names[1])
+
+
+def is_telling(message: str) -> bool:
+    """Long enough that two different bugs are unlikely to share it."""
+    return len(words(gist(message))) >= _TELLING_WORDS
 
 
 def identical(first: str, second: str) -> bool:

@@ -34,7 +34,7 @@ class Oracle:
         source: str,
         environment: Environment | None = None,
         *,
-        warm: bool = False,
+        warm_for: str | None = None,
         timeout: float | None = None,
         loosely: bool = False,
     ) -> Judgement:
@@ -42,7 +42,7 @@ class Oracle:
         environment = environment or self.home
         other = None
         for _ in range(self.repeats):
-            outcome = self.runner.run(source, environment, warm=warm, timeout=timeout)
+            outcome = self.runner.run(source, environment, warm_for=warm_for, timeout=timeout)
             judgement = self.read(outcome, same_build=environment == self.home and not loosely)
             if judgement.verdict in (Verdict.FAIL, Verdict.SKIP):
                 return judgement

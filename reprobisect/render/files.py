@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from reprobisect.model import Result, Status, UserError
@@ -31,7 +32,9 @@ def files_of(result: Result) -> dict[str, str]:
         files |= {"original.py": result.original} if result.original else {}
     elif result.program:
         files["attempt.py"] = result.program
-    return files | {as_json.cell_file(cell.mode, cell.device): cell.source for cell in result.matrix or () if cell.source}
+    return files | {
+        as_json.cell_file(cell.mode, cell.device): cell.source for cell in result.matrix or () if cell.source
+    }
 
 
 class OutFolder:
@@ -51,17 +54,22 @@ class OutFolder:
 
     def write(self, result: Result) -> None:
         files = files_of(result)
+        self.add(files)
+        cells = (f"cells/{path.name}" for device in ("cpu", "cuda") for path in self.path.glob(f"cells/*_{device}.py"))
+        for stale in {*NAMES, *cells} - files.keys() if self._is_ours else ():
+            (self.path / stale).unlink(missing_ok=True)
+
+    def add(self, files: Mapping[str, str]) -> None:
         try:
             for name, content in files.items():
                 _replace(self.path / name, content)
-            cells = (f"cells/{path.name}" for device in ("cpu", "cuda") for path in self.path.glob(f"cells/*_{device}.py"))
-            for stale in {*NAMES, *cells} - files.keys() if self._is_ours else ():
-                (self.path / stale).unlink(missing_ok=True)
         except OSError as error:
             raise self._refusal(error) from error
 
     def _refusal(self, error: OSError) -> UserError:
-        return UserError(f"cannot write to {self.path} ({error.strerror}); free some space or give --out another folder")
+        return UserError(
+            f"cannot write to {self.path} ({error.strerror}); free some space or give --out another folder"
+        )
 
 
 def _replace(path: Path, content: str) -> None:

@@ -13,7 +13,9 @@ from reprobisect.render import words
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
 _LINKED = re.compile(r"(@|#|:(?=[/:\w])|(?i:www)(?=\.)|(?i:GH)(?=-\d))")
-_GITHUB_URL = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/(?:pull/\d+|commit/[0-9a-f]+|compare/[0-9a-f]+\.\.\.[0-9a-f]+)", re.ASCII)
+_GITHUB_URL = re.compile(
+    r"https://github\.com/[\w.-]+/[\w.-]+/(?:pull/\d+|commit/[0-9a-f]+|compare/[0-9a-f]+\.\.\.[0-9a-f]+)", re.ASCII
+)
 _MARKS = {Verdict.FAIL: "❌ fail", Verdict.PASS: "✅ pass", Verdict.OTHER: "⚠️ other", Verdict.SKIP: "skip", None: ""}
 _MOST_PROGRAM = 20_000
 _FOLDED_FROM_LINES = 40
@@ -68,15 +70,23 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         if controls := words.controls(result):
             yield text(controls)
     if result.matrix:
-        rows = [f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |" for mode, cpu, cuda, detail in words.matrix_rows(result.matrix)]
+        rows = [
+            f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
+            for mode, cpu, cuda, detail in words.matrix_rows(result.matrix)
+        ]
         table = "\n".join(["| mode | cpu | cuda | |", "|---|---|---|---|", *rows[:_MOST_ROWS]])
         yield f"#### Where it happens\n\n{table}\n\n<sub>{words.matrix_legend(result.matrix)}</sub>"
     if result.layer:
         labels = ", ".join(code(label, 50) for label in result.layer.labels[:8])
         yield text(result.layer.summary) + (f" Suggested labels: {labels}." if labels else "")
     if result.bisect:
-        yield "#### When it changed\n\n" + "\n".join(line for entry in words.boundaries(result) for line in _boundary(*entry))
-        rows = [f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | {text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |" for b in result.bisect.builds]
+        yield "#### When it changed\n\n" + "\n".join(
+            line for entry in words.boundaries(result) for line in _boundary(*entry)
+        )
+        rows = [
+            f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | {text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
+            for b in result.bisect.builds
+        ]
         yield folded("Builds tried", "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]]))
     yield folded("Details", "\n".join(_details(result, command)))
 
@@ -102,6 +112,10 @@ def _details(result: Result, command: str | None) -> Iterator[str]:
         yield f"- {code(str(result.failure))} came in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
     elif result.failure:
         yield f"- We saw {code(str(result.failure))}"
-    yield from (f"- {label}: {text(remark)}" for label, remark in list(words.remarks(result))[:_MOST_ROWS] if remark != result.ask)
+    yield from (
+        f"- {label}: {text(remark)}"
+        for label, remark in list(words.remarks(result))[:_MOST_ROWS]
+        if remark != result.ask
+    )
     if command:
         yield f"\nTo run this again:\n\n{fence(command, 'sh', 500)}"

@@ -19,7 +19,13 @@ class TerminalProgress(Progress):
         self._stage = self._activity = ""
         self._runs = 0
         self._spinner = Spinner("dots")
-        self._live = Live(console=self._screen, get_renderable=self._line, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._live = Live(
+            console=self._screen,
+            get_renderable=self._line,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
 
     def __enter__(self) -> Self:
         if self._screen.is_terminal:

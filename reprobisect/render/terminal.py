@@ -54,7 +54,9 @@ def show(result: Result, folder: Path | None, screen: Console) -> None:
     for label, remark in words.remarks(result):
         screen.print(Text.assemble((f"{label}: ", "bold"), safe(remark)))
     if folder:
-        files = ", ".join(sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name in (*NAMES, "cells")))
+        files = ", ".join(
+            sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name in (*NAMES, "cells"))
+        )
         screen.print(Text.assemble(("Files: ", "bold"), safe(f"{folder} ({files})")), soft_wrap=True)
 
 
@@ -72,17 +74,29 @@ def _show_matrix(result: Result, screen: Console) -> None:
     _heading(screen, "Where it happens")
     table = Table("mode", "cpu", "cuda", "", box=None, pad_edge=False, header_style="dim")
     for mode, cpu, cuda, detail in words.matrix_rows(result.matrix):
-        table.add_row(Text(safe(mode)), verdict_text(cpu), verdict_text(cuda), Text(safe(one_line(detail, max(40, screen.width - 30)))))
+        table.add_row(
+            Text(safe(mode)),
+            verdict_text(cpu),
+            verdict_text(cuda),
+            Text(safe(one_line(detail, max(40, screen.width - 30)))),
+        )
     _indented(screen, table)
     _indented(screen, words.matrix_legend(result.matrix), "dim")
     if result.layer:
-        _indented(screen, result.layer.summary + (f" Labels: {', '.join(result.layer.labels)}." if result.layer.labels else ""))
+        _indented(
+            screen,
+            result.layer.summary + (f" Labels: {', '.join(result.layer.labels)}." if result.layer.labels else ""),
+        )
 
 
 def _show_program(result: Result, screen: Console) -> None:
     _heading(screen, words.program_heading(result))
     lines = [line for line in safe(result.program or "").split("\n")[3:] if line.strip()]
-    shown = lines if len(lines) <= _MOST_PROGRAM_LINES else [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(lines)} lines:", *lines[-_MOST_PROGRAM_LINES // 2 :]]
+    shown = (
+        lines
+        if len(lines) <= _MOST_PROGRAM_LINES
+        else [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(lines)} lines:", *lines[-_MOST_PROGRAM_LINES // 2 :]]
+    )
     _indented(screen, Syntax("\n".join(shown), "python", theme="ansi_dark", background_color="default", word_wrap=True))
     if controls := words.controls(result):
         _indented(screen, controls, "dim")
@@ -92,7 +106,9 @@ def _show_timeline(result: Result, screen: Console) -> None:
     assert result.bisect is not None
     _heading(screen, f"Builds of {safe(result.bisect.package)}")
     # A no-break space keeps each version beside its verdict when the line wraps.
-    steps = (Text.assemble(safe(build.version), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds)
+    steps = (
+        Text.assemble(safe(build.version), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds
+    )
     _indented(screen, Text(" → ", "dim").join(steps))
     said = set()
     for label, boundary in words.boundaries(result):

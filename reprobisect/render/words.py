@@ -19,7 +19,11 @@ def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Ve
     """For each mode: the verdicts on cpu and cuda, and what is worth saying about them."""
     for mode in dict.fromkeys(cell.mode for cell in cells):
         row = {cell.device: cell for cell in cells if cell.mode == mode}
-        telling = [cell for cell in row.values() if cell.verdict is not Verdict.FAIL and (cell.source or cell.device == "cpu" or len(row) == 1)]
+        telling = [
+            cell
+            for cell in row.values()
+            if cell.verdict is not Verdict.FAIL and (cell.source or cell.device == "cpu" or len(row) == 1)
+        ]
         details = ["as reported" for cell in row.values() if cell.detail.startswith("as reported")]
         cpu, cuda = (row[device].verdict if device in row else None for device in ("cpu", "cuda"))
         yield mode, cpu, cuda, "; ".join(dict.fromkeys([*details, *(cell.detail for cell in telling if cell.detail)]))
@@ -42,14 +46,21 @@ def controls(result: Result) -> str | None:
         return None
     if result.minimized.controls:
         return f"It still passes {' and '.join(result.minimized.controls)}."
-    return "There is no mode or build where it passes, so only edits that keep the reporter's expectation true were made."
+    return (
+        "There is no mode or build where it passes, so only edits that keep the reporter's expectation true were made."
+    )
 
 
 def newest(result: Result) -> str | None:
-    if result.newest is None or result.bisect:
+    if result.newest is None or (result.bisect and result.newest in result.bisect.builds):
         return None
-    says = {Verdict.FAIL: "still fails", Verdict.PASS: "passes", Verdict.OTHER: "fails differently", Verdict.SKIP: "cannot be tried"}
-    return f"On the newest release, {result.newest.version}, it {says[result.newest.verdict]}."
+    says = {
+        Verdict.FAIL: "still fails",
+        Verdict.PASS: "passes",
+        Verdict.OTHER: "fails differently",
+        Verdict.SKIP: "cannot be tried",
+    }
+    return f"On the newest build tried, {result.newest.version}, it {says[result.newest.verdict]}."
 
 
 def boundaries(result: Result) -> list[tuple[str, Boundary]]:
@@ -57,7 +68,11 @@ def boundaries(result: Result) -> list[tuple[str, Boundary]]:
 
 
 def commit_line(commit: Commit) -> str:
-    number = f" (pull request {commit.pull_request})" if commit.pull_request and f"#{commit.pull_request}" not in commit.subject else ""
+    number = (
+        f" (pull request {commit.pull_request})"
+        if commit.pull_request and f"#{commit.pull_request}" not in commit.subject
+        else ""
+    )
     reverted = f", reverted by {commit.reverted_by[:12]}" if commit.reverted_by else ""
     return f"{commit.hash[:12]} {commit.subject}{number}{reverted}"
 

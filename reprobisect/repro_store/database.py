@@ -55,7 +55,9 @@ class Database:
                 connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _format(self, connection: sqlite3.Connection) -> int:
-        found, owner = (connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id"))
+        found, owner = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id")
+        )
         if owner != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise UserError(f"{self._path} is not a store of reprobisect; point REPROBISECT_HOME at another folder")
         if found > len(MIGRATIONS):

@@ -18,8 +18,7 @@ REASONS = {
 SUFFICIENT = ("program", "signature", "message")
 """The other kinds only add weight."""
 
-# A shorter message, or one of these, is shared by many different bugs.
-_DISTINCTIVE_WORDS = 5
+# Many different bugs share these.
 _GENERIC = re.compile(
     r"size of tensor|shapes cannot be multiplied|is invalid for input of size|out of (?:range|memory|bounds for dim)"
     r"|device-side assert|illegal memory access|not close|same device|expected scalar type|unsupported operand|NoneType",
@@ -34,19 +33,29 @@ def fingerprints(result: Result, report: Report, issue: str | None) -> dict[str,
     failure = result.failure if result.status is Status.REPRODUCED else None
     if failure:
         found["signature"] = _signature(failure)
-        found["check"] = failure.kind is Kind.MISMATCH and (result.mode, messages.words(messages.gist(failure.message or "")))
+        found["check"] = failure.kind is Kind.MISMATCH and (
+            result.mode,
+            messages.words(messages.gist(failure.message or "")),
+        )
         found["program"] = result.program and _up_to_names(result.program)
     # From the pasted traceback where nothing ran, so that a report which cannot run still finds its twin.
-    errors = [(failure.type, failure.message or "")] if failure else [(error.type, error.message) for error in claim.errors[-1:]]
+    errors = (
+        [(failure.type, failure.message or "")]
+        if failure
+        else [(error.type, error.message) for error in claim.errors[-1:]]
+    )
     for name, message in errors:
         found["message"] = name != "AssertionError" and _is_distinctive(message) and _message(message)
     if result.bisect and result.bisect.introduced.outcome == "flips":
-        found["boundary"] = result.bisect.introduced.commit or (result.bisect.introduced.before, result.bisect.introduced.after)
+        found["boundary"] = result.bisect.introduced.commit or (
+            result.bisect.introduced.before,
+            result.bisect.introduced.after,
+        )
     return {kind: hashlib.sha256(repr(value).encode()).hexdigest()[:24] for kind, value in found.items() if value}
 
 
 def _is_distinctive(message: str) -> bool:
-    return len(messages.words(messages.gist(message))) >= _DISTINCTIVE_WORDS and not _GENERIC.search(messages.gist(message))
+    return messages.is_telling(message) and not _GENERIC.search(messages.gist(message))
 
 
 def _message(message: str) -> object:
@@ -62,8 +71,20 @@ def _signature(failure: Failure) -> object:
         return is_telling and (failure.type, _message(message), place)
     if failure.kind is Kind.MISMATCH:
         return None
-    calls = set(re.findall(r"\b(?:torch|F|nn)\.(?:\w+\.)*(\w+)\(", failure.statement)) - {"tensor", "ones", "zeros", "randn", "rand"}
-    is_dispatcher = bool(place) and place[0][1] in ("__call__", "_call_impl", "_engine_run_backward", "backward", "forward")
+    calls = set(re.findall(r"\b(?:torch|F|nn)\.(?:\w+\.)*(\w+)\(", failure.statement)) - {
+        "tensor",
+        "ones",
+        "zeros",
+        "randn",
+        "rand",
+    }
+    is_dispatcher = bool(place) and place[0][1] in (
+        "__call__",
+        "_call_impl",
+        "_engine_run_backward",
+        "backward",
+        "forward",
+    )
     return not is_dispatcher and (place or calls) and (failure.kind, place or sorted(calls))
 
 

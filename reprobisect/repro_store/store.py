@@ -63,17 +63,28 @@ class Store:
         """Go on with an unfinished triage of the same request that nobody is working on, or start one."""
         with contextlib.ExitStack() as stack:
             with self._database.writing() as connection:
-                rows = connection.execute("SELECT number, id FROM triages WHERE request = ? AND NOT finished", [request]).fetchall()
+                rows = connection.execute(
+                    "SELECT number, id FROM triages WHERE request = ? AND NOT finished", [request]
+                ).fetchall()
                 number, triage = next((row for row in rows if self._claim(row[1], stack)), (None, secrets.token_hex(4)))
                 resumed = number is not None
                 if number is None:
                     self._claim(triage, stack)
-                    first = Result(triage, report.name, report.title, Status.CANNOT_RUN, "The triage has not finished.", stopped="it was cut short")
+                    first = Result(
+                        triage,
+                        report.name,
+                        report.title,
+                        Status.CANNOT_RUN,
+                        "The triage has not finished.",
+                        stopped="it was cut short",
+                    )
                     number = connection.execute(
                         "INSERT INTO triages VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, NULL, NULL, ?)",
                         [triage, request, _now(), report.name, report.title, issue, first.status, first.reason],
                     ).lastrowid
-                    _put_documents(connection, number, {"report": report.text, "result": json.dumps(codec.encode(first))})
+                    _put_documents(
+                        connection, number, {"report": report.text, "result": json.dumps(codec.encode(first))}
+                    )
             yield Record(self._database, number, triage, resumed)
 
     def _claim(self, triage: str, stack: contextlib.ExitStack) -> bool:
@@ -86,7 +97,12 @@ class Store:
         return True
 
     def entries(
-        self, status: str | None = None, mode: str | None = None, text: str | None = None, limit: int = -1, skip: int = 0
+        self,
+        status: str | None = None,
+        mode: str | None = None,
+        text: str | None = None,
+        limit: int = -1,
+        skip: int = 0,
     ) -> list[Entry]:
         """The newest first."""
         filters = {
@@ -97,9 +113,27 @@ class Store:
             "(SELECT content FROM documents WHERE triage = number AND documents.name = 'report')), lower(?))": text,
         }
         chosen = {condition: value for condition, value in filters.items() if value}
-        query = f"SELECT {_COLUMNS} FROM triages WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ? OFFSET ?"
+        query = (
+            f"SELECT {_COLUMNS} FROM triages WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ? OFFSET ?"
+        )
         with self._database.reading() as connection:
             return [_entry(row) for row in connection.execute(query, [*chosen.values(), limit, skip])]
+
+    def entry(self, triage: str) -> Entry:
+        with self._database.reading() as connection:
+            return _entry(
+                connection.execute(
+                    f"SELECT {_COLUMNS} FROM triages WHERE number = ?", [_number(connection, triage)]
+                ).fetchone()
+            )
+
+    def repros(self) -> list[Entry]:
+        """For each report, the last finished triage that reproduced it."""
+        query = f"""SELECT {_COLUMNS} FROM triages WHERE number IN (
+            SELECT max(number) FROM triages JOIN fingerprints ON kind = 'source' AND triage = number
+            WHERE status = 'reproduced' GROUP BY value) ORDER BY number"""
+        with self._database.reading() as connection:
+            return [_entry(row) for row in connection.execute(query)]
 
     def finished(self, request: str) -> str | None:
         with self._database.reading() as connection:
@@ -130,23 +164,39 @@ class Store:
                     shared[number].append(kind)
             for number, kinds in shared.items():
                 query = "SELECT 1 FROM fingerprints WHERE kind = ? AND value = ? AND triage = ?"
-                kinds += [k for k, value in fingerprints.items() if k not in SUFFICIENT and connection.execute(query, [k, value, number]).fetchone()]
-                triage, name, title = connection.execute("SELECT id, name, title FROM triages WHERE number = ?", [number]).fetchone()
+                kinds += [
+                    k
+                    for k, value in fingerprints.items()
+                    if k not in SUFFICIENT and connection.execute(query, [k, value, number]).fetchone()
+                ]
+                triage, name, title = connection.execute(
+                    "SELECT id, name, title FROM triages WHERE number = ?", [number]
+                ).fetchone()
                 is_rerun = "source" in kinds
                 kinds = [kind for kind in kinds if kind in REASONS and not (kind == "message" and "signature" in kinds)]
                 if triage != but and not is_rerun:
-                    found.append((len(kinds), Duplicate(triage, one_line(title or name, 80), "; ".join(REASONS[kind] for kind in kinds))))
+                    found.append(
+                        (
+                            len(kinds),
+                            Duplicate(triage, one_line(title or name, 80), "; ".join(REASONS[kind] for kind in kinds)),
+                        )
+                    )
         return tuple(duplicate for _, duplicate in sorted(found, key=lambda entry: -entry[0])[:_MOST_DUPLICATES])
 
     def add_recheck(self, triage: str, version: str, verdict: Verdict, detail: str) -> None:
         with self._database.writing() as connection:
-            connection.execute("INSERT INTO rechecks VALUES (?, ?, ?, ?, ?)", [_number(connection, triage), _now(), version, verdict, detail])
+            connection.execute(
+                "INSERT INTO rechecks VALUES (?, ?, ?, ?, ?)",
+                [_number(connection, triage), _now(), version, verdict, detail],
+            )
 
     def rechecks(self, triage: str) -> list[Recheck]:
-        """The oldest first."""
+        """Of any triage of the same report, the oldest first."""
         with self._database.reading() as connection:
-            query = "SELECT at, version, verdict, detail FROM rechecks WHERE triage = ? ORDER BY rowid"
-            rows = connection.execute(query, [_number(connection, triage)]).fetchall()
+            query = """SELECT at, version, verdict, detail FROM rechecks WHERE triage IN (
+                SELECT :own UNION SELECT triage FROM fingerprints WHERE kind = 'source' AND value = (
+                    SELECT content FROM documents WHERE triage = :own AND name = 'source')) ORDER BY rowid"""
+            rows = connection.execute(query, {"own": _number(connection, triage)}).fetchall()
         return [Recheck(at, version, Verdict(verdict), detail) for at, version, verdict, detail in rows]
 
 
@@ -163,14 +213,18 @@ class Record(Memo):
         if not self.resumed:
             return None
         with self._database.reading() as connection:
-            row = connection.execute("SELECT value FROM memos WHERE triage = ? AND key = ?", [self._number, key]).fetchone()
+            row = connection.execute(
+                "SELECT value FROM memos WHERE triage = ? AND key = ?", [self._number, key]
+            ).fetchone()
         return str(row[0]) if row else None
 
     def put(self, key: str, value: str) -> None:
         with self._database.writing() as connection:
             connection.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", [self._number, key, value])
 
-    def save(self, result: Result, documents: Mapping[str, str] | None = None, fingerprints: Mapping[str, str] | None = None) -> None:
+    def save(
+        self, result: Result, documents: Mapping[str, str] | None = None, fingerprints: Mapping[str, str] | None = None
+    ) -> None:
         """With fingerprints, the triage is finished."""
         version = result.environment.version if result.environment else None
         with self._database.writing() as connection:
@@ -182,11 +236,14 @@ class Record(Memo):
             if fingerprints is not None:
                 rows = [(kind, value, self._number) for kind, value in fingerprints.items()]
                 connection.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?)", rows)
+                _put_documents(connection, self._number, {"source": fingerprints.get("source", "")})
                 connection.execute("DELETE FROM memos WHERE triage = ?", [self._number])
 
 
 def _put_documents(connection: sqlite3.Connection, number: int | None, documents: Mapping[str, str]) -> None:
-    connection.executemany("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", [(number, *item) for item in documents.items()])
+    connection.executemany(
+        "INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", [(number, *item) for item in documents.items()]
+    )
 
 
 def _number(connection: sqlite3.Connection, triage: str) -> int:

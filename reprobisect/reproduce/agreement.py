@@ -5,7 +5,15 @@ from reprobisect.oracle import MEMORY_FAULTS, messages, missing_api, obstacle
 
 # A slip in the program or in our mending, unless the report quotes that very error.
 _TRIVIAL = frozenset(
-    "NameError UnboundLocalError ImportError ModuleNotFoundError SyntaxError IndentationError FileNotFoundError".split()
+    [
+        "NameError",
+        "UnboundLocalError",
+        "ImportError",
+        "ModuleNotFoundError",
+        "SyntaxError",
+        "IndentationError",
+        "FileNotFoundError",
+    ]
 )
 _QUOTED_WORDS = 5
 
@@ -45,7 +53,9 @@ def is_trivial(failure: Failure) -> bool:
 
 
 def _is_check(error: ClaimedError) -> bool:
-    return error.type == "AssertionError" and (not error.message or "close" in error.message or "!=" in error.message or any(map(str.isdigit, error.message)))
+    return error.type == "AssertionError" and (
+        not error.message or "close" in error.message or "!=" in error.message or any(map(str.isdigit, error.message))
+    )
 
 
 def _same_error(error: ClaimedError, name: str, message: str, failure: Failure) -> bool:
@@ -56,7 +66,11 @@ def _same_error(error: ClaimedError, name: str, message: str, failure: Failure) 
         return error.type in (name, *failure.bases) or len(messages.words(error.message)) >= 3
     # Pasted text is often cut short, or has lost its line breaks.
     claimed, seen = messages.words(messages.gist(error.message)), messages.words(message)
-    return len(claimed) >= _QUOTED_WORDS and _holds(seen, claimed[:-1]) and not messages.names_conflict(error.message, message)
+    return (
+        len(claimed) >= _QUOTED_WORDS
+        and _holds(seen, claimed[:-1])
+        and not messages.names_conflict(error.message, message)
+    )
 
 
 def _in_text(claim: Claim, failure: Failure) -> bool:

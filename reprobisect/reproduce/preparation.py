@@ -58,7 +58,11 @@ def seeded(program: Program, seed: int) -> Program:
         for name, module in imported.items()
         if module in calls and name in opening and (module != "numpy" or f"{name}.random" in source)
     ]
-    return program.mended(names.after_last_import(source, "\n".join(lines)), f"seeded the random input with {seed}") if lines else program
+    return (
+        program.mended(names.after_last_import(source, "\n".join(lines)), f"seeded the random input with {seed}")
+        if lines
+        else program
+    )
 
 
 def exit_as_assertion(program: Program, failure: Failure) -> Program:
@@ -68,4 +72,6 @@ def exit_as_assertion(program: Program, failure: Failure) -> Program:
     if not isinstance(statement, cst.SimpleStatementLine) or not (call := called(statement)) or len(call.args) != 1:
         return program
     status = parsed.text(call.args[0].value)
-    return program.mended(parsed.edited([parsed.rewrite(statement, f"assert not ({status})")]), "turned its exit status into an assertion")
+    return program.mended(
+        parsed.edited([parsed.rewrite(statement, f"assert not ({status})")]), "turned its exit status into an assertion"
+    )

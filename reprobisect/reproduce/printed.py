@@ -8,7 +8,7 @@ import libcst as cst
 from reprobisect.rewrite import Edit, Parsed, modes, names
 from reprobisect.rewrite.parsed import last_name
 
-_FOR_SHOW = frozenset("tolist item numpy cpu detach size flatten".split())
+_FOR_SHOW = frozenset(["tolist", "item", "numpy", "cpu", "detach", "size", "flatten"])
 _TEXT = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString, cst.GeneratorExp, cst.Integer, cst.Float)
 
 
@@ -20,7 +20,9 @@ def printed_expressions(program: Parsed) -> list[cst.BaseExpression]:
         function = program.enclosing(call, cst.FunctionDef)
         in_subject = function is not None and bool(subjects) and function.name.value in subjects
         if last_name(call.func) in ("print", "pprint") and not in_subject:
-            found += [value for arg in call.args if not arg.keyword and not arg.star for value in _values(program, arg.value)]
+            found += [
+                value for arg in call.args if not arg.keyword and not arg.star for value in _values(program, arg.value)
+            ]
     return found
 
 

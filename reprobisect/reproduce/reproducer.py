@@ -36,7 +36,9 @@ def without_running(report: Report) -> Finding | None:
         return Finding(Status.NO_CODE, reason, ask=_ASK_FOR_SCRIPT)
     if report.claim.about_performance:
         reason = "The claim is about speed or memory, which a pass or a failure here cannot judge."
-        return Finding(Status.CANNOT_RUN, reason, report.programs[0], ask="a script that asserts a bound, on named hardware")
+        return Finding(
+            Status.CANNOT_RUN, reason, report.programs[0], ask="a script that asserts a bound, on named hardware"
+        )
     return None
 
 
@@ -51,7 +53,9 @@ class Reproducer:
     def reproduce(self) -> Finding:
         findings = []
         for number, program in enumerate(self.report.programs[:_MOST_PROGRAMS]):
-            self.progress.doing(f"running the program from {program.origin}" + (f" (try {number + 1})" if number else ""))
+            self.progress.doing(
+                f"running the program from {program.origin}" + (f" (try {number + 1})" if number else "")
+            )
             finding = self._try(program)
             if finding.status is Status.REPRODUCED:
                 return self._confirmed(finding)
@@ -60,8 +64,14 @@ class Reproducer:
                 break
         # The likeliest program speaks for the report, unless it was incomplete and a later one was whole.
         first = findings[0]
-        is_incomplete = first.status is Status.CANNOT_RUN and first.failure is not None and agreement.is_trivial(first.failure)
-        whole = [finding for finding in findings if finding.status is Status.NOT_REPRODUCED and finding.program and finding.program.post]
+        is_incomplete = (
+            first.status is Status.CANNOT_RUN and first.failure is not None and agreement.is_trivial(first.failure)
+        )
+        whole = [
+            finding
+            for finding in findings
+            if finding.status is Status.NOT_REPRODUCED and finding.program and finding.program.post
+        ]
         return whole[0] if is_incomplete and whole else first
 
     def found_in_mode(self, program: Program, failure: Failure, mode: str) -> Finding:
@@ -70,9 +80,16 @@ class Reproducer:
         return self._confirmed(self._reproduced(program, failure, False, how))
 
     def _run(self, source: str, probe: str | None = None) -> Outcome:
-        return self.runner.run(source, self.environment, probe=probe)
+        """A probe only informs a guess, so a fork will do. A verdict needs a new interpreter."""
+        return self.runner.run(
+            source,
+            self.environment,
+            probe=probe,
+            warm_for=self._original if probe and "os.environ" not in source else None,
+        )
 
     def _try(self, program: Program) -> Finding:
+        self._original = program.source
         claim, has_gpu = self.report.claim, self.runner.sandbox.gpu
         unseeded = preparation.on_this_machine(program, claim, has_gpu)
         if need := preparation.hardware_needed(program, claim, has_gpu):
@@ -99,22 +116,34 @@ class Reproducer:
         has_own_watchdog = failure is not None and failure.kind is Kind.HANG and not outcome.limit
         if failure is None or (outcome.limit and not claim.hang):
             where = f", at `{failure.statement[:80]}`" if failure else ""
-            return Finding(Status.CANNOT_RUN, f"The program was stopped: {outcome.limit}{where}.", program, ask="a smaller program")
+            return Finding(
+                Status.CANNOT_RUN, f"The program was stopped: {outcome.limit}{where}.", program, ask="a smaller program"
+            )
         is_quoted = agreement.is_quoted(claim, failure) or has_own_watchdog
         # With something missing, only the reporter's very words, or their own check, can vouch for a failure.
         is_sound = program.lacks is None or (failure.kind is Kind.MISMATCH and "was reported on" in program.lacks)
         is_ours = self.user_check is not None and failure.kind is Kind.MISMATCH
-        if is_ours or (is_quoted and not obstacle(failure)) or (is_sound and agreement.agrees(claim, failure, self.report.is_script)):
+        if (
+            is_ours
+            or (is_quoted and not obstacle(failure))
+            or (is_sound and agreement.agrees(claim, failure, self.report.is_script))
+        ):
             return self._unless_rounding(program, failure) or self._reproduced(program, failure, is_quoted)
         if why := obstacle(failure) or missing_api(failure):
-            reason = f"The program {why}." if obstacle(failure) and failure.type != NOT_EXERCISED else f"On {self.environment.label}, {why}."
+            reason = (
+                f"The program {why}."
+                if obstacle(failure) and failure.type != NOT_EXERCISED
+                else f"On {self.environment.label}, {why}."
+            )
             return Finding(Status.CANNOT_RUN, reason, program, failure, ask=_ASK_FOR_SCRIPT)
         if program.lacks or agreement.is_trivial(failure):
             reason = f"The program {program.lacks or 'is incomplete'}; it stops with {failure}."
             return Finding(Status.CANNOT_RUN, reason, program, failure, ask=_ASK_FOR_SCRIPT)
         claimed = f"the report claims {claim.summary[:200]}" if claim.summary else "the report names no error"
         reason = f"On {self.environment.label} the program fails with {failure}, but {claimed}."
-        return Finding(Status.DIFFERENT_FAILURE, reason, program, failure, ask="the exact script and torch build behind the report")
+        return Finding(
+            Status.DIFFERENT_FAILURE, reason, program, failure, ask="the exact script and torch build behind the report"
+        )
 
     def _reproduced(self, program: Program, failure: Failure, is_quoted: bool, how: str | None = None) -> Finding:
         if how is None and failure.type == "SystemExit":
@@ -123,7 +152,13 @@ class Reproducer:
             program, failure = (mended, again) if again and again.kind is Kind.MISMATCH else (program, failure)
         if how is None:
             claimless = self.report.claim.summary is None and not is_quoted
-            how = "fails its own check" if failure.kind is Kind.MISMATCH else "fails by itself (no error was quoted)" if claimless else "fails as reported"
+            how = (
+                "fails its own check"
+                if failure.kind is Kind.MISMATCH
+                else "fails by itself (no error was quoted)"
+                if claimless
+                else "fails as reported"
+            )
         return Finding(Status.REPRODUCED, f"On {self.environment.label} the program {how}: {failure}", program, failure)
 
     def _unless_rounding(self, program: Program, failure: Failure) -> Finding | None:
@@ -137,7 +172,9 @@ class Reproducer:
         pair = checks.comparison_in(parsed, test) if test else None
         if statement is None or pair is None or "attribute '" in str(failure.message):
             return None
-        source = parsed.edited([parsed.rewrite(statement, f"_probe_({parsed.text(pair.got)}, {parsed.text(pair.want)})")])
+        source = parsed.edited(
+            [parsed.rewrite(statement, f"_probe_({parsed.text(pair.got)}, {parsed.text(pair.want)})")]
+        )
         closeness = rounding.judge_closeness(self._run(source, rounding.PROBE).notes, want_is_reference=False)
         if closeness is None or closeness.is_real or not closeness.difference:
             return None
@@ -159,7 +196,9 @@ class Reproducer:
             if failure and failure.kind is Kind.MISMATCH:
                 return self._reproduced(proposal, failure, False, f"fails an added check (we {proposal.repairs[-1]})")
         if assertions.rounding_only:
-            return self._only_rounding(program, f"The difference is ordinary rounding, judged against float64. {assertions.rounding_only[0]}.")
+            return self._only_rounding(
+                program, f"The difference is ordinary rounding, judged against float64. {assertions.rounding_only[0]}."
+            )
         return None
 
     def _with_more_luck(self, unseeded: Program) -> Finding | None:
@@ -167,7 +206,7 @@ class Reproducer:
         self.progress.doing("trying again, in case the failure is flaky")
         programs = [preparation.seeded(unseeded, seed) for seed in _OTHER_SEEDS]
         for program in programs:
-            outcome = self.runner.run(program.source, self.environment, warm=True)
+            outcome = self.runner.run(program.source, self.environment, warm_for=self._original)
             if outcome.failure and (finding := self._judge(program, outcome)).status is Status.REPRODUCED:
                 return replace(finding, failed_runs=(0, 0))  # A fork's word is not enough.
             if outcome.seconds > 5:
@@ -178,7 +217,12 @@ class Reproducer:
         claim, label = self.report.claim, self.environment.label
         lacks = program.lacks or ("needs a sanitizer build to show its fault" if claim.needs_sanitizer else None)
         if lacks:
-            return Finding(Status.CANNOT_RUN, f"The program {lacks}. Here, on {label}, it {what}.", program, needs_gpu="was reported on" in lacks)
+            return Finding(
+                Status.CANNOT_RUN,
+                f"The program {lacks}. Here, on {label}, it {what}.",
+                program,
+                needs_gpu="was reported on" in lacks,
+            )
         reason = f"On {label} the program {what}" + (f", without {claim.summary[:200]}." if claim.summary else ".")
         if self._claims_a_value():
             reason = (
@@ -195,7 +239,11 @@ class Reproducer:
         source = finding.program.source
         oracle = Oracle(self.runner, Signature(finding.failure), self.environment)
         # The first run gave a hang the whole limit. The others only have to get stuck at the same call.
-        timeout = self.runner.timeout_for(source) / 4 if finding.failure.kind is Kind.HANG and "dump_traceback_later" not in source else None
+        timeout = (
+            self.runner.timeout_for(source) / 4
+            if finding.failure.kind is Kind.HANG and "dump_traceback_later" not in source
+            else None
+        )
 
         def fails(_: int) -> bool:
             return oracle.judge(source, timeout=timeout, loosely=True).verdict is Verdict.FAIL
@@ -204,7 +252,9 @@ class Reproducer:
         if failed < runs:
             failed, runs = _repeat(self.runner, fails, (failed, runs), _RUNS_FOR_A_RATE)
         if failed == 0:
-            reason = f"The program failed once in a forked interpreter ({finding.failure}), and never in {runs} new ones."
+            reason = (
+                f"The program failed once in a forked interpreter ({finding.failure}), and never in {runs} new ones."
+            )
             return Finding(Status.NOT_REPRODUCED, reason, finding.program, ask=_ASK_FOR_SCRIPT)
         rate = f" (in {failed} of {runs} runs)" if failed < runs else ""
         return replace(finding, reason=finding.reason + rate, failed_runs=(failed, runs))

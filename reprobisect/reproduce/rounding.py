@@ -47,7 +47,9 @@ def _one_pair(note: Mapping[str, Any], want_is_reference: bool) -> Closeness:
             noise = min(noise, difference / 4)
     else:
         noise *= 4
-    default_would_mislead = 4 * own_error > _DEFAULT_ATOL or epsilon > _FLOAT32_EPSILON or difference < 4 * _DEFAULT_ATOL
+    default_would_mislead = (
+        4 * own_error > _DEFAULT_ATOL or epsilon > _FLOAT32_EPSILON or difference < 4 * _DEFAULT_ATOL
+    )
     options = f", rtol=0, atol={noise:.2g}" if default_would_mislead and difference and math.isfinite(noise) else ""
     options += ", equal_nan=True" if note["has_nan"] else ""
     options += "" if note["same_dtype"] or want_is_reference else ", check_dtype=False"

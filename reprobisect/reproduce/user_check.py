@@ -40,7 +40,10 @@ class UserCheck:
     def added_to(self, program: Program) -> Program:
         lines = ["_output = _captured_output()"]
         if self.pattern is not None:
-            lines += ["import re", f'assert not re.search({self.pattern!r}, _output, re.MULTILINE), "the output shows the bug"']
+            lines += [
+                "import re",
+                f'assert not re.search({self.pattern!r}, _output, re.MULTILINE), "the output shows the bug"',
+            ]
         if self.command is not None:
             lines += [
                 "import subprocess",

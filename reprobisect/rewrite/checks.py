@@ -11,7 +11,9 @@ from reprobisect.rewrite.parsed import Edit, Parsed, Statement, argument, called
 _COMPARERS = re.compile(
     r"allclose|equal|isclose|assert_close|assert_allclose|assert_array_equal|assert_equal|assert(?:Almost)?Equal"
 )
-_REDUCERS = frozenset("abs max amax mean sum norm item all any float detach cpu numpy absolute".split())
+_REDUCERS = frozenset(
+    ["abs", "max", "amax", "mean", "sum", "norm", "item", "all", "any", "float", "detach", "cpu", "numpy", "absolute"]
+)
 _LIBRARIES = ("torch", "numpy", "self")
 
 

@@ -53,9 +53,9 @@ def to_cpu(program: Parsed) -> str:
 
 def _cpu_edits(program: Parsed) -> Iterator[Edit]:
     for statement in program.statements:
-        if (call := called(statement)) and _HOUSEKEEPING.fullmatch(program.dotted(call.func)):
-            yield program.remove(statement)
-        elif re.match(r"assert torch\.cuda\.is_available\(\)", program.text(statement)):
+        if ((call := called(statement)) and _HOUSEKEEPING.fullmatch(program.dotted(call.func))) or re.match(
+            r"assert torch\.cuda\.is_available\(\)", program.text(statement)
+        ):
             yield program.remove(statement)
     for node in program.walk():
         if (text := string(node)) and _ACCELERATOR.fullmatch(text):

@@ -22,7 +22,9 @@ def _definitions() -> dict[str, str]:
     return {next(iter(names.bound(node))): ast.get_source_segment(source, node) or "" for node in nodes}
 
 
-def with_harness(redirected: str, mode: str, *, compare: bool, as_reported: bool = False, against_cpu: bool = False) -> str:
+def with_harness(
+    redirected: str, mode: str, *, compare: bool, as_reported: bool = False, against_cpu: bool = False
+) -> str:
     """`redirected` has had its sites sent to `_site_<form>`."""
     cell = f'_cell = _Cell("{mode}", compare={compare}, as_reported={as_reported}, against_cpu={against_cpu})'
     forms = sorted(set(re.findall(r"\b_site_(\w+)", redirected)))
@@ -46,11 +48,20 @@ def without_harness(source: str) -> str:
     return futures + program.removesuffix("_cell.finish()\n")
 
 
+def as_plain(redirected: str, mode: str | None) -> str:
+    """With torch's own entry point in place of the harness's, where the mode has one that wraps."""
+    entry = {"compile": "torch.compile", "script": "torch.jit.script"}.get(mode or "")
+    return names.with_import(redirected.replace("_site_wraps", entry), "torch") if entry else redirected
+
+
 def with_backend(program: Parsed, backend: str) -> str:
     """As `modes.with_backend`, also where it is the harness that compiles."""
     if not mode_of(program.source):
         return modes.with_backend(program, backend)
-    return program.source.replace("torch.compile(subject, **own)", f'torch.compile(subject, **dict(own, backend="{backend}", mode=None, options=None))')
+    return program.source.replace(
+        "torch.compile(subject, **own)",
+        f'torch.compile(subject, **dict(own, backend="{backend}", mode=None, options=None))',
+    )
 
 
 def requiring_engine(program: Parsed) -> str:
@@ -58,7 +69,11 @@ def requiring_engine(program: Parsed) -> str:
     sites = [site for site in modes.find_sites(program) if site.mode == Mode.TENSORRT]
     if not sites or "_require_engine" in program.source:
         return program.source
-    direct = [site.call for site in sites if site.form == "converts" and site.call and "torch_compile" not in program.text(site.call)]
+    direct = [
+        site.call
+        for site in sites
+        if site.form == "converts" and site.call and "torch_compile" not in program.text(site.call)
+    ]
     source = program.edited(edit for call in direct for edit in program.surround(call, "_require_engine(", ")"))
     needed = [_definitions()[name] for name in ("_typing", "_Any", "NotExercised", "_require_engine")]
     return names.after_imports(source, "\n\n\n".join(needed) + "\n\n") + ("" if direct else "_require_engine()\n")

@@ -159,7 +159,11 @@ def subject_sites(program: Parsed, failing_lines: Collection[int]) -> list[Site]
 def in_eager(program: Parsed, failing_lines: Collection[int] = ()) -> str:
     """The same program with its subject run as plain Python. It ends early where it needs more of an export."""
     sites = subject_sites(program, failing_lines)
-    return names.prepend(redirect(program, sites), _EAGER) if sites else program.source
+    return with_eager_sites(redirect(program, sites)) if sites else program.source
+
+
+def with_eager_sites(redirected: str) -> str:
+    return names.prepend(redirected, _EAGER)
 
 
 def backend_of(program: Parsed) -> str | None:

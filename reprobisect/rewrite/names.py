@@ -12,7 +12,9 @@ BUILTINS = frozenset(dir(builtins))
 
 def undefined(tree: ast.Module) -> list[str]:
     """In the order of their first use."""
-    found = (m for m in checker.Checker(tree).messages if isinstance(m, messages.UndefinedName | messages.UndefinedLocal))
+    found = (
+        m for m in checker.Checker(tree).messages if isinstance(m, messages.UndefinedName | messages.UndefinedLocal)
+    )
     return list(dict.fromkeys(str(m.message_args[0]) for m in sorted(found, key=lambda m: m.lineno)))
 
 
@@ -38,6 +40,11 @@ def bound(tree: ast.AST) -> set[str]:
 def read_in(code: str) -> set[str]:
     tree = parses(code) or parses(f"({code})")
     return read(tree) if tree else set()
+
+
+def free_in(code: str) -> set[str]:
+    tree = parses(code)
+    return set(undefined(tree)) if tree else set()
 
 
 def bound_in(code: str) -> set[str]:

@@ -95,7 +95,11 @@ def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, 
 
 
 def _value(facts: Mapping[str, Any]) -> Value:
-    flags = {name: bool(facts[name]) for name in ("requires_grad", "leaf", "plain", "nan", "own", "tensors", "numpy") if name in facts}
+    flags = {
+        name: bool(facts[name])
+        for name in ("requires_grad", "leaf", "plain", "nan", "own", "tensors", "numpy")
+        if name in facts
+    }
     words = {name: str(facts[name]) for name in ("kind", "text", "dtype", "device", "type", "digest") if name in facts}
     fields: dict[str, Any] = flags | words
     return Value(
@@ -142,5 +146,3 @@ def is_read(program: Parsed, node: cst.CSTNode) -> bool:
     if isinstance(parent, cst.AssignTarget | cst.ImportAlias | cst.AsName | cst.NameItem):
         return False
     return all(getattr(parent, role, None) is not node for role in ("target", "attr", "keyword", "name"))
-
-

@@ -114,7 +114,9 @@ class Parsed:
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
         """With an expression's parentheses."""
         opening, closing = getattr(node, "lpar", None), getattr(node, "rpar", None)
-        first, last = (opening[0], closing[-1]) if isinstance(node, cst.BaseExpression) and opening and closing else (node, node)
+        first, last = (
+            (opening[0], closing[-1]) if isinstance(node, cst.BaseExpression) and opening and closing else (node, node)
+        )
         return self._offset(self._ranges[first].start), self._offset(self._ranges[last].end)
 
     def text(self, node: cst.CSTNode) -> str:
@@ -171,7 +173,11 @@ class Parsed:
         names = {}
         for node in self.walk():
             if isinstance(node, cst.Import | cst.ImportFrom) and not isinstance(node.names, cst.ImportStar):
-                origin = f"{get_full_name_for_node(node.module)}." if isinstance(node, cst.ImportFrom) and node.module else ""
+                origin = (
+                    f"{get_full_name_for_node(node.module)}."
+                    if isinstance(node, cst.ImportFrom) and node.module
+                    else ""
+                )
                 for alias in node.names:
                     name = alias.evaluated_name if alias.asname or origin else alias.evaluated_name.partition(".")[0]
                     names[alias.evaluated_alias or name] = origin + name

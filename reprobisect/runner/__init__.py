@@ -2,7 +2,7 @@
 
 from reprobisect.runner.limits import Limits
 from reprobisect.runner.runner import Runner
-from reprobisect.runner.warm_up import compiles
 from reprobisect.runner.sandbox import Sandbox, sandbox_problem
+from reprobisect.runner.warm_up import compiles
 
 __all__ = ["Limits", "Runner", "Sandbox", "compiles", "sandbox_problem"]

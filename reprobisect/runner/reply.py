@@ -125,7 +125,11 @@ def _statement(source: str, line: int) -> str:
     first = last = line
     with contextlib.suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.stmt) and not hasattr(node, "body") and node.lineno <= line <= (node.end_lineno or 0):
+            if (
+                isinstance(node, ast.stmt)
+                and not hasattr(node, "body")
+                and node.lineno <= line <= (node.end_lineno or 0)
+            ):
                 first, last = node.lineno, node.end_lineno or line
     return " ".join(text.strip() for text in source.split("\n")[max(first - 1, 0) : last])
 

@@ -32,7 +32,14 @@ class Runner:
     """One runner serves one report: its warm workers keep what that report's programs leave behind."""
 
     def __init__(
-        self, scratch_root: Path, sandbox: Sandbox, limits: Limits, jobs: int, budget: Budget, progress: Progress, memo: Memo
+        self,
+        scratch_root: Path,
+        sandbox: Sandbox,
+        limits: Limits,
+        jobs: int,
+        budget: Budget,
+        progress: Progress,
+        memo: Memo,
     ) -> None:
         self.sandbox = sandbox
         self.jobs = jobs
@@ -66,35 +73,40 @@ class Runner:
         source: str,
         environment: Environment,
         *,
-        warm: bool = False,
+        warm_for: str | None = None,
         timeout: float | None = None,
         probe: str | None = None,
     ) -> Outcome:
-        """`probe` names a module of the guest that runs the program and takes notes."""
+        """With `warm_for`, in a fork of a worker that has loaded what that program needs.
+
+        `probe` names a module of the guest that runs the program and takes notes.
+        """
+        steps = warm_up.warm_up_for(warm_for) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
-        request = Memo.key(source, str(environment.executable), dict(environment.versions), warm, probe)
+        request = Memo.key(
+            source, str(environment.executable), dict(environment.versions), environment.overlay, steps, probe
+        )
         key = Memo.key(request, next(self._repetitions[request]))
         if remembered := self._memo.get(key):
             return codec.decode(Outcome, json.loads(remembered))
-        outcome = self._run(source, environment, warm, timeout or self.timeout_for(source), probe)
+        outcome = self._run(source, environment, steps, timeout or self.timeout_for(source), probe)
         self._memo.put(key, json.dumps(codec.encode(outcome)))
         return outcome
 
-    def _run(self, source: str, environment: Environment, warm: bool, timeout: float, probe: str | None) -> Outcome:
-        steps = warm_up.warm_up_for(source) if warm else ""
+    def _run(self, source: str, environment: Environment, steps: str, timeout: float, probe: str | None) -> Outcome:
         with self._slots:
             self._budget.check()
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
-                worker = self._start(environment, steps, warm_up.uses_inductor(source))
+                worker = self._start(environment, steps, warm_up.uses_inductor(steps or source))
             reusable = False
             try:
                 self._prepare(worker, environment)
                 start = time.monotonic()
                 reply = worker.run(source, timeout, probe)
                 outcome = read_reply(reply, source, timeout, time.monotonic() - start, self._limits)
-                reusable = warm
+                reusable = bool(steps)
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))
             finally:
@@ -112,6 +124,10 @@ class Runner:
         with ThreadPoolExecutor(self.jobs) as pool:
             return list(pool.map(work, items))
 
+    def new_folder(self) -> Path:
+        """One that lasts as long as the runner, and that no run can write."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
     def cool_down(self) -> None:
         """End the warm workers."""
         while self._idle:
@@ -125,9 +141,9 @@ class Runner:
             raise UserError(f"{environment.executable} cannot be started: {lost}; see `reprobisect doctor`") from lost
 
     def _start(self, environment: Environment, steps: str, uses_inductor: bool) -> Worker:
-        scratch = Path(tempfile.mkdtemp(dir=self._scratch))
+        scratch = self.new_folder()
         # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
-        if uses_inductor and environment.home and self.sandbox.enabled:
+        if uses_inductor and environment.home and not environment.overlay and self.sandbox.enabled:
             cache = CompilerCache(environment.home)
             with self._filling:
                 if cache.is_worth_filling():
@@ -136,7 +152,7 @@ class Runner:
         return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:
-        scratch = Path(tempfile.mkdtemp(dir=self._scratch))
+        scratch = self.new_folder()
         worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, warm_up.INDUCTOR)
         with contextlib.closing(worker), contextlib.suppress(WorkerLost):
             worker.prepare(COMPILE_TIMEOUT_S)

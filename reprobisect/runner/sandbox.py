@@ -94,6 +94,8 @@ class Sandbox:
             # Otherwise Inductor starts a process for each core, and each imports torch.
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
+        if environment.overlay:
+            variables["PYTHONPATH"] = str(environment.overlay)
         if environment.home is None:
             variables["PYTHONUSERBASE"] = site.getuserbase()
         if self.enabled and not self.network:
@@ -114,6 +116,7 @@ def _gpu_mounts() -> Iterator[str]:
 
 def _folders(environment: Environment) -> Iterator[Path]:
     yield from environment.folders
+    yield from filter(None, [environment.overlay])
     link = environment.executable
     for _ in range(10):
         yield link

@@ -18,7 +18,9 @@ INDUCTOR = _COMPILE.format(backend="inductor")
 
 
 def compiles(source: str) -> bool:
-    return bool(re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source))
+    return bool(
+        re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source)
+    )
 
 
 def uses_inductor(source: str) -> bool:

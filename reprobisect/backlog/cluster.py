@@ -1,0 +1,78 @@
+"""The same triages on a Ray cluster. Workers only compute; the driver alone writes to the store."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reprobisect.backlog.sweep import explain
+from reprobisect.keeping import Request, conclude, triage
+from reprobisect.model import Budget, Progress, Result, UserError
+from reprobisect.model.text import one_line
+from reprobisect.render.files import OutFolder
+from reprobisect.repro_store import Store
+from reprobisect.rewrite import Parsed, devices
+from reprobisect.settings import Settings
+
+_RETRIES = 3
+
+
+def on_cluster(
+    requests: Sequence[Request], address: str, store: Store, budget: Budget, progress: Progress
+) -> Iterator[tuple[Request, Result | str]]:
+    try:
+        import ray
+    except ImportError:
+        raise UserError("--ray needs the ray extra; install reprobisect with `pip install '.[ray]'`") from None
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level="error")
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise UserError(f"no Ray cluster answers at {address} ({one_line(str(error), 100)}); check --ray") from error
+    try:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        has_gpus = any(node.get("GPU") for node in nodes)
+        most_cores = int(max((node.get("CPU", 0) for node in nodes), default=1)) or 1
+        task = ray.remote(_work)
+        pending: dict[Any, Request] = {}
+        for request in requests:
+            jobs = min(request.settings.jobs, most_cores)
+            # Ray runs a task again when its worker or its node is lost.
+            sized = task.options(num_cpus=jobs, num_gpus=int(has_gpus and needs_gpu(request)), max_retries=_RETRIES)
+            pending[sized.remote(replace(request, settings=replace(request.settings, jobs=jobs)))] = request
+        while pending and not budget.spent:
+            progress.doing(f"{len(pending)} reports on the cluster")
+            for done in ray.wait(list(pending), timeout=0.5)[0]:
+                request = pending.pop(done)
+                try:
+                    answer = ray.get(done)
+                except ray.exceptions.RayError as error:
+                    answer = f"its workers were lost ({type(error).__name__})"
+                yield request, _kept(answer, request, store) if isinstance(answer, Result) else str(answer)
+        yield from ((request, str(budget.spent)) for request in pending.values())
+    finally:
+        ray.shutdown()
+
+
+def needs_gpu(request: Request) -> bool:
+    programs = request.report.programs[:1]
+    return any(
+        "tensorrt" in program.source or devices.accelerator(Parsed(program.source)) == "cuda" for program in programs
+    )
+
+
+def _work(request: Request) -> Result | str:
+    own = Settings()  # The cache is where this node's variables say, not where the driver's is.
+    try:
+        return triage(
+            replace(request, settings=replace(request.settings, cache=own.cache, cache_gb=own.cache_gb)),
+            Budget(),
+            Progress(),
+        )
+    except Exception as error:  # One report must not end the sweep.
+        return explain(error)
+
+
+def _kept(result: Result, request: Request, store: Store) -> Result:
+    with store.begin(request.key, request.report, request.issue) as record:
+        result = conclude(result, request, record, store)
+        OutFolder(store.folder(record.id)).write(result)
+    return result

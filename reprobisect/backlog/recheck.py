@@ -1,0 +1,128 @@
+"""Running the stored repros on another build."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from reprobisect.backlog.sweep import explain
+from reprobisect.environments import Unavailable
+from reprobisect.intake import read_report
+from reprobisect.keeping import Request, kept_triage
+from reprobisect.model import Budget, Probe, Progress, Result, Status, Verdict, codec
+from reprobisect.oracle import Oracle, Signature, repeats_for
+from reprobisect.repro_store import Entry, Store
+from reprobisect.settings import Settings
+from reprobisect.workbench import Workbench
+
+_GROUPS = {
+    Verdict.PASS: "fixed",
+    Verdict.FAIL: "still fails",
+    Verdict.OTHER: "fails differently",
+    Verdict.SKIP: "cannot run",
+}
+GROUPS = ("came back", "fixed", "passes", "fails differently", "still fails", "cannot run")
+
+
+@dataclass(frozen=True)
+class Change:
+    entry: Entry
+    group: str
+    detail: str
+    result: Result
+    """The stored result, brought up to date."""
+    probe: Probe | None = None
+    is_new: bool = False
+    """The verdict differs from the last one known."""
+
+
+def recheck(
+    ids: Sequence[str], version: str, settings: Settings, store: Store, budget: Budget, progress: Progress, bisect: bool
+) -> Iterator[Change]:
+    entries = [store.entry(triage) for triage in ids] or store.repros()
+    with Workbench(settings, budget, progress) as bench:
+        bench.environments.catalog.find(
+            settings.package, version
+        )  # A wrong version is one error, not one for each repro.
+    for number, entry in enumerate(entries, start=1):
+        progress.stage(f"recheck {number} of {len(entries)}")
+        result = store.result(entry.id)
+        try:
+            budget.check()
+            yield _one(entry, result, version, _as_it_was_run(entry, settings, store), store, budget, progress, bisect)
+        except Exception as error:  # One repro must not end the rest.
+            yield Change(entry, "cannot run", explain(error), result)
+
+
+def _as_it_was_run(entry: Entry, now: Settings, store: Store) -> Settings:
+    """What the program needed comes from then. What it is trusted with, and where things are, come from now."""
+    then = codec.decode(Settings, json.loads(store.document(entry.id, "settings") or "{}"))
+    kept = {"extras": (*then.extras, *now.extras), "timeout": now.timeout or then.timeout}
+    return replace(now, package=then.package, check_output=then.check_output, check_command=then.check_command, **kept)  # type: ignore[arg-type]
+
+
+def _one(
+    entry: Entry,
+    result: Result,
+    version: str,
+    settings: Settings,
+    store: Store,
+    budget: Budget,
+    progress: Progress,
+    bisect: bool,
+) -> Change:
+    if result.status is not Status.REPRODUCED or not (result.program and result.failure and result.environment):
+        return Change(entry, "cannot run", "it was never reproduced", result)
+    request = Request(
+        read_report((store.document(entry.id, "report") or "").encode(), entry.name), settings, entry.issue
+    )
+    request.refuse_if_unsafe()
+    source = result.original or result.program
+    with Workbench(settings, budget, progress) as bench:
+        build = bench.environments.catalog.find(settings.package, version)
+        oracle = Oracle(
+            bench.runner, Signature(result.failure), result.environment, repeats_for(*result.failed_runs or (1, 1))
+        )
+        progress.doing(f"running {entry.id} on {build}")
+        try:
+            judgement = oracle.judge(
+                source,
+                bench.lease(build, bench.needs([source], result.environment.python.rpartition(".")[0])),
+                loosely=True,
+            )
+            probe = Probe(str(build.version), judgement.verdict, judgement.detail)
+        except Unavailable as error:
+            probe = Probe(str(build.version), Verdict.SKIP, str(error))
+    known = [
+        Probe(result.environment.version or "0", Verdict.FAIL),
+        *filter(None, [result.newest]),
+        *(result.bisect.builds if result.bisect else ()),
+    ]
+    known += [Probe(earlier.version, earlier.verdict) for earlier in store.rechecks(entry.id)]
+    store.add_recheck(entry.id, probe.version, probe.verdict, probe.detail)
+    group, is_new = _compared(probe, known)
+    detail, result = probe.detail, replace(result, newest=probe)
+    if bisect and is_new and group in ("fixed", "fails differently", "came back"):
+        start = probe.version if group == "came back" else result.environment and result.environment.version
+        searched = kept_triage(
+            replace(request, settings=replace(settings, stages=("bisect",), package_version=start)),
+            store,
+            budget,
+            progress,
+        )
+        if searched.bisect:
+            edge = searched.bisect.introduced if group == "came back" else searched.bisect.fixed
+            detail, result = f"{edge.summary} {edge.commit or ''}".strip(), replace(result, bisect=searched.bisect)
+    return Change(entry, group, detail, result, probe, is_new)
+
+
+def _compared(probe: Probe, known: Sequence[Probe]) -> tuple[str, bool]:
+    """The first of `known` is where it was reproduced. A pass on an older build is no fix."""
+    now, start = Version(probe.version), Version(known[0].version)
+    since = [old for old in known if start <= Version(old.version) <= now and old.verdict is not Verdict.SKIP]
+    last = max(reversed(since), key=lambda old: Version(old.version), default=None)
+    is_new = probe.verdict is not Verdict.SKIP and last is not None and last.verdict is not probe.verdict
+    if probe.verdict is Verdict.FAIL and any(old.verdict is Verdict.PASS for old in since):
+        return "came back", is_new
+    return "passes" if probe.verdict is Verdict.PASS and now <= start else _GROUPS[probe.verdict], is_new

@@ -1,0 +1,129 @@
+"""Triaging many reports, and sorting them by what a maintainer should do next."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from reprobisect import sources
+from reprobisect.environments import distributions_for
+from reprobisect.keeping import Request, kept_triage
+from reprobisect.model import Budget, Progress, Result, Status, Stopped, UserError, Verdict
+from reprobisect.repro_store import Store
+from reprobisect.rewrite import names
+from reprobisect.settings import Settings
+
+GROUPS = (
+    "already fixed",
+    "regressions",
+    "still failing",
+    "changed",
+    "duplicates",
+    "needs more information",
+    "not triaged",
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    report: str
+    group: str
+    detail: str
+    id: str | None = None
+    status: str | None = None
+    title: str = ""
+
+
+def sweep(
+    reports: Sequence[str],
+    settings: Settings,
+    store: Store,
+    budget: Budget,
+    progress: Progress,
+    again: bool,
+    ray_address: str | None,
+) -> list[Row]:
+    """A report that has a finished triage with the same settings is not run again, so an interrupted sweep resumes."""
+    rows, requests = [], []
+    for report in reports:
+        try:
+            budget.check()
+            request = sources.load(report, settings, progress)
+        except Exception as error:
+            rows.append(Row(report, "not triaged", explain(error)))
+            continue
+        if not again and (done := store.finished(request.key)):
+            rows.append(_row(request, store.result(done)))
+        else:
+            requests.append(request)
+    requests.sort(key=_environment)
+    if ray_address:
+        from reprobisect.backlog.cluster import on_cluster
+
+        answers = on_cluster(requests, ray_address, store, budget, progress)
+    else:
+        answers = _here(requests, store, budget, progress)
+    for request, answer in answers:
+        rows.append(
+            _row(request, answer) if isinstance(answer, Result) else Row(request.report.name, "not triaged", answer)
+        )
+        progress.stage("sweep")
+        progress.say(f"{len(rows)} of {len(reports)}: {rows[-1].report}: {rows[-1].group}")
+    return sorted(rows, key=lambda row: (GROUPS.index(row.group), row.report))
+
+
+def explain(error: Exception) -> str:
+    return (
+        f"internal error ({type(error).__name__}: {error})"
+        if not isinstance(error, UserError | Stopped)
+        else str(error)
+    )
+
+
+def _here(
+    requests: Iterable[Request], store: Store, budget: Budget, progress: Progress
+) -> Iterator[tuple[Request, Result | str]]:
+    for request in requests:
+        answer: Result | str
+        try:
+            budget.check()
+            answer = kept_triage(request, store, budget, progress)
+        except Exception as error:  # One report must not end the sweep.
+            answer = explain(error)
+        yield request, answer
+
+
+def _environment(request: Request) -> tuple[str, str, list[str]]:
+    """Reports that start in one environment run together, so that it is installed once however small the cache."""
+    claim, settings = request.report.claim, request.settings
+    modules = (module for program in request.report.programs[:3] for module in names.modules(program.source))
+    return (
+        settings.torch or claim.versions.get(settings.package, ""),
+        claim.python or "",
+        sorted(distributions_for(modules)),
+    )
+
+
+def _row(request: Request, result: Result) -> Row:
+    return Row(request.report.name, *_sorted(result), result.id, result.status, result.title)
+
+
+def _sorted(result: Result) -> tuple[str, str]:
+    found, newest = result.bisect, result.newest
+    if result.stopped:
+        return "not triaged", result.stopped
+    if newest and newest.verdict is Verdict.PASS:
+        return "already fixed", found.fixed.summary if found else f"It passes on {newest.version}."
+    if result.duplicates:
+        first = result.duplicates[0]
+        return "duplicates", f"Like {first.id} ({first.title}): {first.why}."
+    if result.status is not Status.REPRODUCED:
+        return "needs more information", result.reason
+    if found and found.fixed.outcome == "flips" and not (newest and newest.verdict is Verdict.FAIL):
+        return "already fixed", found.fixed.summary
+    if newest and newest.verdict is not Verdict.FAIL:
+        return "changed", f"On {newest.version}: {newest.detail}"
+    if found and found.introduced.outcome == "flips":
+        return "regressions", found.introduced.summary
+    return (
+        "still failing",
+        f"On {newest.version if newest else result.environment and result.environment.version}: {result.failure}",
+    )

@@ -1,0 +1,172 @@
+"""A package's git history: the user's repository, which is only read, or a partial clone in the cache."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from reprobisect.environments.processes import call, last_line
+from reprobisect.model import Budget, Commit, Progress, Stopped
+from reprobisect.model.text import one_line
+
+# Without git, GitPython would refuse even to be imported.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+import git
+
+UPSTREAMS = {
+    "torch": "https://github.com/pytorch/pytorch",
+    "torchaudio": "https://github.com/pytorch/audio",
+    "torchvision": "https://github.com/pytorch/vision",
+    "torch-tensorrt": "https://github.com/pytorch/TensorRT",
+}
+_NIGHTLY_SUBJECT = re.compile(r"\d{4}-\d\d-\d\d nightly release \(([0-9a-f]{40})\)")
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
+_PATIENCE_S = 8
+
+
+class NoHistory(Exception):
+    """The message says why."""
+
+
+class History:
+    def __init__(self, location: str, cache: Path, budget: Budget, progress: Progress) -> None:
+        if shutil.which("git") is None:
+            raise NoHistory("git is not installed")
+        self._budget = budget
+        self._location = location
+        self._is_remote = bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", location))
+        self._folder = (
+            cache
+            / "repos"
+            / hashlib.sha256((location if self._is_remote else os.path.abspath(location)).encode()).hexdigest()[:12]
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self._repo = git.Repo(self._cloned(progress) if self._is_remote else location)
+        except git.GitError:
+            raise NoHistory(f"{location} is not a git repository") from None
+
+    def _git(self, *arguments: str | Path, budget: Budget | None = None) -> None:
+        """For what may take long: GitPython's calls cannot be stopped by the budget."""
+        done = call(["git", *arguments], budget or self._budget, _NO_PROMPTS)
+        if done.returncode:
+            raise NoHistory(f"git failed on {self.name}: {one_line(last_line(done), 150)}")
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"//[^/@]*@", "//", self._location)
+
+    def _cloned(self, progress: Progress) -> Path:
+        clone, draft = self._folder / "clone", self._folder / "draft"
+        try:
+            self._git("ls-remote", "--", self._location, "HEAD", budget=Budget(_PATIENCE_S))
+        except (NoHistory, Stopped):
+            if clone.exists():
+                return clone
+            raise NoHistory(f"{self.name} cannot be reached") from None
+        with self.locked():
+            progress.doing(f"{'updating' if clone.exists() else 'cloning'} {self.name}")
+            if not clone.exists():
+                shutil.rmtree(draft, ignore_errors=True)
+                self._git("clone", "--bare", "--filter=blob:none", "--single-branch", "--", self._location, draft)
+                draft.rename(clone)
+            wanted = [f"+refs/heads/{name}:refs/heads/{name}" for name in ("main*", "master*", "nightly*", "release/*")]
+            self._git("-C", clone, "fetch", "--filter=blob:none", "origin", *wanted)
+        return clone
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        with (self._folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @cached_property
+    def main(self) -> str:
+        known = {reference.name for reference in self._repo.references}
+        return next(
+            (name for name in ("upstream/main", "origin/main", "main", "origin/master", "master") if name in known),
+            "HEAD",
+        )
+
+    def source_of(self, git_version: str) -> str:
+        """A nightly's commit only copies a tree from main, and names it. Some older nightlies are on main themselves."""
+        try:
+            subject = self._repo.git.show("--no-patch", "--format=%s", git_version)
+            found = _NIGHTLY_SUBJECT.fullmatch(subject)
+            return str(self._repo.git.rev_parse("--verify", f"{found[1] if found else git_version}^{{commit}}"))
+        except git.GitCommandError:
+            raise NoHistory(
+                f"{self.name} lacks the commit {git_version[:12]}; fetch its nightly and release branches"
+            ) from None
+
+    def common_ancestor(self, first: str, second: str) -> str:
+        if not (bases := self._repo.merge_base(first, second)):
+            raise NoHistory(f"{first[:12]} and {second[:12]} share no history in {self.name}")
+        return bases[0].hexsha
+
+    def branch_cut(self, git_version: str) -> date:
+        return self._repo.commit(self.common_ancestor(self.source_of(git_version), self.main)).committed_datetime.date()
+
+    def between(self, older: str, newer: str) -> list[str]:
+        """The first parent of the oldest commit that `newer` has and `older` lacks, then each of those in order."""
+        commits: list[str] = self._repo.git.rev_list("--first-parent", "--reverse", newer, f"^{older}").split()
+        parents = self._repo.commit(commits[0]).parents if commits else ()
+        return [parents[0].hexsha, *commits] if parents else []
+
+    def python_changes(self, base: str, commit: str, packages: Sequence[str]) -> dict[str, bytes | None]:
+        """What turns the base's Python files into the commit's, by their paths in a wheel."""
+        patterns = [f"{prefix}{package}/*.py" for package in packages for prefix in ("", "src/", "py/")]
+        self._git(
+            "-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", base, commit, "--", *patterns
+        )  # Fetches the blobs in one go.
+        fields = self._repo.git.diff("--no-renames", "--name-status", "-z", base, commit, "--", *patterns).split("\0")
+        tree = self._repo.commit(commit).tree
+        return {
+            re.sub(r"^(?:src|py)/", "", path): None if status == "D" else tree[path].data_stream.read()
+            for status, path in zip(fields[::2], fields[1::2], strict=False)
+            if ".." not in path.split("/")
+        }
+
+    def touched(self, commits: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
+        """The subject and files of each of some consecutive commits."""
+        log = self._repo.git.log(
+            "--first-parent", "--no-renames", "--name-only", "--format=%x00%H%n%s", f"-{len(commits)}", commits[-1]
+        )
+        entries = (entry.split("\n") for entry in log.split("\0")[1:])
+        return {lines[0]: (lines[1] if lines[1:] else "", list(filter(None, lines[2:]))) for lines in entries}
+
+    def describe(self, commit: str) -> Commit:
+        message = str(self._repo.commit(commit).message)
+        subject = message.partition("\n")[0]
+        found = re.search(r"Pull Request resolved: \S+/pull/(\d+)", message) or re.search(r"\(#(\d+)\)$", subject)
+        reverts = self._repo.git.log(
+            "--format=%H", "--fixed-strings", f"--grep=This reverts commit {commit}", f"{commit}..{self.main}"
+        ).split()
+        url = self.web_url and f"{self.web_url}/{f'pull/{found[1]}' if found else f'commit/{commit}'}"
+        return Commit(
+            commit, one_line(subject, 200), int(found[1]) if found else None, url, reverts[-1] if reverts else None
+        )
+
+    @cached_property
+    def web_url(self) -> str | None:
+        remotes = sorted(self._repo.remotes, key=lambda remote: remote.name != "upstream")
+        found = (re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remote.url) for remote in remotes)
+        return next((f"https://github.com/{match[1]}" for match in found if match), None)
+
+    def checkout(self, commit: str) -> Path:
+        """A working tree of our own. It keeps its build products, so that later builds are incremental."""
+        tree = self._folder / "checkout"
+        if not (tree / ".git").exists():
+            shutil.rmtree(tree, ignore_errors=True)
+            if self._is_remote:
+                self._git("-C", self._repo.git_dir, "worktree", "add", "--force", "--detach", tree, commit)
+            else:
+                self._git("clone", "--shared", "--no-checkout", "--", self._repo.common_dir, tree)
+        self._git("-C", tree, "checkout", "--force", "--detach", commit)
+        return tree

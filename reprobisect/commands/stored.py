@@ -1,0 +1,162 @@
+"""`list`, `show`, `recheck` and `sweep`."""
+
+import json
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from reprobisect import backlog, github
+from reprobisect.backlog.recheck import GROUPS
+from reprobisect.commands.commenting import body_of
+from reprobisect.commands.session import watched, write_out
+from reprobisect.github.issues import REPOSITORY
+from reprobisect.model import UserError, codec
+from reprobisect.render import as_json, tables, terminal
+from reprobisect.render.files import OutFolder
+from reprobisect.repro_store import Store
+from reprobisect.settings import Settings
+
+_PAGE = 50
+
+
+def list_triages(
+    settings: Settings, status: str | None, mode: str | None, text: str | None, limit: int | None, wants_json: bool
+) -> None:
+    most = limit or (-1 if wants_json or limit == 0 else _PAGE)
+    with Store(settings.home) as store:
+        entries = store.entries(status, mode, text, most)
+    if wants_json:
+        write_out(json.dumps(codec.encode(entries), indent=2) + "\n")
+    elif entries:
+        rows = [
+            [
+                e.id,
+                e.started[:10],
+                e.status if e.finished else "unfinished",
+                e.mode or "",
+                e.version or "",
+                e.name,
+                e.title,
+            ]
+            for e in entries
+        ]
+        tables.show(["id", "date", "status", "mode", "version", "report", "title"], rows)
+        write_out(f"The newest {most}; --limit 0 shows all.\n" if len(entries) == most else "")
+    else:
+        write_out(
+            "No triage matches.\n" if status or mode or text else "The store is empty; `reprobisect run` fills it.\n"
+        )
+
+
+def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) -> None:
+    with Store(settings.home) as store:
+        result, rechecks = store.result(triage), store.rechecks(triage)
+    if out:
+        OutFolder(out).write(result)
+    if wants_json:
+        write_out(as_json.dumps(result))
+        return
+    folder, screen = out or store.folder(triage), terminal.console()
+    terminal.show(result, folder if (folder / "result.json").exists() else None, screen)
+    for recheck in rechecks[-5:]:
+        screen.print(terminal.safe(f"Rechecked {recheck.at[:10]} on {recheck.version}: {recheck.verdict}"))
+
+
+def recheck(
+    settings: Settings, ids: Sequence[str], bisect: bool, comment: bool, out: Path | None, wants_json: bool
+) -> int:
+    folder = out and OutFolder(out)
+    version = settings.package_version or settings.torch or "latest"
+    changes = []
+    with Store(settings.home) as store, watched(settings) as (budget, progress):
+        for change in backlog.recheck(ids, version, settings, store, budget, progress, bisect):
+            changes.append(change)
+            if comment and change.is_new and (issue := github.Issue.named(change.entry.issue or "")):
+                try:
+                    progress.say(github.post_comment(github.Client(), issue, body_of(change.result, issue)))
+                except UserError as error:
+                    progress.say(f"no comment on {issue}: {error}")
+    changes.sort(key=lambda change: GROUPS.index(change.group))
+    data = [
+        {
+            "id": change.entry.id,
+            "report": change.entry.name,
+            "issue": change.entry.issue,
+            "group": change.group,
+            "version": change.probe and change.probe.version,
+            "verdict": change.probe and change.probe.verdict,
+            "changed": change.is_new,
+            "detail": change.detail,
+        }
+        for change in changes
+    ]
+    rows = [[c.group, c.entry.id, c.probe.version if c.probe else "", c.entry.name, c.detail] for c in changes]
+    _present("recheck", ["", "id", "on", "report", "detail"], rows, data, folder, wants_json)
+    return int(any(change.probe is None for change in changes))
+
+
+def sweep(
+    settings: Settings,
+    source: str,
+    labels: Sequence[str],
+    search: str | None,
+    limit: int | None,
+    again: bool,
+    ray_address: str | None,
+    out: Path | None,
+    wants_json: bool,
+) -> int:
+    folder = out and OutFolder(out)
+    reports = _reports(source, labels, search, limit, ignored=out)
+    with Store(settings.home) as store, watched(settings) as (budget, progress):
+        found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)
+    rows = [[row.group, row.id or "", row.report, row.detail] for row in found]
+    _present("sweep", ["", "id", "report", "detail"], rows, codec.encode(found), folder, wants_json)
+    return int(any(row.group == "not triaged" for row in found))
+
+
+def _reports(
+    source: str, labels: Sequence[str], search: str | None, limit: int | None, ignored: Path | None
+) -> list[str]:
+    if Path(source).is_dir():
+        if labels or search:
+            raise UserError(
+                "--label and --search choose among a repository's issues; give owner/repo, or leave them out"
+            )
+        files = (
+            path
+            for path in sorted(Path(source).rglob("*"))
+            if path.is_file() and not (ignored and path.resolve().is_relative_to(ignored.resolve()))
+        )
+        reports = [
+            str(path)
+            for path in files
+            if not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
+        ][:limit]
+    elif re.fullmatch(REPOSITORY, source, re.ASCII) and not Path(source).exists():
+        reports = [str(issue) for issue in islice(github.search_issues(github.Client(), source, labels, search), limit)]
+    else:
+        raise UserError(f"{source} is neither a folder nor owner/repo; give one of those, or use `run` for one report")
+    if not reports:
+        raise UserError(
+            f"{source} has no reports{' that match' if labels or search else ''}; check the name and the filters"
+        )
+    return reports
+
+
+def _present(
+    name: str, headings: Sequence[str], rows: tables.Rows, data: object, folder: OutFolder | None, wants_json: bool
+) -> None:
+    as_text = json.dumps(data, indent=2) + "\n"
+    if folder:
+        folder.add(
+            {f"{name}.json": as_text, f"{name}.md": f"{tables.totals(rows)}\n\n{tables.as_markdown(headings, rows)}"}
+        )
+    if wants_json:
+        write_out(as_text)
+    elif rows:
+        tables.show(headings, rows)
+        write_out(f"\n{tables.totals(rows)}\n")
+    else:
+        write_out("The store has no reproduced triage; `reprobisect run` adds them.\n")

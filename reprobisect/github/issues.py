@@ -1,0 +1,106 @@
+"""An issue and its comments as one text."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from reprobisect.github.client import Client
+from reprobisect.model import Progress, UserError
+
+MARKER = "<!-- reprobisect -->"
+REPOSITORY = r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?(?![\w.-]))[\w.-]{1,100}"
+_SHORT = re.compile(rf"({REPOSITORY})#(\d{{1,9}})", re.ASCII)
+_PATH = re.compile(rf"/({REPOSITORY})/(?:issues|pull)/(\d{{1,9}})/?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Issue:
+    repository: str
+    number: int
+
+    @classmethod
+    def named(cls, text: str) -> "Issue | None":
+        """From `owner/repo#N` or an address; None for what is neither."""
+        if text.startswith(("https://", "http://")):
+            url, server = urlsplit(text), urlsplit(os.environ.get("GITHUB_SERVER_URL") or "https://github.com")
+            found = _PATH.fullmatch(url.path) if url.netloc.removeprefix("www.") == server.netloc else None
+            if found is None:
+                raise UserError(f"{text} is not the address of an issue on {server.netloc}; save the report to a file")
+        else:
+            found = _SHORT.fullmatch(text)
+        return cls(found[1], int(found[2])) if found else None
+
+    @property
+    def path(self) -> str:
+        return f"repos/{self.repository}/issues/{self.number}"
+
+    def __str__(self) -> str:
+        return f"{self.repository}#{self.number}"
+
+
+def read_issue(client: Client, issue: Issue) -> tuple[Issue, str]:
+    """With the issue's present name, if it has moved."""
+    fields = client.get(issue.path, f"issue {issue}")
+    if not isinstance(fields, dict):
+        raise UserError(f"the answer for {issue} is not an issue; check GITHUB_API_URL")
+    moved = _PATH.fullmatch(urlsplit(str(fields.get("html_url", ""))).path)
+    issue = Issue(moved[1], int(moved[2])) if moved else issue
+    return issue, _thread(issue, fields, _comments(client, issue, fields))
+
+
+def issue_in_event(data: bytes) -> dict[str, Any] | None:
+    """The payload, if these bytes are an event of GitHub's."""
+    try:
+        event = json.loads(data) if data.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{") else None
+    except (ValueError, RecursionError):
+        return None
+    return event if isinstance(event, dict) and isinstance(event.get("repository"), dict) else None
+
+
+def read_event(client: Client, event: Mapping[str, Any], progress: Progress) -> tuple[Issue, str]:
+    fields = event.get("issue")
+    issue = (
+        Issue.named(f"{event['repository'].get('full_name')}#{fields.get('number')}")
+        if isinstance(fields, dict)
+        else None
+    )
+    if issue is None or not isinstance(fields, dict):
+        raise UserError("this event is not about an issue; run on `issues` and `issue_comment` events")
+    try:
+        comments = _comments(client, issue, fields)
+    except UserError as error:
+        # The job that runs a report has no token, and may well be over the anonymous limit.
+        progress.say(f"going on without the comments: {error}")
+        comments = [event["comment"]] if isinstance(event.get("comment"), dict) else []
+    return issue, _thread(issue, fields, comments)
+
+
+def search_issues(client: Client, repository: str, labels: Sequence[str], words: str | None) -> Iterator[Issue]:
+    """The open issues, newest first."""
+    if words:
+        terms = " ".join([f"repo:{repository} is:issue is:open", *(f'label:"{label}"' for label in labels), words])
+        found = client.pages("search/issues", f"the issues of {repository}", {"q": terms})
+    else:
+        query = {"state": "open"} | ({"labels": ",".join(labels)} if labels else {})
+        found = client.pages(f"repos/{repository}/issues", f"repository {repository}", query)
+    return (Issue(repository, int(fields["number"])) for fields in found if "pull_request" not in fields)
+
+
+def _comments(client: Client, issue: Issue, fields: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return list(client.pages(f"{issue.path}/comments", f"the comments on {issue}")) if fields.get("comments") else []
+
+
+def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[str, Any]]) -> str:
+    if "pull_request" in fields:
+        raise UserError(f"{issue} is a pull request; give the issue that it addresses")
+    posts = [f"# {fields.get('title') or issue}\n\n{fields.get('body') or '(no description)'}"]
+    for comment in comments:
+        body = re.sub(r"^\s*/reprobisect\b", "", str(comment.get("body") or ""))
+        # Our own comment holds a program too, and must not be taken for the reporter's.
+        if MARKER not in body and body.strip():
+            posts.append(f"**someone** commented\n\n{body}")
+    return "\n\n".join(post + "\n```" * (len(re.findall(r"(?m)^ {0,3}```", post)) % 2) for post in posts)

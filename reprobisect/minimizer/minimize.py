@@ -1,0 +1,214 @@
+"""A whole reduction: choose the cheapest way to fail, find the controls, reduce, and verify."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from reprobisect.minimizer import flatten, passes
+from reprobisect.minimizer.check import skeleton, with_only_check
+from reprobisect.minimizer.engine import Engine
+from reprobisect.minimizer.isolate import Calls
+from reprobisect.minimizer.size import tokens
+from reprobisect.minimizer.tidy import tidy
+from reprobisect.minimizer.trial import Trial
+from reprobisect.model import Environment, Kind, Minimized, Mode, Progress, Verdict
+from reprobisect.oracle import Oracle
+from reprobisect.rewrite import Parsed, finish, harness, modes
+from reprobisect.runner import compiles
+
+_CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
+_WORTH_RESTRUCTURING = 160
+"""In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
+_SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\((\d+)\)\n")
+
+
+@dataclass(frozen=True)
+class Smaller:
+    source: str
+    figures: Minimized
+
+
+def minimize(
+    source: str, oracle: Oracle, passing_build: Environment | None, progress: Progress, keep: Callable[[Smaller], None]
+) -> None:
+    """`keep` gets each smaller program as it is found, and at last the verified result."""
+    try:
+        _Reduction(source, oracle, passing_build, progress, keep).run()
+    finally:
+        oracle.runner.cool_down()
+
+
+@dataclass
+class _Reduction:
+    original: str
+    oracle: Oracle
+    passing_build: Environment | None
+    progress: Progress
+    keep: Callable[[Smaller], None]
+    history: list[str] = field(default_factory=list)
+
+    def run(self) -> None:
+        failure = self.oracle.signature.failure
+        self._is_mismatch = failure.kind is Kind.MISMATCH
+        oracle = replace(self.oracle, signature=replace(self.oracle.signature, only_check=True))
+        self._trial = Trial(oracle, self.original, harness.mode_of(self.original))
+        start = self._prepared()
+        if start is None:
+            self.progress.say(
+                "the program no longer fails once its other checks and its comments are gone, so it stays whole"
+            )
+            self._report(self.original, complete=False, final=True)
+            return
+        self._find_controls(start)
+        self._reduce(start)
+        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1], cold=True):
+            self.progress.say("that program also fails on the build without the bug; going back to one that does not")
+            self._trial.checks_build = True
+            self._reduce(self._go_back(self._trial.passes_on_build))
+        self.progress.doing("verifying in a new interpreter")
+        self._verified(self._go_back(self._holds_cold))
+
+    def _prepared(self) -> str | None:
+        trial, failure = self._trial, self.oracle.signature.failure
+        self.progress.doing("warming up")
+        program = Parsed(harness.without_harness(self.original))
+        check_line = failure.lines[-1] if self._is_mismatch and failure.lines else None
+        source = tidy(with_only_check(program, 10**9 if trial.harness_mode else check_line)) or program.source
+        source = self._on_cheapest_backend(source)
+        trial.warm_for = trial.whole(source)
+        if failure.kind is Kind.HANG:
+            trial.set_timeout(0, compiles(source))
+            if trial.fails(source):
+                return source
+            trial.timeout = None
+        for warm_for in (trial.warm_for, None):
+            trial.warm_for = warm_for
+            outcome = trial.run(trial.whole(source))
+            if trial.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL or (
+                self.oracle.repeats > 1 and trial.fails(source)
+            ):
+                if failure.kind is not Kind.HANG:
+                    trial.set_timeout(outcome.seconds, compiles(trial.whole(source)))
+                return source
+        return None
+
+    def _on_cheapest_backend(self, source: str) -> str:
+        program = Parsed(source)
+        reported = modes.backend_of(program)
+        if reported not in (*_CHEAP_BACKENDS, "inductor") or "_inductor" in " ".join(
+            f.file for f in self.oracle.signature.failure.frames[-1:]
+        ):
+            return source
+        self._trial.warm_for = modes.with_backend(program, "aot_eager")
+        for backend in _CHEAP_BACKENDS[: (*_CHEAP_BACKENDS, "inductor").index(reported)]:
+            cheaper = tidy(modes.with_backend(program, backend))
+            # It must be the same bug there: the build that lacks it must lack it with this backend too.
+            if (
+                cheaper
+                and self._trial.fails(cheaper)
+                and (self.passing_build is None or self.oracle.runner.run(cheaper, self.passing_build).clean)
+            ):
+                return cheaper
+        self.oracle.runner.cool_down()
+        return source
+
+    def _find_controls(self, source: str) -> None:
+        trial = self._trial
+        leaves_eager = bool(trial.harness_mode or modes.find_sites(Parsed(source)))
+        trial.eager_passes = leaves_eager and trial.passes_in_eager(source)
+        trial.passing_build = self.passing_build
+        # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
+        trial.checks_build = self.passing_build is not None and not trial.eager_passes
+        if self._is_mismatch and not self._has_control:
+            trial.hold_expectation(source)
+
+    @property
+    def _has_control(self) -> bool:
+        return self._trial.eager_passes or self._trial.passing_build is not None
+
+    def _reduce(self, start: str) -> None:
+        def allowed(before: str, after: str) -> bool:
+            return not self._is_mismatch or skeleton(before) == skeleton(after)
+
+        self._gained(start)
+        engine = Engine(start, self._trial, self._trial.observe, allowed, self.oracle.runner.jobs, self._gained)
+        self._restructure(engine)
+        if tokens(engine.best) > _WORTH_RESTRUCTURING:
+            for step in passes.OPENING:
+                engine.apply(step)
+        engine.reduce(
+            [*passes.SCHEDULE, *(passes.NEEDS_A_CONTROL if self._has_control or self._trial.invariant else [])]
+        )
+        self._drop_seed(engine)
+
+    def _restructure(self, engine: Engine) -> None:
+        """One leap to the calls that matter, where edits would take hundreds of steps."""
+        trial, program = self._trial, engine.program
+        is_long = tokens(engine.best) > _WORTH_RESTRUCTURING
+        if trial.eager_passes and (
+            is_long or trial.harness_mode or re.search(r"torch(?:audio|vision)|nn\.(?!Module)", engine.best)
+        ):
+            self.progress.doing("recording the subject's torch calls")
+            plain = Parsed(harness.as_plain(program.source, trial.harness_mode))
+            sites = modes.find_sites(plain)
+            notes = (
+                trial.run(modes.redirect(plain, sites), flatten.PROBE).notes
+                if sites and sites[-1].mode != Mode.TENSORRT
+                else ()
+            )
+            if recording := flatten.read_recording(notes):
+                flat = flatten.flattened(plain, recording, self._is_mismatch, lambda source: engine.holds(tidy(source)))
+                engine.offer(flat and tidy(flat))
+        elif is_long and not trial.eager_passes:
+            calls = Calls.record(program, trial.run)
+            alone = (
+                calls.last_one()
+                if not self._is_mismatch
+                else calls.around_nan()
+                if re.search(r"is(?:nan|finite)", engine.best)
+                else None
+            )
+            engine.offer(alone and tidy(alone))
+
+    def _drop_seed(self, engine: Engine) -> None:
+        """A seed goes if the failure, and the controls, hold for several others."""
+        found = _SEED.search(engine.best)
+        if (found and not self._trial.invariant) or (found and "isnan" in engine.best):
+            others = [
+                engine.best[: found.start(1)] + str(int(found[1]) + step) + engine.best[found.end(1) :]
+                for step in range(1, 7)
+            ]
+            if all(self.oracle.runner.each(self._trial, others)) and self.oracle.repeats == 1:
+                engine.offer(tidy(_SEED.sub("", engine.best, count=1)))
+
+    def _holds_cold(self, source: str) -> bool:
+        return self._trial.fails(source, cold=True)
+
+    def _go_back(self, holds: Callable[[str], bool]) -> str:
+        """The last program in the history that holds, by halving. The original does."""
+        low, high = -1, len(self.history)
+        middle = high - 1
+        while high - low > 1:
+            low, high = (middle, high) if holds(self.history[middle]) else (low, middle)
+            middle = (low + high) // 2
+        del self.history[max(high, 1) :]
+        return self.history[low] if low >= 0 else harness.without_harness(self.original)
+
+    def _gained(self, source: str) -> None:
+        self.history.append(source)
+        self.progress.doing(f"{tokens(source):,} tokens, from {tokens(self.original):,}")
+        self._report(self._trial.whole(source), complete=False)
+
+    def _verified(self, source: str) -> None:
+        self._report(self._trial.whole(source), complete=source == self.history[-1], final=True)
+
+    def _report(self, source: str, complete: bool, final: bool = False) -> None:
+        trial = self._trial
+        controls: Sequence[str] = [
+            *["in eager"] * trial.eager_passes,
+            *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
+        ]
+        if tokens(source) > tokens(self.original):
+            source = self.original
+        figures = Minimized(trial.runs, complete, tokens(self.original), tokens(source), tuple(controls))
+        self.keep(Smaller(finish.formatted(source), figures))

@@ -1,0 +1,28 @@
+"""The schedule. A pass is a function from a traced program to the changes that it would like to try."""
+
+from reprobisect.minimizer.engine import Pass
+from reprobisect.minimizer.passes import expressions, inlining, statements, tensors
+
+OPENING: list[Pass] = [statements.delete_what_never_ran, statements.delete_what_the_end_does_not_need]
+
+SCHEDULE: list[Pass] = [
+    statements.delete_output,
+    statements.delete_statements,
+    statements.unwrap_blocks,
+    statements.drop_unused_targets,
+    statements.split_assignments,
+    tensors.fold_constants,
+    tensors.replace_with_fresh_tensors,
+    expressions.drop_parameters,
+    inlining.dissolve_classes,
+    inlining.inline_functions,
+    expressions.hoist_operands,
+    expressions.drop_arguments,
+    expressions.drop_elements,
+    statements.drop_decorations,
+    inlining.inline_variables,
+    inlining.spell_out_imports,
+]
+
+NEEDS_A_CONTROL: list[Pass] = [tensors.simplify_values, tensors.drop_dimensions, tensors.shrink_sizes]
+"""These change what the program means, so something must vouch that it is still a valid one."""

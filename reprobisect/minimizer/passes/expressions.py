@@ -1,0 +1,177 @@
+"""Passes inside statements."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import libcst as cst
+
+from reprobisect.minimizer.engine import Change, Traced
+from reprobisect.rewrite import Edit, names, observe
+from reprobisect.rewrite.parsed import argument_text, last_name, with_arguments
+
+
+def linked(program: Traced, rewrites: Iterable[tuple[cst.CSTNode, Edit]]) -> Iterator[Change]:
+    """The same rewrite of equal nodes together, then each alone: a check often spells its inputs twice."""
+    groups: dict[tuple[str, str], list[Edit]] = defaultdict(list)
+    for node, edit in rewrites:
+        groups[program.text(node), edit.text.strip("()") if edit.text else ""].append(edit)
+    for edits in groups.values():
+        yield edits
+        yield from edits if len(edits) > 1 else ()
+
+
+def hoist_operands(program: Traced) -> Iterator[Change]:
+    """Turn `a + b` into `a` or `b`, and bypass a call: `layer(x)` and `x.relu()` become `x`."""
+    return linked(
+        program,
+        (
+            (node, program.replace(node, program.text(part)))
+            for node in program.walk()
+            for part in _operands(program, node)
+        ),
+    )
+
+
+def _operands(program: Traced, node: cst.CSTNode) -> list[cst.BaseExpression]:
+    if isinstance(node, cst.BinaryOperation | cst.BooleanOperation):
+        return [node.left, node.right]
+    if isinstance(node, cst.UnaryOperation):
+        return [node.expression]
+    if isinstance(node, cst.IfExp):
+        return [node.body, node.orelse]
+    if isinstance(node, cst.Comparison):
+        return [node.left]
+    if isinstance(node, cst.Subscript) and observe.is_read(program, node):
+        return [node.value]
+    if isinstance(node, cst.Tuple | cst.List) and observe.is_read(program, node):
+        return [element.value for element in node.elements[:3] if not _is_literal(element.value)]
+    if isinstance(node, cst.Call):
+        is_method = (
+            isinstance(node.func, cst.Attribute) and program.text(node.func).partition(".")[0] not in program.imported
+        )
+        is_chained = isinstance(node.func, cst.Attribute) and not program.dotted(node.func)
+        owner = [node.func.value] if (is_method or is_chained) and isinstance(node.func, cst.Attribute) else []
+        return [*owner, *(arg.value for arg in node.args if not arg.keyword and not _is_literal(arg.value))]
+    return []
+
+
+def _is_literal(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.BaseNumber | cst.BaseString) or (
+        isinstance(node, cst.Name) and node.value in ("True", "False", "None")
+    )
+
+
+def drop_arguments(program: Traced) -> Iterator[Change]:
+    """A keyword goes from every call at once, then from each call; then any other argument."""
+    by_keyword: dict[str, list[Edit]] = defaultdict(list)
+    rewrites: list[tuple[cst.CSTNode, Edit]] = []
+    for call in program.find(cst.Call):
+        if sum(bool(arg.keyword) for arg in call.args) > 2:
+            rewrites.append(
+                (call, with_arguments(program, call, (argument_text(program, a) for a in call.args if not a.keyword)))
+            )
+        for arg in reversed(call.args):
+            edit = with_arguments(
+                program, call, (argument_text(program, other) for other in call.args if other is not arg)
+            )
+            # The backend was chosen for its speed, and it tells the reader the layer.
+            if (
+                len(call.args) > 1 or arg.keyword or last_name(call.func)[:1].isupper()
+            ) and "eager" not in program.text(arg):
+                rewrites.append((call, edit))
+                by_keyword[argument_text(program, arg)] += [edit] if arg.keyword else []
+        for arg in call.args:
+            if arg.keyword and arg is next(other for other in call.args if other.keyword):
+                rewrites.append(
+                    (
+                        call,
+                        with_arguments(
+                            program,
+                            call,
+                            (program.text(a.value) if a is arg else argument_text(program, a) for a in call.args),
+                        ),
+                    )
+                )
+    yield from (edits for edits in by_keyword.values() if len(edits) > 1)
+    yield from linked(program, rewrites)
+
+
+def drop_elements(program: Traced) -> Iterator[Change]:
+    """Halves of a long list, tuple, dictionary or index, then single elements; also one position from all of one length."""
+    rewrites: list[tuple[cst.CSTNode, Edit]] = []
+    by_position: dict[tuple[int, int], list[Edit]] = defaultdict(list)
+    for node in program.walk():
+        if isinstance(node, cst.List | cst.Tuple | cst.Dict):
+            items = [program.text(item).rstrip(", ") for item in node.elements]
+            frame = {cst.List: "[{}]", cst.Tuple: "({},)", cst.Dict: "{{{}}}"}[type(node)]
+        elif isinstance(node, cst.Subscript):
+            items, frame = (
+                [program.text(item).rstrip(", ") for item in node.slice],
+                program.text(node.value).replace("{", "{{").replace("}", "}}") + "[{}]",
+            )
+        else:
+            continue
+        half = len(items) // 2
+        for kept in [items[:half], items[half:]] if len(items) > 3 else []:
+            rewrites.append((node, Edit(*program.span(node), frame.format(", ".join(kept)))))
+        for index in range(len(items)) if 1 < len(items) <= 8 else ():
+            edit = Edit(*program.span(node), frame.format(", ".join(items[:index] + items[index + 1 :])))
+            rewrites.append((node, edit))
+            by_position[len(items), index].append(edit)
+    yield from (edits for edits in by_position.values() if len(edits) > 1)
+    yield from linked(program, rewrites)
+
+
+def drop_parameters(program: Traced) -> Iterator[Change]:
+    """A parameter that is never read goes, with its argument in each call that may be one of this function."""
+    for function in (*program.find(cst.FunctionDef), *program.find(cst.Lambda)):
+        parameters = [parameter for parameter in function.params.params if parameter.name.value != "self"]
+        read = {node.value for node in program.find(cst.Name, function.body)}
+        for index, parameter in enumerate(parameters):
+            if parameter.name.value not in read:
+                kept = ", ".join(
+                    program.text(other).rstrip(", ") for other in function.params.params if other is not parameter
+                )
+                start, end = program.span(function.params.params[0])[0], program.span(function.params.params[-1])[1]
+                comma = ", " if program.source[start:end].rstrip().endswith(",") and kept else ""
+                for calls in _possible_calls(program, function, len(parameters)):
+                    yield [
+                        Edit(start, end, kept + comma),
+                        *(_without(program, call, index, parameter.name.value) for call in calls),
+                    ]
+
+
+def _possible_calls(program: Traced, function: cst.FunctionDef | cst.Lambda, count: int) -> Iterator[list[cst.CSTNode]]:
+    """Its direct calls; then those and the calls of whatever it was wrapped in, with the tuples of example inputs."""
+    owner = program.enclosing(function, cst.ClassDef)
+    name = function.name.value if isinstance(function, cst.FunctionDef) else "lambda"
+    aliases = {owner.name.value if owner and name == "__init__" else name}
+    direct: list[cst.CSTNode] = [call for call in program.find(cst.Call) if last_name(call.func) in aliases]
+    for assignment in program.find(cst.Assign):
+        if aliases & set(
+            program.text(assignment.value).replace("(", " ").replace(")", " ").replace(",", " ").split()
+        ) and "torch" in program.text(assignment.value):
+            aliases |= names.bound_in(program.text(assignment))
+    indirect: list[cst.CSTNode] = []
+    for call in program.find(cst.Call):
+        mentions = bool(aliases & {last_name(node) for node in program.walk(call.func)}) or function in program.walk(
+            call.func
+        )
+        if mentions or (
+            name == "forward" and len(call.args) == count and not program.dotted(call.func).startswith("torch")
+        ):
+            indirect.append(call)
+        elif call.args and (last_name(call.args[0].value) in aliases or call.args[0].value is function):
+            indirect += [arg.value for arg in call.args[1:2] if isinstance(arg.value, cst.Tuple | cst.List)]
+    yield indirect
+    yield direct
+
+
+def _without(program: Traced, node: cst.CSTNode, index: int, keyword: str) -> Edit:
+    if isinstance(node, cst.Call):
+        kept = (arg for n, arg in enumerate(node.args) if (arg.keyword.value != keyword if arg.keyword else n != index))
+        return with_arguments(program, node, (argument_text(program, arg) for arg in kept))
+    assert isinstance(node, cst.Tuple | cst.List)
+    return program.replace(
+        node, f"({''.join(program.text(e.value) + ', ' for n, e in enumerate(node.elements) if n != index)})"
+    )

@@ -1,0 +1,172 @@
+"""Passes over whole statements."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from reprobisect.minimizer.engine import Change, Traced, batched
+from reprobisect.rewrite import Edit, names, observe
+from reprobisect.rewrite.parsed import Statement, called, last_name, small
+
+_SEED = re.compile(r"[\w.]*seed\w*\(")
+
+
+def _removable(program: Traced) -> Iterator[Statement]:
+    """A seed stays: without it a candidate could fail by luck."""
+    is_random = re.search(r"rand|nn\.|normal|uniform", re.sub(r"(?m)^.*(?:seed|import).*$", "", program.source))
+    return (node for node in program.statements if not (is_random and _SEED.match(program.text(node))))
+
+
+@batched(1 << 20)
+def delete_what_never_ran(program: Traced) -> Iterator[Change]:
+    watched = set(observe.readable_expressions(program))
+    for statement in program.statements:
+        inside = [node for node in program.walk(statement) if node in watched]
+        if program.seen and inside and not any(node in program.seen for node in inside):
+            yield program.rewrite(statement, "")
+
+
+@batched(1 << 20)
+def delete_what_the_end_does_not_need(program: Traced) -> Iterator[Change]:
+    """A backward slice of each block: keep its last statement, its checks, and whatever touches what those read."""
+    for block in (program.module, *program.find(cst.IndentedBlock)):
+        if (
+            not isinstance(program.parent(block), cst.Module | cst.FunctionDef)
+            and "__name__" not in program.text(program.parent(block))[:20]
+        ):
+            continue
+        body = [
+            node
+            for node in block.body
+            if isinstance(node, Statement) and not isinstance(node, cst.FunctionDef | cst.ClassDef)
+        ]
+        needed = (
+            {
+                name
+                for node in program.find(cst.FunctionDef, block)
+                for name in names.read_in(program.block_text([node]))
+            }
+            if block is not program.module
+            else _read_by_definitions(program)
+        )
+        for statement in reversed(body):
+            text = program.block_text([statement])
+            reads, binds = names.read_in(text), names.bound_in(text)
+            is_plain = isinstance(small(statement), cst.Assign) and bool(binds)
+            touched = (
+                binds if is_plain and "_(" not in text else (binds | reads) - program.imported.keys() - names.BUILTINS
+            )
+            is_kept = statement is body[-1] or re.search(
+                r"\b(?:assert\w*|return|raise|yield|import|self|super)\b|seed|config|set_", text
+            )
+            if is_kept or touched & needed:
+                needed |= reads
+            else:
+                yield program.rewrite(statement, "")
+
+
+def _read_by_definitions(program: Traced) -> set[str]:
+    definitions = (node for node in program.module.body if isinstance(node, cst.FunctionDef | cst.ClassDef))
+    return {name for node in definitions for name in names.free_in(program.block_text([node]))}
+
+
+@batched(1 << 20)
+def delete_output(program: Traced) -> Iterator[Change]:
+    """Turn `print("label", f(x))` into `f(x)`."""
+    for statement in program.statements:
+        if (call := called(statement)) and last_name(call.func) == "print":
+            work = [arg.value for arg in call.args if program.find(cst.Call, arg) and not arg.keyword and not arg.star]
+            yield program.rewrite(statement, "\n".join(program.text(value) for value in work))
+
+
+@batched(8)
+def delete_statements(program: Traced) -> Iterator[Change]:
+    """Outer ones first, and from the end, so that a use goes before its definition."""
+    depth = {
+        node: sum(isinstance(outer, cst.IndentedBlock) for outer in program.ancestors(node))
+        for node in program.statements
+    }
+    for statement in sorted(_removable(program), key=depth.__getitem__):
+        text = program.block_text([statement])
+        # Deleting the only definition of a name that is read cannot work, and would spoil its batch.
+        if not any(
+            len(re.findall(rf"(?<![\w.]){name}\b", program.source)) > len(re.findall(rf"(?<![\w.]){name}\b", text))
+            and _bound_once(program, name)
+            for name in names.bound_in(text)
+        ):
+            yield program.rewrite(statement, "")
+
+
+def _bound_once(program: Traced, name: str) -> bool:
+    return sum(node.value == name and _is_binding(program, node) for node in program.find(cst.Name)) <= 1
+
+
+def _is_binding(program: Traced, node: cst.Name) -> bool:
+    return not observe.is_read(program, node) and not isinstance(
+        program.parent(node), cst.Attribute | cst.Arg | cst.AugAssign
+    )
+
+
+def unwrap_blocks(program: Traced) -> Iterator[Change]:
+    """Turn a branch, a `with` or a `try` into its body, and a loop into one of its rounds."""
+    for node in program.statements:
+        if isinstance(node, cst.For):
+            target, body = program.text(node.target), program.body_text(node.body)
+            yield program.rewrite(node, body)
+            if isinstance(node.iter, cst.List | cst.Tuple):
+                yield from (
+                    program.rewrite(node, f"{target} = {program.text(item.value)}\n{body}")
+                    for item in node.iter.elements
+                )
+            elif program.text(node.iter).startswith("range("):
+                yield program.rewrite(node, f"{target} = 0\n{body}")
+            elif isinstance(node.iter, cst.Name | cst.Attribute):
+                yield program.rewrite(node, f"{target} = {program.text(node.iter)}[0]\n{body}")
+        elif isinstance(node, cst.If | cst.While | cst.With | cst.Try):
+            yield program.rewrite(node, program.body_text(node.body))
+            if isinstance(orelse := getattr(node, "orelse", None), cst.Else):
+                yield program.rewrite(node, program.body_text(orelse.body))
+
+
+@batched(1 << 20)
+def drop_unused_targets(program: Traced) -> Iterator[Change]:
+    """Turn `y = f(x)` into `f(x)`."""
+    read = names.read_in(program.source)
+    for node in program.find(cst.Assign):
+        written = names.bound_in(program.text(node))
+        if written and written.isdisjoint(read):
+            yield program.replace(node, program.text(node.value))
+
+
+@batched(1 << 20)
+def split_assignments(program: Traced) -> Iterator[Change]:
+    """Turn `a, b = x, y` into two statements, which other passes can treat apart."""
+    for statement in program.statements:
+        node = small(statement)
+        if isinstance(node, cst.Assign) and isinstance(targets := node.targets[0].target, cst.Tuple):
+            if isinstance(node.value, cst.Tuple) and len(targets.elements) == len(node.value.elements):
+                pairs = zip(targets.elements, node.value.elements, strict=True)
+                yield program.rewrite(
+                    statement, "\n".join(f"{program.text(a.value)} = {program.text(b.value)}" for a, b in pairs)
+                )
+
+
+def drop_decorations(program: Traced) -> Iterator[Change]:
+    """Decorators, annotations, and the messages of assertions."""
+    yield [
+        Edit(
+            program.source.rindex(
+                "->" if isinstance(program.parent(node), cst.FunctionDef) else ":", 0, program.span(node.annotation)[0]
+            ),
+            program.span(node.annotation)[1],
+            "",
+        )
+        for node in program.find(cst.Annotation)
+        if not isinstance(program.parent(node), cst.AnnAssign)
+    ]
+    for decorator in program.find(cst.Decorator):
+        yield program.rewrite(decorator, "")
+    for assertion in program.find(cst.Assert):
+        if assertion.msg and not isinstance(assertion.msg, cst.SimpleString):
+            yield program.replace(assertion, f"assert {program.text(assertion.test)}")

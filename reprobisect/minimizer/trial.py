@@ -1,0 +1,134 @@
+"""The test of a candidate: it has the same failure, and every control that exists still holds."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+import libcst as cst
+
+from reprobisect.minimizer.check import find_check
+from reprobisect.minimizer.isolate import Calls
+from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
+from reprobisect.oracle import Oracle
+from reprobisect.rewrite import Parsed, harness, modes, observe
+from reprobisect.rewrite.observe import Seen
+
+_HANG_S = 2.0
+_LEAST_TIMEOUT_S = 10.0
+_COMPILING_TIMEOUT_S = 90.0
+_DIFFERENCE = re.compile(r"Greatest (?:absolute|relative) difference: ([\d.]+(?:e[-+]\d+)?|nan|inf)")
+_PLAINLY_WRONG = 1e-2
+
+
+@dataclass
+class Trial:
+    oracle: Oracle
+    warm_for: str | None
+    """None where a fork does not behave as a new interpreter does."""
+    harness_mode: str | None = None
+    """The check is the harness's, which must be put back around a candidate that has none of its own."""
+    timeout: float | None = None
+    eager_passes: bool = False
+    passing_build: Environment | None = None
+    checks_build: bool = False
+    """Whether each candidate runs on the passing build. If not, only the result does."""
+    invariant: Callable[[str], object] | None = None
+    """Where there is no control: something of the program that no edit may change."""
+    expected: object = None
+    runs: int = 0
+    _counter: "count[int]" = field(default_factory=lambda: count(1))
+
+    def __call__(self, source: str) -> bool:
+        """The cheap runs come first: most candidates are merely invalid."""
+        if self.eager_passes and not self.passes_in_eager(source):
+            return False
+        if not self.fails(source):
+            return False
+        if self.invariant and self.invariant(source) != self.expected:
+            return False
+        return not self.checks_build or self.passes_on_build(source)
+
+    def whole(self, source: str) -> str:
+        return (
+            harness.with_harness(source, self.harness_mode, compare=True, as_reported=True)
+            if self.harness_mode and "_site_" in source
+            else source
+        )
+
+    def run(self, source: str, probe: str | None = None) -> Outcome:
+        self.runs = next(self._counter)
+        return self.oracle.runner.run(
+            source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe
+        )
+
+    def fails(self, source: str, cold: bool = False) -> bool:
+        self.runs = next(self._counter)
+        warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
+        judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
+        seen = judgement.outcome and judgement.outcome.failure
+        return (
+            judgement.verdict is Verdict.FAIL and seen is not None and _as_severe(self.oracle.signature.failure, seen)
+        )
+
+    def passes_in_eager(self, source: str) -> bool:
+        return self.run(_in_eager(source)).clean
+
+    def passes_on_build(self, source: str, cold: bool = False) -> bool:
+        if self.passing_build is None:
+            return True
+        self.runs = next(self._counter)
+        warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
+        return (
+            self.oracle.judge(self.whole(source), self.passing_build, warm_for=warm_for, timeout=timeout).verdict
+            is Verdict.PASS
+        )
+
+    def observe(self, program: Parsed) -> Mapping[cst.CSTNode, Seen]:
+        """In eager, where a compiler would otherwise trace the probe."""
+        nodes = observe.readable_expressions(program)
+        return observe.read_seen(nodes, self.run(_in_eager(observe.marked(program, nodes)), observe.PROBE).notes)
+
+    def set_timeout(self, seconds: float, compiles: bool) -> None:
+        """From how long the whole program took. A hang is judged in seconds, and only the result by the full limit."""
+        if self.oracle.signature.failure.kind is Kind.HANG:
+            self.timeout = (_COMPILING_TIMEOUT_S / 3 if compiles else _HANG_S) + 3 * seconds
+        else:
+            self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
+
+    def hold_expectation(self, source: str) -> None:
+        """With no control, a false assertion proves nothing. So NaN must keep its origin, and other values themselves."""
+        origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
+        self.invariant, self.expected = (
+            (self._nan_origin, origin) if origin else (self._checked_values, self._checked_values(source))
+        )
+
+    def _nan_origin(self, source: str) -> object:
+        return Calls.record(Parsed(source), self.run).nan_origin
+
+    def _checked_values(self, source: str) -> object:
+        program = Parsed(source)
+        check = find_check(program)
+        if check is None or "_captured_output" in source:
+            return source  # We cannot tell what such a check depends on.
+        seen = self.observe(program)
+        inside = [
+            node
+            for node in program.walk(check)
+            if node in seen and (seen[node].first.holds_tensors or seen[node].first.text)
+        ]
+        return {seen[node].digest for node in inside}
+
+
+def _in_eager(source: str) -> str:
+    return modes.with_eager_sites(source) if "_site_" in source else modes.in_eager(Parsed(source))
+
+
+def _as_severe(original: Failure, seen: Failure) -> bool:
+    """One message covers NaN, a wrong value and rounding. Reduction must not slide from one to the next."""
+    before, after = (failure.message or "" for failure in (original, seen))
+    if original.kind is Kind.EXCEPTION:
+        return ("nan" in before) == ("nan" in after) or not re.search(r"\bnan\b", before + after)
+    gaps = [[float(number) for number in _DIFFERENCE.findall(message)] for message in (before, after)]
+    least = min([_PLAINLY_WRONG, *(gap / 4 for gap in gaps[0])])
+    return not any(gap < least for gap in gaps[1])
