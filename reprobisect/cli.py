@@ -261,7 +261,7 @@ def _unexpected(error: Exception) -> str:
     if os.environ.get("REPROBISECT_DEBUG"):
         traceback.print_exception(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"the disk is full{f' at {error.filename}' if error.filename else ''}; free some space, for one with `reprobisect env prune`"
+        return f"the disk is full at {error.filename or 'a write'}; free some space, as `reprobisect env prune` does"
     if isinstance(error, OSError) and error.filename:
         return (
             f"cannot use {error.filename} ({error.strerror}); check that path, REPROBISECT_CACHE and REPROBISECT_HOME"

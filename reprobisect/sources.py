@@ -19,4 +19,6 @@ def load(source: str, settings: Settings, progress: Progress) -> Request:
         issue, text = github.read_event(github.Client(), event, progress)
         data = text.encode(errors="replace")
     name = str(issue or ("standard input" if source == "-" else one_line(source.encode(errors="replace").decode())))
-    return Request(read_report(data, name, [path.name for path in settings.shared]), settings, issue and str(issue))
+    return Request(
+        read_report(data, name, [path.name for path in settings.shared]), settings, str(issue) if issue else None
+    )

@@ -112,7 +112,8 @@ class Workbench(contextlib.ExitStack):
             if not f"{environment.version}.".startswith(f"{reported}."):
                 why = f" ({problems[0]})" if problems else ""
                 self.note(
-                    f"the report names {package} {reported}; {environment.version} is the nearest that can be installed{why}"
+                    f"the report names {package} {reported}; "
+                    f"{environment.version} is the nearest that can be installed{why}"
                 )
             return environment
         raise (

@@ -104,7 +104,7 @@ def _one(
     group, is_new = _compared(probe, known)
     detail, result = probe.detail, replace(result, newest=probe)
     if bisect and is_new and group in ("fixed", "fails differently", "came back"):
-        start = probe.version if group == "came back" else result.environment and result.environment.version
+        start = probe.version if group == "came back" else known[0].version
         searched = kept_triage(
             replace(request, settings=replace(settings, stages=("bisect",), package_version=start)),
             store,

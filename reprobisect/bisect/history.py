@@ -52,9 +52,9 @@ class History:
         except git.GitError:
             raise NoHistory(f"{location} is not a git repository") from None
 
-    def _git(self, *arguments: str | Path, budget: Budget | None = None) -> None:
+    def _git(self, *arguments: str | os.PathLike[str], budget: Budget | None = None) -> None:
         """For what may take long: GitPython's calls cannot be stopped by the budget."""
-        done = call(["git", *arguments], budget or self._budget, _NO_PROMPTS)
+        done = call(["git", *map(str, arguments)], budget or self._budget, _NO_PROMPTS)
         if done.returncode:
             raise NoHistory(f"git failed on {self.name}: {one_line(last_line(done), 150)}")
 
@@ -95,7 +95,7 @@ class History:
         )
 
     def source_of(self, git_version: str) -> str:
-        """A nightly's commit only copies a tree from main, and names it. Some older nightlies are on main themselves."""
+        """A nightly's commit copies a tree from main, and names it. Some older nightlies are on main themselves."""
         try:
             subject = self._repo.git.show("--no-patch", "--format=%s", git_version)
             found = _NIGHTLY_SUBJECT.fullmatch(subject)

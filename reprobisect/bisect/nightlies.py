@@ -59,11 +59,13 @@ class Nightlies:
         self.builds.unlisted |= {str(build.version): build for build in unlisted}
         failing, passing, remark = self._search(failing, passing, unlisted)
         if not min(Version(failing), Version(passing)).is_devrelease:
-            remark = f"The change is older than the nightlies that the index still has, which are listed from {self.listed[0].version}."
+            remark = (
+                f"The change is older than the nightlies that the index has (listed from {self.listed[0].version})."
+            )
         return failing, passing, remark
 
     def _lies_between(self, nightly: Build, older: Version, newer: Version) -> bool:
-        """A release stands at its branch cut. Without the history, the nightly's own version tells which side it is on."""
+        """A release stands at its branch cut. Without the history, the nightly's version tells its side."""
         start, end, day = self._day(older), self._day(newer), _day_of(nightly.version)
         after_start = day > start - _SLACK * (not older.is_devrelease) if start and day else nightly.version > older
         before_end = day < end + _SLACK * (not newer.is_devrelease) if end and day else nightly.version < newer
@@ -82,9 +84,9 @@ class Nightlies:
     def _search(self, failing: str, passing: str, nightlies: Sequence[Build]) -> tuple[str, str, str]:
         away = list(nightlies if Version(failing) < Version(passing) else reversed(nightlies))
         known = {
-            index: probe.verdict
+            index: found.verdict
             for index, build in enumerate(away)
-            if (probe := self.builds.tried.get(str(build.version)))
+            if (found := self.builds.tried.get(str(build.version)))
         }
         upcoming: list[Build] = []
 

@@ -6,33 +6,10 @@ from collections.abc import Mapping, Sequence
 from reprobisect.model import Failure
 
 _EVERYWHERE = frozenset(
-    [
-        "print",
-        "range",
-        "len",
-        "super",
-        "init",
-        "forward",
-        "tensor",
-        "ones",
-        "zeros",
-        "randn",
-        "rand",
-        "torch",
-        "compile",
-        "self",
-        "assert_close",
-        "allclose",
-        "manual_seed",
-        "clone",
-        "item",
-        "main",
-        "any",
-        "all",
-        "float",
-        "int",
-        "list",
-    ]
+    """
+    print range len super init forward tensor ones zeros randn rand torch compile self assert_close allclose
+    manual_seed clone item main any all float int list
+    """.split()
 )
 _NATIVE = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".yaml", ".so")
 

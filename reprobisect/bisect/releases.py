@@ -74,7 +74,7 @@ class _Direction:
             passing = series[edge.nearest_pass]
         returns = f" It fails again on {series[edge.comes_back].version}." if edge.comes_back is not None else ""
         return self._described(
-            last_fail, self.builds.probe(inside[patch.beyond]), passing and str(passing.version), returns
+            last_fail, self.builds.probe(inside[patch.beyond]), str(passing.version) if passing else None, returns
         )
 
     def _edge(self, builds: Sequence[Build], patience: int) -> Edge:
@@ -96,7 +96,8 @@ class _Direction:
     def _no_boundary(self, last_fail: str, untestable: Sequence[Build]) -> str:
         if untestable:
             why = self.builds.probe(untestable[0]).detail
-            return f"It fails as far {'back' if self.backward else 'forward'} as {last_fail}; {untestable[0].version} cannot run it: {why}."
+            way = "back" if self.backward else "forward"
+            return f"It fails as far {way} as {last_fail}; {untestable[0].version} cannot run it: {why}."
         if self.backward:
             return f"It already fails on {last_fail}, the oldest release searched."
         return f"Not fixed: it still fails on {last_fail}, and no release is newer."

@@ -55,7 +55,8 @@ def prune(settings: Settings, keep_gb: float) -> None:
         evicted = cache.evict_while(lambda: keep_gb == 0 or cache.size() > keep_gb * GB)
         freed, left = before - cache.size(), len(cache.entries())
     write_out(
-        f"Removed {count(len(evicted), 'environment')} and freed {freed / GB:.1f} GB; {left} left{' in use' if left and not keep_gb else ''}.\n"
+        f"Removed {count(len(evicted), 'environment')} and freed {freed / GB:.1f} GB; "
+        f"{left} left{' in use' if left and not keep_gb else ''}.\n"
     )
 
 

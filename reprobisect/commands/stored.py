@@ -66,7 +66,7 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
 def recheck(
     settings: Settings, ids: Sequence[str], bisect: bool, comment: bool, out: Path | None, wants_json: bool
 ) -> int:
-    folder = out and OutFolder(out)
+    folder = OutFolder(out) if out else None
     version = settings.package_version or settings.torch or "latest"
     changes = []
     with Store(settings.home) as store, watched(settings) as (budget, progress):
@@ -107,7 +107,7 @@ def sweep(
     out: Path | None,
     wants_json: bool,
 ) -> int:
-    folder = out and OutFolder(out)
+    folder = OutFolder(out) if out else None
     reports = _reports(source, labels, search, limit, ignored=out)
     with Store(settings.home) as store, watched(settings) as (budget, progress):
         found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)

@@ -107,14 +107,15 @@ class Cache:
             )
 
     def shrink_to_limit(self) -> list[str]:
-        return self.evict_while(lambda: self.size() > self.limit)
+        # Measuring the cache takes seconds, and the whole disk no time.
+        return self.evict_while(lambda: shutil.disk_usage(self.root).used > self.limit and self.size() > self.limit)
 
     def evict_while(self, too_full: Callable[[], bool]) -> list[str]:
         """Call with `changing` held. What an install left half done always goes."""
         for folder in list(self.root.glob("envs/*")):
             if self.entry(folder.name) is None:
                 self._evict(folder.name)
-        evicted = []
+        evicted: list[str] = []
         for entry in self.entries():
             if not too_full():
                 return evicted

@@ -14,10 +14,13 @@ from reprobisect.environments.cache import GB
 from reprobisect.environments.catalog import Build, Catalog
 from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.pages import Wheel
+from reprobisect.environments.processes import call
 from reprobisect.environments.uv import Uv, explain
+from reprobisect.model import Budget
 
 # CUDA builds pin a triton that only their own index holds.
 _INDEX_ONLY = ("triton", "pytorch-triton")
+_NEVER_IMPORTED = r"/site-packages/(.*/)?(tests|benchmarks|_internal/distributed|opinfo)/"
 _NIGHTLY_REACH_DAYS = 3
 
 
@@ -71,12 +74,30 @@ class Installer:
             raise explain(done, str(self._plan.build))
         requirements = self._requirements()
         try:
-            self._pip("--compile-bytecode", *requirements)
+            self._pip(*requirements)
         except InstallFailed:
             # The index links to a second host, which has been down while the index itself served the same paths.
             if (rehosted := [self._rehosted(requirement) for requirement in requirements]) == requirements:
                 raise
-            self._pip("--compile-bytecode", *rehosted)
+            self._pip(*rehosted)
+
+    def compile_bytecode(self, budget: Budget) -> None:
+        """Runs see the environment read-only. Its packages' own tests would double the time, and are never imported."""
+        # The status is ignored: some packages ship templates and other files that do not compile.
+        call(
+            [
+                self._folder / "bin" / "python",
+                "-I",
+                "-m",
+                "compileall",
+                "-qq",
+                "-j0",
+                "-x",
+                _NEVER_IMPORTED,
+                self._folder / "lib",
+            ],
+            budget,
+        )
 
     def _requirements(self) -> list[str]:
         plan = self._plan

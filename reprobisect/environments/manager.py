@@ -85,7 +85,9 @@ class Environments:
         self._progress.doing(f"installing {what}")
         try:
             _, interpreter = self.pythons.choose([plan.python], str(plan.build))
-            Installer(plan, folder, self.catalog, self._uv, lock).install(interpreter)
+            installer = Installer(plan, folder, self.catalog, self._uv, lock)
+            installer.install(interpreter)
+            installer.compile_bytecode(self.budget)
             try:
                 found = inspect_environment(folder / "bin" / "python", self.budget, plan.build.package, plan.imports)
             except Unavailable as error:

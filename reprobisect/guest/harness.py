@@ -270,7 +270,7 @@ class _Reference:
                 moved(owner)
         args, kwargs = self.mapped((args, kwargs), moved)
         is_scoped = self.on_cpu and hasattr(torch, "set_default_device")
-        with torch.device("cpu") if is_scoped else contextlib.suppress():
+        with torch.device("cpu") if is_scoped else contextlib.nullcontext():
             result = subject(*args, **kwargs)
         return result, (args, kwargs), self.gradients(result, subject, args, kwargs) if gradients else []
 

@@ -40,7 +40,7 @@ def write_arguments(args: Any, kwargs: Any, write_other: Callable[[Any], str]) -
 
 
 def write_tensor(tensor: Any, exact: bool) -> str:
-    """Of the same shape, dtype, device and order of strides. Small ones keep their values if those are whole, or if `exact`."""
+    """Of the same shape, dtype, device and stride order. A small one keeps whole values, or any if `exact`."""
     if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided or tensor.is_quantized:
         raise Unwritable
     order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride(dim))

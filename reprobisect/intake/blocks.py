@@ -13,26 +13,9 @@ from reprobisect.intake.statements import Logical, Scanner, parse_within_limits,
 from reprobisect.rewrite import parses
 
 _OTHER_LANGUAGES = frozenset(
-    [
-        "c",
-        "cpp",
-        "c++",
-        "cuda",
-        "cu",
-        "rust",
-        "java",
-        "js",
-        "cmake",
-        "diff",
-        "patch",
-        "yaml",
-        "yml",
-        "toml",
-        "json",
-        "output",
-        "mlir",
-        "ll",
-    ]
+    """
+    c cpp c++ cuda cu rust java js cmake diff patch yaml yml toml json output mlir ll
+    """.split()
 )
 _TRACEBACK_START = re.compile(r"Traceback \(most recent call|^\s*File \"[^\"]+\", line \d|^Fatal Python error")
 _TRACEBACK_END = re.compile(

@@ -60,8 +60,8 @@ def _tests(tree: ast.Module, used: set[str]) -> Iterator[tuple[str, str]]:
                 if not name.startswith("test"):
                     continue
                 if is_unittest:
-                    set_up = f"{node.name}.setUpClass()\n" if "setUpClass" in methods else ""
-                    yield name, f'{set_up}{node.name}("{name}").debug()'
+                    prepare = f"{node.name}.setUpClass()\n" if "setUpClass" in methods else ""
+                    yield name, f'{prepare}{node.name}("{name}").debug()'
                 elif node.name.startswith("Test"):
                     set_up = methods.get("setup_method")
                     owner = "case" if set_up else f"{node.name}()"

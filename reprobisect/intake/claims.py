@@ -41,7 +41,8 @@ _HANG = _words(
 _NAN = _words(r"\b(?:nans?|non-?finite|infs?|infinity)\b")
 _WRONG = _words(
     r"\b(?:wrong(?:ly)?|incorrect(?:ly|ness)?|inaccura\w+|mismatch\w*|differ\w*|inconsisten\w+|discrepanc\w+|diverge\w*"
-    r"|corrupt\w*|garbage|stale|ignor(?:es|ed)|not (?:equal|match|the same|close|correct)|unexpected (?:result|output|value)s?)\b"
+    r"|corrupt\w*|garbage|stale|ignor(?:es|ed)|not (?:equal|match|the same|close|correct)"
+    r"|unexpected (?:result|output|value)s?)\b"
     r"|\bshould (?:be|have|return|give|produce|match|equal|print)\b|n't match"
 )
 _AGREE = _words(
@@ -52,7 +53,8 @@ _FAILS = _words(
 )
 _AN_ERROR = r"(?:an? |any |the same |the )?(?:\w+ )?`?(?:error|exception|\w+Error)"
 _SHOULD_RAISE = _words(
-    rf"\b(?:should|must|ought to|expected? (?:it |this )?to) (?:also |instead |have )?(?:raise|throw|error|fail|reject|be rejected|give {_AN_ERROR})"
+    rf"\b(?:should|must|ought to|expected? (?:it |this )?to) (?:also |instead |have )?"
+    rf"(?:raise|throw|error|fail|reject|be rejected|give {_AN_ERROR})"
     rf"|(?:does not|doesn't|did not|didn't|fails? to|without|instead of|rather than) (?:rais|throw)\w*"
     rf"|\b(?:does not|doesn't) (?:error|validate|reject)|\bsilently (?:accept|succeed|pass)|\bexpected:? {_AN_ERROR}"
     r"|\bmissing (?:\w+ ){0,2}(?:check|validation)\b"
@@ -73,12 +75,14 @@ _SANITIZER = _words(r"sanitizer|\b(?:asan|ubsan|tsan|valgrind)\b")
 _GPU = r"(?:cuda|gpu|mps|xpu|rocm)"
 _DEVICE = _words(rf"\b({_GPU})\b")
 _TWO_DEVICES = _words(
-    rf"\b(?:between|differ\w* (?:on|from)|inconsisten\w+ (?:on|with)) (?:the )?(?:cpu\b.{{0,20}}\b{_GPU}|{_GPU}\b.{{0,20}}\bcpu)\b"
+    rf"\b(?:between|differ\w* (?:on|from)|inconsisten\w+ (?:on|with)) (?:the )?"
+    rf"(?:cpu\b.{{0,20}}\b{_GPU}|{_GPU}\b.{{0,20}}\bcpu)\b"
     rf"|\b(?:cpu (?:vs\.?|versus) {_GPU}|{_GPU} (?:vs\.?|versus) cpu|compared (?:to|with) (?:the )?cpu)\b"
 )
 # A template's own words say nothing about this bug.
 _TEMPLATE = _words(
-    r"\W{0,8}(?:describe the bug|error logs|expected behaviou?r|to reproduce|steps to reproduce.{0,20}|_no response_)\W{0,4}"
+    r"\W{0,8}(?:describe the bug|error logs|expected behaviou?r|to reproduce|steps to reproduce.{0,20}"
+    r"|_no response_)\W{0,4}"
     r"|cc @.*|Vulnerability .*|\[(?:pip3?|conda)\].*|(?:Flags|Is \w+ \w+|GPU \d|CUDA \w+ .{0,30}):.*"
 )
 

@@ -10,14 +10,16 @@ from reprobisect.rewrite import parses
 _CUE = re.compile(
     r"\b(?:expect(?:ed|ing|s)?|(?:should|ought to|must|supposed to) (?:\w+ly |also |still )?"
     r"(?:be|have been|return|give|print|equal|output|produce|yield|have|get)|correct (?:\w+ )?(?:is|would be))\b"
-    r"(?: (?:the|a|an|it|this|that|to|be|is|was|get|see|of|equal|exactly|about|all|result|output|value|answer|shape|dtype|behaviou?r))*"
+    r"(?: (?:the|a|an|it|this|that|to|be|is|was|get|see|of|equal|exactly|about|all"
+    r"|result|output|value|answer|shape|dtype|behaviou?r))*"
     r"[ :=*`]{0,8}",
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"\W{0,8}expected(?: (?:output|result|value|behaviou?r)s?)?\W{0,6}", re.IGNORECASE)
 _OPENING = re.compile(r"(?:torch\.)?(?:tensor|Size|array)\(|[\[(]")
 _SCALAR = re.compile(
-    r"(?:True|False|-?inf|nan|torch\.[a-z]+\d{0,3}|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?=$|[`*)]|[.,;!]+(?: |$)| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like))"
+    r"(?:True|False|-?inf|nan|torch\.[a-z]+\d{0,3}|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?=$|[`*)]|[.,;!]+(?: |$)"
+    r"| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like))"
 )
 _MOST = 8
 

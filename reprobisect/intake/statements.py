@@ -134,7 +134,7 @@ def _as_statement(lines: tuple[str, ...]) -> Logical | None:
 
 def _does_something(node: ast.stmt, code: str) -> bool:
     if isinstance(node, ast.AnnAssign):
-        # `result: tensor([1.])` and `Note: slow` parse as annotations. A field of a class is indented, and handled there.
+        # `result: tensor([1.])` and `Note: slow` parse as annotations. A class's fields are known by their indent.
         return node.value is not None and not _PRINTED.search(code.partition("=")[0])
     if isinstance(node, ast.Assign):
         return not _PRINTED.match(code.partition("=")[2].lstrip()) or "torch." in code.partition("=")[2][:20]

@@ -11,17 +11,20 @@ _TORCH = [  # The most trustworthy first.
     for pattern in (
         rf"{_NAME}[ _*]{{0,3}}version[ *`]{{0,4}}[:=|][ *`'\"]{{0,4}}{_VERSION}",
         rf"\[pip3?\] torch==v?{_VERSION}",
-        rf"{_NAME}(?:\.__version__)?[`'\"*]{{0,2}}(?: {{0,40}}(?:==|[:=|@]) {{0,40}}| {{1,40}}(?:version |is |nightly ){{0,2}})[`'\"*(]{{0,2}}{_VERSION}",
+        rf"{_NAME}(?:\.__version__)?[`'\"*]{{0,2}}(?: {{0,40}}(?:==|[:=|@]) {{0,40}}"
+        rf"| {{1,40}}(?:version |is |nightly ){{0,2}})[`'\"*(]{{0,2}}{_VERSION}",
         rf"(?<![\w/])torch-{_VERSION}",
     )
 ]
 _BARE = re.compile(rf"(?<![\w.=]){_VERSION}(?:\+\w+)?")
 _MOVED_TO = re.compile(
-    rf"\b(?:(?:upgrad|updat|mov|switch)\w+ to|since|starting (?:with|from|in)|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}",
+    rf"\b(?:(?:upgrad|updat|mov|switch)\w+ to|since|starting (?:with|from|in)"
+    rf"|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}",
     re.IGNORECASE,
 )
 _WAS_FINE = re.compile(
-    r"(?<!not )(?<!n't )\b(?:work(?:s|ed|ing)?|fine|pass(?:es|ed)|ok|correct(?:ly)?|fixed|used to|downgrad\w+|older|previous)\b",
+    r"(?<!not )(?<!n't )\b(?:work(?:s|ed|ing)?|fine|pass(?:es|ed)|ok|correct(?:ly)?|fixed"
+    r"|used to|downgrad\w+|older|previous)\b",
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"[;,]|\. |\bbut\b|\bwhile\b|\bwhereas\b")

@@ -1,4 +1,4 @@
-"""Seeing through modules and libraries: the subject as the list of torch calls that it makes, cut to those that matter."""
+"""Seeing through modules and libraries: the subject as its list of torch calls, cut to those that matter."""
 
 import contextlib
 import keyword

@@ -66,7 +66,7 @@ class Trial:
         self.runs = next(self._counter)
         warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
         judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
-        seen = judgement.outcome and judgement.outcome.failure
+        seen = judgement.outcome.failure if judgement.outcome else None
         return (
             judgement.verdict is Verdict.FAIL and seen is not None and _as_severe(self.oracle.signature.failure, seen)
         )
@@ -97,7 +97,7 @@ class Trial:
             self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
 
     def hold_expectation(self, source: str) -> None:
-        """With no control, a false assertion proves nothing. So NaN must keep its origin, and other values themselves."""
+        """With no control, a false assertion proves nothing. So NaN keeps its origin, and other values stay."""
         origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
         self.invariant, self.expected = (
             (self._nan_origin, origin) if origin else (self._checked_values, self._checked_values(source))

@@ -84,7 +84,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
             line for entry in words.boundaries(result) for line in _boundary(*entry)
         )
         rows = [
-            f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | {text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
+            f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | "
+            f"{text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
             for b in result.bisect.builds
         ]
         yield folded("Builds tried", "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]]))

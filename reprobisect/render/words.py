@@ -38,7 +38,8 @@ def program_heading(result: Result) -> str:
     if (small := result.minimized) is None:
         return "Program"
     early = "" if small.complete else ", stopped early"
-    return f"Minimized program: {small.tokens_before:,} → {count(small.tokens_after, 'token')} in {count(small.runs, 'run')}{early}"
+    sizes = f"{small.tokens_before:,} → {count(small.tokens_after, 'token')}"
+    return f"Minimized program: {sizes} in {count(small.runs, 'run')}{early}"
 
 
 def controls(result: Result) -> str | None:

@@ -25,7 +25,8 @@ MIGRATIONS = (
         """CREATE TABLE fingerprints (
             kind TEXT NOT NULL, value TEXT NOT NULL, triage INTEGER NOT NULL,
             PRIMARY KEY (kind, value, triage)) WITHOUT ROWID""",
-        "CREATE TABLE memos (triage INTEGER NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (triage, key))",
+        """CREATE TABLE memos (
+            triage INTEGER NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (triage, key))""",
         """CREATE TABLE rechecks (
             triage INTEGER NOT NULL, at TEXT NOT NULL, version TEXT NOT NULL, verdict TEXT NOT NULL,
             detail TEXT NOT NULL)""",

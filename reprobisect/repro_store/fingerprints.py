@@ -21,7 +21,8 @@ SUFFICIENT = ("program", "signature", "message")
 # Many different bugs share these.
 _GENERIC = re.compile(
     r"size of tensor|shapes cannot be multiplied|is invalid for input of size|out of (?:range|memory|bounds for dim)"
-    r"|device-side assert|illegal memory access|not close|same device|expected scalar type|unsupported operand|NoneType",
+    r"|device-side assert|illegal memory access|not close|same device|expected scalar type"
+    r"|unsupported operand|NoneType",
     re.IGNORECASE,
 )
 

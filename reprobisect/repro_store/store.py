@@ -85,6 +85,7 @@ class Store:
                     _put_documents(
                         connection, number, {"report": report.text, "result": json.dumps(codec.encode(first))}
                     )
+            assert number is not None
             yield Record(self._database, number, triage, resumed)
 
     def _claim(self, triage: str, stack: contextlib.ExitStack) -> bool:

@@ -5,15 +5,9 @@ from reprobisect.oracle import MEMORY_FAULTS, messages, missing_api, obstacle
 
 # A slip in the program or in our mending, unless the report quotes that very error.
 _TRIVIAL = frozenset(
-    [
-        "NameError",
-        "UnboundLocalError",
-        "ImportError",
-        "ModuleNotFoundError",
-        "SyntaxError",
-        "IndentationError",
-        "FileNotFoundError",
-    ]
+    """
+    NameError UnboundLocalError ImportError ModuleNotFoundError SyntaxError IndentationError FileNotFoundError
+    """.split()
 )
 _QUOTED_WORDS = 5
 

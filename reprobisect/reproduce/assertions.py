@@ -246,7 +246,8 @@ class Assertions:
         results = [
             (node, seen.first)
             for node, seen in self._shown()
-            if seen.visits == 1 and seen.first.kind in ("tensor", "number") and not checks.comparison_in(self._parsed, node)
+            if seen.visits == 1 and seen.first.kind in ("tensor", "number")
+            and not checks.comparison_in(self._parsed, node)
             and not _MAKES_INPUT.match(self._definition(node))
         ]  # fmt: skip
         if not self.claim.two_should_agree or self.claim.expected or len(results) != 2:
@@ -342,7 +343,8 @@ def _equality(value: Value, wanted: str) -> Callable[[str], str]:
             f"rtol=1e-3, atol=1e-{min(digits, 4) if digits > 1 else 4}{', equal_nan=True' if wanted == 'nan' else ''}"
         )
         return lambda got: (
-            f"assert torch.allclose(torch.as_tensor({got}).double(), torch.tensor({literal}).double(), {options}), {got}"
+            f"assert torch.allclose(torch.as_tensor({got}).double(), torch.tensor({literal}).double(), "
+            f"{options}), {got}"
         )
     convert = ".tolist()" if value.kind == "tensor" and wanted[0] in "[(" else ""
     if value.kind in ("tuple", "list") or convert:

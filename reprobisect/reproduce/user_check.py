@@ -48,7 +48,8 @@ class UserCheck:
             lines += [
                 "import subprocess",
                 f"_status = subprocess.run({self.command!r}, shell=True, input=_output.encode()).returncode",
-                'if _status in (126, 127):\n    raise FileNotFoundError("No such file or directory: the check command")',
+                "if _status in (126, 127):",
+                '    raise FileNotFoundError("No such file or directory: the check command")',
                 'assert _status == 0, "the check command found the bug"',
             ]
         source = "\n".join([names.prepend(program.source, _CAPTURE), *lines, ""])

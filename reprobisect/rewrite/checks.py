@@ -12,7 +12,9 @@ _COMPARERS = re.compile(
     r"allclose|equal|isclose|assert_close|assert_allclose|assert_array_equal|assert_equal|assert(?:Almost)?Equal"
 )
 _REDUCERS = frozenset(
-    ["abs", "max", "amax", "mean", "sum", "norm", "item", "all", "any", "float", "detach", "cpu", "numpy", "absolute"]
+    """
+    abs max amax mean sum norm item all any float detach cpu numpy absolute
+    """.split()
 )
 _LIBRARIES = ("torch", "numpy", "self")
 

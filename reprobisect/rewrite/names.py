@@ -54,7 +54,7 @@ def bound_in(code: str) -> set[str]:
 
 def modules(source: str) -> set[str]:
     """Dotted names of what is imported, and of torch's subpackages that are used without an import."""
-    found = set()
+    found: set[str] = set()
     for node in ast.walk(parses(source) or ast.Module([], [])):
         if isinstance(node, ast.Import):
             found.update(alias.name for alias in node.names)

@@ -1,4 +1,4 @@
-"""What a warm worker does before its first fork. It is our own code: nothing of a report's runs in the worker itself."""
+"""What a warm worker does before its first fork. It is our own code: none of a report's runs in the worker."""
 
 import re
 

@@ -97,7 +97,7 @@ def drop_arguments(program: Traced) -> Iterator[Change]:
 
 
 def drop_elements(program: Traced) -> Iterator[Change]:
-    """Halves of a long list, tuple, dictionary or index, then single elements; also one position from all of one length."""
+    """Halves of a long list, tuple, dictionary or index; single elements; one position from all of one length."""
     rewrites: list[tuple[cst.CSTNode, Edit]] = []
     by_position: dict[tuple[int, int], list[Edit]] = defaultdict(list)
     for node in program.walk():
@@ -124,7 +124,7 @@ def drop_elements(program: Traced) -> Iterator[Change]:
 
 def drop_parameters(program: Traced) -> Iterator[Change]:
     """A parameter that is never read goes, with its argument in each call that may be one of this function."""
-    for function in (*program.find(cst.FunctionDef), *program.find(cst.Lambda)):
+    for function in (node for node in program.walk() if isinstance(node, cst.FunctionDef | cst.Lambda)):
         parameters = [parameter for parameter in function.params.params if parameter.name.value != "self"]
         read = {node.value for node in program.find(cst.Name, function.body)}
         for index, parameter in enumerate(parameters):

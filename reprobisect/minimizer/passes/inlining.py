@@ -51,7 +51,8 @@ def inline_variables(program: Traced) -> Iterator[Change]:
         reads = [
             read
             for read in _reads(program, target.value, scope)
-            if not _shadowed(program, read, scope) and (end < program.span(read)[0] < limit or program.enclosing(read, cst.FunctionDef) is not scope)
+            if not _shadowed(program, read, scope)
+            and (end < program.span(read)[0] < limit or program.enclosing(read, cst.FunctionDef) is not scope)
         ]  # fmt: skip
         if reads:
             yield [program.rewrite(statement, ""), *(program.replace(read, program.text(node.value)) for read in reads)]

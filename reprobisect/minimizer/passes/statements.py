@@ -30,7 +30,8 @@ def delete_what_never_ran(program: Traced) -> Iterator[Change]:
 @batched(1 << 20)
 def delete_what_the_end_does_not_need(program: Traced) -> Iterator[Change]:
     """A backward slice of each block: keep its last statement, its checks, and whatever touches what those read."""
-    for block in (program.module, *program.find(cst.IndentedBlock)):
+    blocks: list[cst.Module | cst.IndentedBlock] = [program.module, *program.find(cst.IndentedBlock)]
+    for block in blocks:
         if (
             not isinstance(program.parent(block), cst.Module | cst.FunctionDef)
             and "__name__" not in program.text(program.parent(block))[:20]
@@ -144,12 +145,13 @@ def split_assignments(program: Traced) -> Iterator[Change]:
     """Turn `a, b = x, y` into two statements, which other passes can treat apart."""
     for statement in program.statements:
         node = small(statement)
-        if isinstance(node, cst.Assign) and isinstance(targets := node.targets[0].target, cst.Tuple):
-            if isinstance(node.value, cst.Tuple) and len(targets.elements) == len(node.value.elements):
-                pairs = zip(targets.elements, node.value.elements, strict=True)
-                yield program.rewrite(
-                    statement, "\n".join(f"{program.text(a.value)} = {program.text(b.value)}" for a, b in pairs)
-                )
+        if not isinstance(node, cst.Assign) or not isinstance(targets := node.targets[0].target, cst.Tuple):
+            continue
+        if isinstance(node.value, cst.Tuple) and len(targets.elements) == len(node.value.elements):
+            pairs = zip(targets.elements, node.value.elements, strict=True)
+            yield program.rewrite(
+                statement, "\n".join(f"{program.text(a.value)} = {program.text(b.value)}" for a, b in pairs)
+            )
 
 
 def drop_decorations(program: Traced) -> Iterator[Change]:

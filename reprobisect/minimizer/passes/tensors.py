@@ -48,11 +48,8 @@ def fold_constants(program: Traced) -> Iterator[Change]:
 
 def _fresh(value: Value, factory: str) -> str:
     dims = range(len(value.shape))
-    order = (
-        sorted(dims, key=lambda dim: -value.strides[dim])
-        if value.strides and len(value.strides) == len(dims)
-        else list(dims)
-    )
+    strides = value.strides or ()
+    order = sorted(dims, key=lambda dim: -strides[dim]) if len(strides) == len(dims) else list(dims)
     content = value.text if factory == "tensor" else ", ".join(str(value.shape[dim]) for dim in order) or "()"
     is_inferred = factory == "tensor" and value.dtype in ("torch.int64", "torch.bool") and 0 not in value.shape
     options = "" if value.dtype == "torch.float32" or is_inferred else f", dtype={value.dtype}"
@@ -112,7 +109,7 @@ def drop_dimensions(program: Traced) -> Iterator[Change]:
 
 
 def shrink_sizes(program: Traced) -> Iterator[Change]:
-    """Equal numbers shrink together, since sizes must agree in several places; multiples of one number, in proportion."""
+    """Equal numbers shrink together, since sizes must agree in several places; multiples do so in proportion."""
     numbers: dict[int, list[cst.Integer]] = defaultdict(list)
     for node in program.find(cst.Integer):
         if node.evaluated_value > _SMALL_SIZE and "seed" not in program.text(program.statement(node)):
