@@ -66,9 +66,9 @@ def _next(count: int, seen: Mapping[int, Verdict], patience: int, prefer: Callab
     )
     if untried is None:
         return None
-    next_seen = min((index for index in seen if index > untried), default=None)
-    if next_seen is not None and next_seen == first_pass and next_seen - untried > patience:
-        return _middle(untried - 1, next_seen, prefer)
+    # The stretch that cannot be judged may be long, with the real boundary somewhere after it.
+    if first_pass is not None and first_pass - (before := max(i for i in seen if i < first_pass)) > patience + 1:
+        return _middle(before, first_pass, prefer)
     only_skips = all(seen[index] is Verdict.SKIP for index in range(wall, untried))
     must_go_on = only_skips and any(index > untried and seen[index] is not Verdict.SKIP for index in seen)
     return untried if untried - wall <= patience or must_go_on else None

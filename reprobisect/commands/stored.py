@@ -72,7 +72,10 @@ def recheck(
     with Store(settings.home) as store, watched(settings) as (budget, progress):
         for change in backlog.recheck(ids, version, settings, store, budget, progress, bisect):
             changes.append(change)
-            if comment and change.is_new and (issue := github.Issue.named(change.entry.issue or "")):
+            issue = github.Issue.named(change.entry.issue or "") if change.is_new else None
+            if issue and folder:
+                folder.add({f"changed/{issue.number}.json": as_json.dumps(change.result)})
+            if issue and comment:
                 try:
                     progress.say(github.post_comment(github.Client(), issue, body_of(change.result, issue)))
                 except UserError as error:

@@ -126,7 +126,9 @@ def _continues(chain: _Chain, piece: _Piece) -> bool:
         return not ("torch" in piece.imports and "torch" in chain.imports and chain.runs)
     if piece.needs & chain.binds or (piece.binds & chain.needs and not piece.runs):
         return True
-    starts_afresh = bool(piece.imports & chain.imports or piece.defines & chain.defines)
+    starts_afresh = bool(
+        piece.imports & chain.imports or piece.defines & chain.defines or (piece.imports and not chain.imports)
+    )
     return (
         not starts_afresh
         and not _QUOTED_SOURCE.search(piece.block.lead_in)

@@ -42,12 +42,13 @@ _NAN = _words(r"\b(?:nans?|non-?finite|infs?|infinity)\b")
 _WRONG = _words(
     r"\b(?:wrong(?:ly)?|incorrect(?:ly|ness)?|inaccura\w+|mismatch\w*|differ\w*|inconsisten\w+|discrepanc\w+|diverge\w*"
     r"|corrupt\w*|garbage|stale|ignor(?:es|ed)|not (?:equal|match|the same|close|correct)"
-    r"|unexpected (?:result|output|value)s?)\b"
+    r"|unexpected(?:ly)?\b(?! (?:error|exception|keyword)))\b"
     r"|\bshould (?:be|have|return|give|produce|match|equal|print)\b|n't match"
 )
 _AGREE = _words(
     r"\b(?:the same|equal|identical|match(?:es)?|agree|(?:in)?consistent|differ(?:s|ent)?|mismatch|discrepanc\w+)\b"
 )
+_MARKED_RIGHT = _words(r"\b(?:correct|ok|good|right|as expected|expected result)\b")
 _FAILS = _words(
     r"\b(?:errors?|fail\w*|crash\w*|rais\w+|throws?|exceptions?|breaks?|broken|dies|cannot|can't|unable|not work)\b"
 )
@@ -78,6 +79,7 @@ _TWO_DEVICES = _words(
     rf"\b(?:between|differ\w* (?:on|from)|inconsisten\w+ (?:on|with)) (?:the )?"
     rf"(?:cpu\b.{{0,20}}\b{_GPU}|{_GPU}\b.{{0,20}}\bcpu)\b"
     rf"|\b(?:cpu (?:vs\.?|versus) {_GPU}|{_GPU} (?:vs\.?|versus) cpu|compared (?:to|with) (?:the )?cpu)\b"
+    rf"|\b(?:cpu and {_GPU}|{_GPU} and cpu)\b.{{0,30}}\b(?:differ|disagree|inconsisten)"
 )
 # A template's own words say nothing about this bug.
 _TEMPLATE = _words(
@@ -141,9 +143,14 @@ def _symptoms(title: str, post: Sequence[Line], remarks: Sequence[str], source: 
         about_performance=measures and not (errors or signal or hang or _WRONG.search(title) or _NAN.search(title)),
         needs_sanitizer=bool(_SANITIZER.search(text)),
         compares_devices=bool(_TWO_DEVICES.search(words)),
-        two_should_agree=bool(_AGREE.search(words)),
+        two_should_agree=bool(_AGREE.search(words)) or _marks_right_and_wrong(remarks),
         text=text,
     )
+
+
+def _marks_right_and_wrong(remarks: Sequence[str]) -> bool:
+    """One printed value has the comment "correct", and another "wrong"."""
+    return all(any(pattern.search(remark) for remark in remarks) for pattern in (_MARKED_RIGHT, _WRONG))
 
 
 def _errors(lines: Sequence[Line]) -> Iterator[ClaimedError]:
@@ -155,8 +162,8 @@ def _errors(lines: Sequence[Line]) -> Iterator[ClaimedError]:
         if found is None or (found[2] is None and not (line.is_log and found.start() == 0)):
             continue
         message = found[2] or ""
-        if text[: found.start()].count("`") % 2:
-            message = message.partition("`")[0]
+        if quote := next((mark for mark in '`"' if text[: found.start()].count(mark) % 2), None):
+            message = message.partition(quote)[0]
         elif line.is_log and (len(message) < 40 or "TorchScript" in message):
             # The telling part may be on the next line, after a mere heading.
             following = [other.text for other in lines[number + 1 : number + 3] if other.text.strip()][:1]

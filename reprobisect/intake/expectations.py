@@ -11,7 +11,7 @@ _CUE = re.compile(
     r"\b(?:expect(?:ed|ing|s)?|(?:should|ought to|must|supposed to) (?:\w+ly |also |still )?"
     r"(?:be|have been|return|give|print|equal|output|produce|yield|have|get)|correct (?:\w+ )?(?:is|would be))\b"
     r"(?: (?:the|a|an|it|this|that|to|be|is|was|get|see|of|equal|exactly|about|all"
-    r"|result|output|value|answer|shape|dtype|behaviou?r))*"
+    r"|result|output|value|answer|shape|dtype|behaviou?r)\b)*"
     r"[ :=*`]{0,8}",
     re.IGNORECASE,
 )

@@ -22,6 +22,7 @@ _SPACES = str.maketrans(
     | dict.fromkeys("\u200b\u2060\ufeff\u00ad", "")
     | dict.fromkeys("\r\x0c\x85\u2028\u2029", "\n")
 )
+_BLANKS_AFTER_PROMPT = re.compile(r"^ {0,8}(?:\.\.\.:?|>>>) *\t[ \t]*", re.MULTILINE)
 _LEADING_BLANKS = re.compile(r"^ *\t[ \t]*", re.MULTILINE)
 
 
@@ -59,6 +60,7 @@ def to_text(data: bytes, name: str) -> str:
         text = _from_notebook(text, name) or text
     text = printable(re.sub(r"\r+\n", "\n", text).translate(_SPACES))
     text = _LEADING_BLANKS.sub(lambda blanks: blanks[0].expandtabs(4), text)
+    text = _BLANKS_AFTER_PROMPT.sub(lambda blanks: blanks[0].replace("\t", "    "), text)
     return "".join(line.rstrip() + "\n" for line in text.rstrip().split("\n"))
 
 

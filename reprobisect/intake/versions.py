@@ -11,7 +11,7 @@ _TORCH = [  # The most trustworthy first.
     for pattern in (
         rf"{_NAME}[ _*]{{0,3}}version[ *`]{{0,4}}[:=|][ *`'\"]{{0,4}}{_VERSION}",
         rf"\[pip3?\] torch==v?{_VERSION}",
-        rf"{_NAME}(?:\.__version__)?[`'\"*]{{0,2}}(?: {{0,40}}(?:==|[:=|@]) {{0,40}}"
+        rf"{_NAME}(?:\.__version__)?[`'\"*]{{0,2}}(?: {{0,40}}(?:[=>]=|[:=|@]) {{0,40}}"
         rf"| {{1,40}}(?:version |is |nightly ){{0,2}})[`'\"*(]{{0,2}}{_VERSION}",
         rf"(?<![\w/])torch-{_VERSION}",
     )
@@ -65,7 +65,7 @@ def _torch(lines: Sequence[str]) -> str | None:
             below = next((text for text in lines[number + 1 : number + 5] if text.strip("` ")), "")
             if (found := _BARE.match(below.strip("`*- "))) and _is_torch(found[1]):
                 return found[1]
-    return next((found[1] for clause in clauses if (found := _MOVED_TO.search(clause)) and _is_torch(found[1])), None)
+    return next((found[1] for line in lines if (found := _MOVED_TO.search(line)) and _is_torch(found[1])), None)
 
 
 def _is_torch(version: str) -> bool:

@@ -85,7 +85,13 @@ class Assertions:
         parsed = self._parsed
         last = max((parsed.statement(got), parsed.statement(want)), key=parsed.span)
         first, second = (
-            hold(parsed, node, wish, used_at_once=parsed.statement(node) is last)
+            hold(
+                parsed,
+                node,
+                wish,
+                used_at_once=parsed.statement(node) is last,
+                is_tensor=self._seen[node].first.kind == "tensor",
+            )
             for node, wish in ((got, "got"), (want, "want"))
         )
 

@@ -62,7 +62,7 @@ class Held:
     edits: tuple[Edit, ...] = ()
 
 
-def hold(program: Parsed, node: cst.BaseExpression, wish: str, *, used_at_once: bool) -> Held:
+def hold(program: Parsed, node: cst.BaseExpression, wish: str, *, used_at_once: bool, is_tensor: bool = False) -> Held:
     """A name of its own, unless evaluating it again is sure to give the same."""
     text = program.text(node)
     does_work = any(last_name(call.func) not in _FOR_SHOW for call in program.find(cst.Call, node))
@@ -70,4 +70,6 @@ def hold(program: Parsed, node: cst.BaseExpression, wish: str, *, used_at_once: 
     if not does_work and (used_at_once or (isinstance(node, cst.Name) and assigned.count(text) == 1)):
         return Held(text)
     name = names.unused_name(program.source, wish)
+    # What is printed twice may be one tensor that changes in between.
+    text += ".clone()" * (is_tensor and not does_work and not used_at_once)
     return Held(name, (program.before(program.statement(node), f"{name} = {text}"), program.replace(node, name)))

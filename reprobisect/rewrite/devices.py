@@ -31,8 +31,9 @@ def accelerator(program: Parsed) -> str | None:
 
 
 def names_cpu(program: Parsed) -> bool:
-    """Other than as the fallback of a machine without a GPU."""
-    return any(
+    """In a variable such as `out_cpu`, or as a device other than the fallback of a machine without a GPU."""
+    variables = (program.text(node.target) for node in program.find(cst.AssignTarget))
+    return any(re.search(r"(?i)(?:^|_)cpu(?:_|$)", name) for name in variables) or any(
         string(node) == "cpu" and not any("is_available" in program.text(test) for test in _tests_above(program, node))
         for node in program.find(cst.SimpleString)
     )

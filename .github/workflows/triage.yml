@@ -1,0 +1,73 @@
+# Triages bug reports with reprobisect, and keeps one comment on each.
+# To use it elsewhere: copy this file, and set the repository variables REPROBISECT_REPOSITORY (owner/name of
+# reprobisect or your fork of it) and REPROBISECT_REF (a commit of it).
+name: Triage
+
+# A comment starts a run only if a maintainer wrote it, and the job that it starts has no permissions.
+on: # zizmor: ignore[dangerous-triggers]
+  issues:
+    types: [opened, edited, labeled]
+  issue_comment:
+    types: [created]
+
+permissions: {}
+
+jobs:
+  # Runs a stranger's code, so it has no permissions and no secrets.
+  triage:
+    name: Run the report
+    if: >-
+      !github.event.issue.pull_request && (
+        (github.event_name == 'issues' && (github.event.action != 'labeled' || github.event.label.name == 'reprobisect'))
+        || (github.event_name == 'issue_comment'
+          && startsWith(github.event.comment.body, '/reprobisect')
+          && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association)))
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    cache-mode: none
+    permissions: {}
+    concurrency:
+      group: triage-${{ github.event.issue.number }}
+      cancel-in-progress: true
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          repository: ${{ vars.REPROBISECT_REPOSITORY || github.repository }}
+          ref: ${{ vars.REPROBISECT_REF }}
+          persist-credentials: false
+      - id: triage
+        uses: ./ # zizmor: ignore[self-repository] The checkout above may be of another repository.
+        with:
+          budget: "1800"
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: reprobisect
+          path: ${{ steps.triage.outputs.folder }}
+          overwrite: true
+
+  # On a fresh runner, and runs nothing that the first job made.
+  comment:
+    name: Post the result
+    needs: triage
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    cache-mode: none
+    permissions:
+      issues: write # To post and edit the comment.
+    concurrency:
+      group: comment-${{ github.event.issue.number }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          repository: ${{ vars.REPROBISECT_REPOSITORY || github.repository }}
+          ref: ${{ vars.REPROBISECT_REF }}
+          persist-credentials: false
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: reprobisect
+          path: ${{ runner.temp }}/untrusted
+      - uses: ./ # zizmor: ignore[self-repository] The checkout above may be of another repository.
+        with:
+          step: comment
+          result: ${{ runner.temp }}/untrusted/result.json
+          token: ${{ github.token }}

@@ -1,0 +1,74 @@
+name: reprobisect
+description: Reproduce, locate, minimize and bisect a PyTorch bug report, and keep one comment on its issue.
+
+inputs:
+  step:
+    description: >-
+      `triage` runs the event's report, and `recheck` the labelled issues: give those jobs no permissions.
+      `comment` posts a result: run it in another job.
+    default: triage
+  stages:
+    description: The stages to run after reproducing, from matrix, minimize and bisect.
+    default: matrix,minimize,bisect
+  budget:
+    description: Seconds after which the triage stops, and reports what it knows.
+    default: "1800"
+  package:
+    description: The package under test.
+    default: torch
+  version:
+    description: The version to start from; by default the report's. For `recheck`, the build to try.
+    default: ""
+  cache-gb:
+    description: The size limit of the environments, which must fit the runner's disk.
+    default: "8"
+  label:
+    description: For `recheck`, the label of the issues to take.
+    default: reprobisect
+  result:
+    description: For `comment`, the result.json to post, or the folder `changed` of a recheck.
+    default: ""
+  token:
+    description: For `comment`, a token that may write issues.
+    default: ""
+  labels:
+    description: For `comment`, `true` also labels the issue with the status and the suggested layer.
+    default: "false"
+
+outputs:
+  status:
+    description: reproduced, not_reproduced, different_failure, cannot_run or no_code.
+    value: ${{ steps.run.outputs.status }}
+  result:
+    description: The path of result.json.
+    value: ${{ steps.run.outputs.result }}
+  folder:
+    description: The folder that holds it, with the repro and the cells.
+    value: ${{ steps.run.outputs.folder }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install reprobisect
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/setup"'
+    - name: Set up the sandbox
+      if: inputs.step != 'comment'
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action" sandbox'
+    - name: Run reprobisect
+      id: run
+      shell: bash
+      # Through variables, never in the script's text: an input may hold a stranger's words.
+      env:
+        STEP: ${{ inputs.step }}
+        STAGES: ${{ inputs.stages }}
+        BUDGET: ${{ inputs.budget }}
+        PACKAGE: ${{ inputs.package }}
+        VERSION: ${{ inputs.version }}
+        LABEL: ${{ inputs.label }}
+        RESULT: ${{ inputs.result }}
+        LABELS: ${{ inputs.labels }}
+        REPROBISECT_CACHE_GB: ${{ inputs.cache-gb }}
+        GITHUB_TOKEN: ${{ inputs.step == 'comment' && inputs.token || '' }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action" "$STEP"'

@@ -1,0 +1,81 @@
+import pytest
+
+from reprobisect.intake import read_report
+
+CODE = "\n```python\nimport torch\nprint(torch.ones(1))\n```\n"
+
+
+def claim(words, title="A title"):
+    return read_report(f"# {title}\n{CODE}\n{words}".encode(), "report").claim
+
+
+@pytest.mark.parametrize(
+    ("words", "version"),
+    [
+        ("PyTorch version: 2.5.1+cu124\n[pip3] torch==1.1.0", "2.5.1"),
+        ("- PyTorch Version (e.g., 1.0): 2.3.0", "2.3.0"),
+        ("Torch-TensorRT Version: 1.4.0\ntorchvision 0.19.0\ntorch 2.4.0", "2.4.0"),
+        ("It worked on torch 2.1, but torch 2.2.2 breaks it", "2.2.2"),
+        ("This was fine until we upgraded to 2.8.", "2.8"),
+        ("### Versions\n\n2.7.0.dev20250101+cpu", "2.7.0.dev20250101"),
+        ("torchaudio==2.3.1", "2.3"),
+        ("I need torch>=2.4", "2.4"),
+        ("PyTorch version: N/A\nPython version: 3.11", None),
+    ],
+)
+def test_the_version_is_read_past_decoys(words, version):
+    assert claim(words).versions.get("torch") == version
+
+
+@pytest.mark.parametrize(
+    ("words", "summary"),
+    [
+        (
+            "```\nTraceback (most recent call last):\n  File \"a\", line 1\n    raise KeyError(k)\nKeyError: 'w'\n```",
+            "KeyError: 'w'",
+        ),
+        ("It ends in `ValueError: bad stride` for me", "ValueError: bad stride"),
+        ('It throws "TypeError: no dice" exception?!', "TypeError: no dice"),
+        ("Floating point exception (core dumped)", "a crash (SIGFPE)"),
+        ("It should raise an error instead of a segfault.", "a crash (SIGSEGV)"),
+        ("The call never returns.", "a hang"),
+        ("This should raise, as eager does with `IndexError: out of range`.", "a missing error"),
+        ("The loss is NaN.", "NaN or infinity"),
+        ("The size is unexpectedly large.", "a wrong value"),
+        ("Have a look.\n\n### Expected behavior\n\n_No response_", None),
+        ("The sum is wrong.\n\n**b** commented\n\nFor me it is ImportError: no module", "a wrong value"),
+    ],
+)
+def test_the_symptom(words, summary):
+    assert claim(words).summary == summary
+
+
+@pytest.mark.parametrize(
+    ("words", "value"),
+    [
+        ("I expected `True`, of course.", "True"),
+        ("It should be tensor([1., 2.], grad_fn=<Add>).", "[1.0, 2.0]"),
+        ("Expected output:\n```\ntorch.Size([2, 3])\n```", "[2, 3]"),
+        ("It should return torch.float32.", "torch.float32"),
+        ("It should be 2 times faster", None),
+    ],
+)
+def test_the_expected_value(words, value):
+    assert [expected.value for expected in claim(words).expected] == ([value] if value else [])
+
+
+def test_speed_is_the_claim_only_where_the_title_or_a_timer_says_so():
+    assert claim("", title="conv is 3x slower").about_performance
+    assert not claim("The other way is slower, and gives a wrong speed.").about_performance
+
+
+def test_two_devices_are_compared():
+    assert claim("", title="CPU and MPS indexing give different results").compares_devices
+    assert not claim("It happens on both CPU and GPU.").compares_devices
+
+
+def test_comments_that_mark_one_value_right_and_one_wrong_say_that_they_should_agree():
+    report = read_report(
+        b"Look\n```\nimport torch\nprint(torch.ones(1))  # correct\nprint(torch.zeros(1))  # unexpected\n```", "r"
+    )
+    assert report.claim.two_should_agree

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import pytest
+
+from reprobisect.model import CHECK_MARK, Claim, ClaimedError, Failure, Frame, Kind
+from reprobisect.oracle import Signature, missing_api, obstacle, repeats_for
+from reprobisect.reproduce.agreement import agrees
+
+HERE, THERE = Frame("torch/a.py", 1, "f"), Frame("torch/b.py", 9, "g")
+
+
+def error(message, name="RuntimeError", frame=HERE, **more):
+    return Failure(Kind.EXCEPTION, name, message, frames=(frame,) if frame else (), **more)
+
+
+def same(first, second, same_build):
+    return Signature(first).matches(second, same_build=same_build)
+
+
+def test_addresses_sizes_and_paths_are_no_part_of_a_signature():
+    assert same(
+        error("buffer 0x7f12 of size [3, 4] in /tmp/a/b.py is too small by 12"),
+        error("buffer 0x55aa of size [7] in /var/x/c.py is too small by 400"),
+        same_build=True,
+    )
+
+
+def test_across_builds_the_type_place_and_wording_may_move():
+    old = error("Check failed for input 3. Stride mismatch for output 0 with respect to the saved view")
+    new = error(
+        "While replaying, Stride mismatch for output 1 with respect to the saved view",
+        "ViewError",
+        THERE,
+        bases=("RuntimeError",),
+    )
+    assert same(old, new, same_build=False)
+    assert not same(old, new, same_build=True)
+    assert not same(old, replace(old, frames=(THERE,)), same_build=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Could not find a name for this class", "Python builtins are not supported here"),
+        (
+            "no kernel is registered for aten::sin on this backend",
+            "no kernel is registered for aten::cos on this backend",
+        ),
+        ("'Graph' object has no attribute 'nodes'", "'Graph' object has no attribute 'owner'"),
+        (
+            'INTERNAL ASSERT FAILED at "a/b/c.cpp":1, please report a bug to PyTorch. bad stride',
+            'INTERNAL ASSERT FAILED at "a/b/d.cpp":2, please report a bug to PyTorch. unknown layout',
+        ),
+        ("torch.float16", "torch.complex128"),
+    ],
+)
+def test_two_errors_of_one_type_are_told_apart(first, second):
+    assert not same(error(first), error(second), same_build=False)
+
+
+def test_a_crash_is_its_signal_and_its_call():
+    crash = Failure(Kind.CRASH, signal="SIGSEGV", lines=(3,), statement="y = torch.sort(x)")
+    assert same(crash, replace(crash, signal="SIGABRT", statement="torch.sort(z)"), same_build=True)
+    assert not same(crash, replace(crash, signal="SIGFPE"), same_build=True)
+    assert not same(crash, replace(crash, statement="torch.topk(x)"), same_build=False)
+
+
+def test_a_mismatch_is_its_check_and_its_kind_of_difference():
+    wrong = Failure(
+        Kind.MISMATCH, "AssertionError", "Tensor-likes are not close!", frames=(HERE,), statement="assert_close(a, b)"
+    )
+    assert not same(wrong, replace(wrong, statement="assert_close(c, d)"), same_build=True)
+    assert same(wrong, replace(wrong, statement=f"assert_close(c, d)  {CHECK_MARK}"), same_build=True)
+    assert not same(wrong, replace(wrong, message="The values for attribute 'shape' do not match"), same_build=True)
+
+
+def test_a_missing_api_is_one_that_the_program_asked_for():
+    message = "module 'torch.jit' has no attribute 'script'"
+    assert missing_api(error(message, "AttributeError", frame=None))
+    assert not missing_api(error(message, "AttributeError"))
+    assert "GPU" in obstacle(error("Torch not compiled with CUDA enabled", "AssertionError"))
+
+
+def test_a_failure_counts_only_if_it_agrees_with_the_claim():
+    seen = error("the padding must be smaller than the input dimension")
+    assert agrees(
+        Claim(errors=(ClaimedError("RuntimeError", "the padding must be smaller than the inp"),)), seen, False
+    )
+    assert agrees(
+        Claim(text='It says "the padding must be smaller than the input dimension".', wrong_value=True), seen, False
+    )
+    assert not agrees(
+        Claim(errors=(ClaimedError("RuntimeError", "expected a tensor on the same device"),)), seen, False
+    )
+    assert not agrees(Claim(wrong_value=True, mentions_failure=True), seen, False)
+    assert not agrees(Claim(signal="SIGSEGV"), seen, False)
+    assert agrees(Claim(), seen, True)
+    assert not agrees(Claim(), error("name 'cfg' is not defined", "NameError", frame=None), True)
+
+
+def test_a_rarer_failure_needs_more_clean_runs():
+    assert repeats_for(3, 3) == 1
+    assert (1 - 5 / 15) ** repeats_for(5, 15) < 0.01
+    assert repeats_for(1, 15) > repeats_for(5, 15)
