@@ -71,8 +71,11 @@ def refusal(done):
 
 
 @pytest.fixture(scope="session")
-def plain_python():
-    return inspect_environment(sys.executable, Budget())
+def plain_python(tmp_path_factory):
+    """Not the tests' own environment, of which this checkout is a part."""
+    folder = tmp_path_factory.mktemp("plain")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return inspect_environment(folder / "bin/python", Budget())
 
 
 @pytest.fixture

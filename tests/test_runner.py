@@ -103,9 +103,9 @@ class TestContainment:
         assert "TMPDIR" in seen
         assert "hush" not in seen
 
-    def test_no_writing_outside_its_folder(self, contained, tmp_path):
+    def test_no_writing_outside_its_folder(self, contained, tmp_path, plain_python):
         name = uuid.uuid4().hex
-        for folder in (sys.prefix, "", "/dev"):
+        for folder in (plain_python.executable.parent, "", "/dev"):
             assert "Read-only" in contained(f"open('{folder}/{name}', 'w')").failure.message
         contained(f"import os; os.makedirs('{tmp_path}', exist_ok=True); open('{tmp_path}/{name}', 'w')")
         assert not (tmp_path / name).exists()

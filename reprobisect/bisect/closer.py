@@ -75,7 +75,9 @@ class _Closer:
                 + ("the index lists none." if catalog.index else "no wheel index is in reach (--index)."),
             )
         history = self._history if isinstance(self._history, History) else None
-        failing, passing, remark = Nightlies(self.builds, history).narrow(*_ends(boundary, is_fix))
+        assert boundary.before and boundary.after
+        before, after, remark = Nightlies(self.builds, history).narrow(boundary.before, boundary.after, is_fix)
+        failing, passing = (before, after) if is_fix else (after, before)
         if (failing, passing) == _ends(boundary, is_fix):
             return _saying(boundary, remark)
         wider = f"That narrows the gap from {boundary.before} to {boundary.after}."

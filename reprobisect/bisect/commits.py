@@ -6,8 +6,6 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from packaging.version import Version
-
 from reprobisect.bisect import overlay
 from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.history import History, NoHistory
@@ -31,12 +29,14 @@ class Commits:
     def narrow(self, boundary: Boundary, failing: str, passing: str) -> Boundary:
         """Raises NoHistory."""
         sources = {version: self._source(version) for version in (failing, passing)}
-        older, newer = sorted(sources, key=Version)
+        older, newer = str(boundary.before), str(boundary.after)
         line = self.history.between(sources[older], sources[newer])
         if not line:
             raise NoHistory(
                 "the two builds come from one commit, so they differ in how they were built or in a dependency"
             )
+        if line[-1] != sources[newer] or self.history.common_ancestor(*sources.values()) != line[0]:
+            raise NoHistory("the commits of the two builds do not follow one another")
         away = line if failing == older else line[::-1]
         remaining, how = (
             line,

@@ -25,7 +25,7 @@ UPSTREAMS = {
     "torchvision": "https://github.com/pytorch/vision",
     "torch-tensorrt": "https://github.com/pytorch/TensorRT",
 }
-_NIGHTLY_SUBJECT = re.compile(r"\d{4}-\d\d-\d\d nightly release \(([0-9a-f]{40})\)")
+_NIGHTLY_SUBJECT = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
 _PATIENCE_S = 8
 
@@ -40,6 +40,8 @@ class History:
             raise NoHistory("git is not installed")
         self._budget = budget
         self._location = location
+        self._cuts: dict[str, str] = {}
+        self._since: dict[str, set[str]] = {}
         self._is_remote = bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", location))
         self._folder = (
             cache
@@ -99,7 +101,7 @@ class History:
         try:
             subject = self._repo.git.show("--no-patch", "--format=%s", git_version)
             found = _NIGHTLY_SUBJECT.fullmatch(subject)
-            return str(self._repo.git.rev_parse("--verify", f"{found[1] if found else git_version}^{{commit}}"))
+            return str(self._repo.git.rev_parse("--verify", f"{found[2] if found else git_version}^{{commit}}"))
         except git.GitCommandError:
             raise NoHistory(
                 f"{self.name} lacks the commit {git_version[:12]}; fetch its nightly and release branches"
@@ -110,8 +112,28 @@ class History:
             raise NoHistory(f"{first[:12]} and {second[:12]} share no history in {self.name}")
         return bases[0].hexsha
 
-    def branch_cut(self, git_version: str) -> date:
-        return self._repo.commit(self.common_ancestor(self.source_of(git_version), self.main)).committed_datetime.date()
+    def branch_cut(self, git_version: str) -> str:
+        if git_version not in self._cuts:
+            self._cuts[git_version] = self.common_ancestor(self.source_of(git_version), self.main)
+        return self._cuts[git_version]
+
+    def day_of(self, commit: str) -> date:
+        return self._repo.commit(commit).committed_datetime.date()
+
+    def since(self, commit: str) -> set[str]:
+        """The commits of main after this one."""
+        if commit not in self._since:
+            self._since[commit] = set(self._repo.git.rev_list(self.main, f"^{commit}").split())
+        return self._since[commit]
+
+    @cached_property
+    def nightly_sources(self) -> dict[date, str]:
+        """Which commit of main each night was built from. Commit dates cannot tell: the source trails main."""
+        branches = [
+            reference.name for reference in self._repo.references if reference.name.rpartition("/")[2] == "nightly"
+        ]
+        subjects = self._repo.git.log("--format=%s", "--max-count=3000", branches[0], "--") if branches else ""
+        return {date.fromisoformat(day): source for day, source in _NIGHTLY_SUBJECT.findall(subjects)}
 
     def between(self, older: str, newer: str) -> list[str]:
         """The first parent of the oldest commit that `newer` has and `older` lacks, then each of those in order."""

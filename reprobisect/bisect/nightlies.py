@@ -29,7 +29,6 @@ class Nightlies:
 
     def __post_init__(self) -> None:
         self.listed = self.builds.environments.catalog.nightlies(self.builds.package)
-        self._cuts: dict[Version, date | None] = {}
 
     def passing_beyond(self, failing: str, later: bool) -> str | None:
         """The farthest nightly on that side of a failing build that runs, if it passes."""
@@ -44,45 +43,53 @@ class Nightlies:
                 return str(build.version) if verdict is Verdict.PASS else None
         return None
 
-    def narrow(self, failing: str, passing: str) -> tuple[str, str, str]:
-        """The closest failing and passing builds, and what is worth saying about the search."""
-        older, newer = sorted((Version(failing), Version(passing)))
+    def narrow(self, before: str, after: str, is_fix: bool) -> tuple[str, str, str]:
+        """The closest builds on either side of the change, and what is worth saying about the search."""
+        older, newer = Version(before), Version(after)
         if older.release[:2] == newer.release[:2] and not older.is_devrelease:
-            return failing, passing, "Both are releases of one branch, so no nightly lies between them."
-        failing, passing, remark = self._search(
-            failing, passing, [b for b in self.listed if self._lies_between(b, older, newer)]
-        )
-        older, newer = sorted((Version(failing), Version(passing)))
+            return before, after, "Both are releases of one branch, so no nightly lies between them."
+        before, after, remark = self._search(before, after, is_fix, self.listed)
+        older, newer = Version(before), Version(after)
         if older.is_devrelease or (self.listed[0].version < older and newer.is_devrelease):
-            return failing, passing, remark
+            return before, after, remark
         unlisted = self._unlisted(older, newer)
         self.builds.unlisted |= {str(build.version): build for build in unlisted}
-        failing, passing, remark = self._search(failing, passing, unlisted)
-        if not min(Version(failing), Version(passing)).is_devrelease:
+        before, after, remark = self._search(before, after, is_fix, unlisted)
+        if not Version(before).is_devrelease:
             remark = (
                 f"The change is older than the nightlies that the index has (listed from {self.listed[0].version})."
             )
-        return failing, passing, remark
+        return before, after, remark
 
-    def _lies_between(self, nightly: Build, older: Version, newer: Version) -> bool:
+    def _is_after(self, nightly: Version, other: Version) -> bool:
         """A release stands at its branch cut. Without the history, the nightly's version tells its side."""
-        start, end, day = self._day(older), self._day(newer), _day_of(nightly.version)
-        after_start = day > start - _SLACK * (not older.is_devrelease) if start and day else nightly.version > older
-        before_end = day < end + _SLACK * (not newer.is_devrelease) if end and day else nightly.version < newer
-        return after_start and before_end
+        if other.is_devrelease:
+            return (nightly.dev or 0) > (other.dev or 0)
+        cut, day = self._cut(other), _day_of(nightly)
+        source = self.history.nightly_sources.get(day) if self.history and day else None
+        return source in self.history.since(cut) if self.history and cut and source else nightly > other
+
+    def _cut(self, release: Version) -> str | None:
+        commit = self.builds.tried[str(release)].git_version
+        with contextlib.suppress(NoHistory):
+            return self.history.branch_cut(commit) if self.history and commit else None
+        return None
 
     def _day(self, version: Version) -> date | None:
         if version.is_devrelease:
             return _day_of(version)
-        if version not in self._cuts:
-            commit = self.builds.tried[str(version)].git_version
-            self._cuts[version] = None
-            with contextlib.suppress(NoHistory):
-                self._cuts[version] = self.history.branch_cut(commit) if self.history and commit else None
-        return self._cuts[version]
+        cut = self._cut(version)
+        return self.history.day_of(cut) if self.history and cut else None
 
-    def _search(self, failing: str, passing: str, nightlies: Sequence[Build]) -> tuple[str, str, str]:
-        away = list(nightlies if Version(failing) < Version(passing) else reversed(nightlies))
+    def _search(self, before: str, after: str, is_fix: bool, nightlies: Sequence[Build]) -> tuple[str, str, str]:
+        between = [
+            build
+            for build in nightlies
+            if self._is_after(build.version, Version(before))
+            and not self._is_after(build.version, Version(after))
+            and str(build.version) != after
+        ]
+        failing, passing, away = (before, after, between) if is_fix else (after, before, between[::-1])
         known = {
             index: found.verdict
             for index, build in enumerate(away)
@@ -109,7 +116,8 @@ class Nightlies:
         assert edge.nearest_pass is not None
         versions = [*(str(build.version) for build in away), passing]
         remark = "" if edge.comes_back is None else f"It comes and goes: it fails again on {versions[edge.comes_back]}."
-        return failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass], remark
+        failing, passing = failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass]
+        return (failing, passing, remark) if is_fix else (passing, failing, remark)
 
     def _unlisted(self, older: Version, newer: Version) -> list[Build]:
         """The index hides old wheels before it deletes them, so their addresses may still answer."""

@@ -110,8 +110,10 @@ class Matrix:
             self.cells.append(Cell(mode, device, Verdict.SKIP, f"needs Torch-TensorRT: {error}"))
             return
         source = self._source(mode, device)
+        # A hang gets no longer than it took to believe it in the first place.
+        timeout = self.runner.timeout_for(self.source) if self.failure and self.failure.kind is Kind.HANG else None
         for _ in range(self.repeats):
-            outcome = self.runner.run(source, environment)
+            outcome = self.runner.run(source, environment, timeout=timeout)
             verdict, detail = self._judge(outcome)
             if verdict is not Verdict.PASS:
                 break
@@ -161,6 +163,8 @@ class Matrix:
         if bug is None:
             return not self.needs_gpu and (disagrees or seen.kind is Kind.CRASH or _is_internal(seen))
         if bug.kind in (Kind.CRASH, Kind.HANG):
+            if bug.kind is Kind.HANG and _is_compiling(seen) != _is_compiling(bug):
+                return False
             # The harness stands between the program and the call, so the statement is not the same.
             return seen.kind is bug.kind and (seen.signal == bug.signal or {seen.signal, bug.signal} <= MEMORY_FAULTS)
         return (
@@ -168,6 +172,10 @@ class Matrix:
             or Signature(bug).matches(seen, same_build=False)
             or _is_quoted(bug, seen)
         )
+
+
+def _is_compiling(failure: Failure) -> bool:
+    return any(frame.file == "torch/_dynamo/convert_frame.py" for frame in failure.frames)
 
 
 def _is_internal(failure: Failure) -> bool:

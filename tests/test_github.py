@@ -1,0 +1,154 @@
+import json
+import os
+import shutil
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from reprobisect.model import Bisection, Boundary, Cell, Commit, Layer, Probe, Result, Status, Verdict
+from reprobisect.render import as_json, markdown
+from tests.conftest import cli, refusal
+from tests.support.github import GitHub
+
+CODE = "```python\nimport json\njson.loads('{')\n```"
+RESULT = Result("abc", "acme/lib#1", "A title", Status.REPRODUCED, "It fails.", program="abs(None)\n")
+
+
+def test_an_issue_is_read_with_all_pages_of_comments_but_not_our_own(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "t0ken")
+    github.add_issue(
+        1, None, ["<!-- reprobisect -->\n```python\nimport os\nos.getpid()\n```", "Me too", "+1", "Same", CODE]
+    )
+    for name in ("acme/lib#1", "https://github.com/acme/lib/issues/1#issuecomment-5"):
+        assert cli("extract", name).stdout == "import json\njson.loads('{')\n"
+    assert set(github.tokens) == {"Bearer t0ken"}
+
+
+def test_an_event_file_is_read_even_when_the_comments_cannot_be(github):
+    github.add_issue(1, CODE.replace("\n", "\r\n"), ["Hello"])
+    Path("event").write_text(json.dumps(github.event(1)))
+    github.to_come = [(404, {}, {})]
+    done = cli("extract", "event")
+    assert "json.loads" in done.stdout
+    assert "without the comments" in done.stderr
+
+
+def test_a_move_a_server_error_and_a_short_rate_limit_are_survived(github):
+    github.add_issue(2, CODE)
+    github.to_come = [
+        (502, {}, {}),
+        (403, {"retry-after": "0"}, {}),
+        (301, {"Location": "/repos/acme/lib/issues/2"}, {}),
+    ]
+    assert "json.loads" in cli("extract", "old/name#9").stdout
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ((404, {}, {}), "has no issue acme/lib#1"),
+        ((410, {}, {}), "was deleted"),
+        ((200, {}, {"pull_request": {}}), "is a pull request"),
+        ((403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": int(time.time()) + 7200}, {}), "set GITHUB_TOKEN"),
+        ((500, {}, {}), "the error 500"),
+    ],
+)
+def test_what_github_refuses_gets_one_line(github, answer, said):
+    github.to_come = [answer] * 4
+    assert said in refusal(cli("extract", "acme/lib#1"))
+
+
+def test_the_token_goes_to_no_other_host(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "t0ken")
+    with GitHub() as other:
+        github.to_come = [(301, {"Location": f"{other.url}/repos/acme/lib/issues/1"}, {})]
+        assert "another host" in refusal(cli("extract", "acme/lib#1"))
+        assert other.tokens == []
+
+
+def test_with_no_sandbox_a_local_file_runs_with_a_warning_and_an_issue_needs_a_flag(github, monkeypatch, tmp_path):
+    github.add_issue(1, f"It fails.\n{CODE}")
+    Path("bug.md").write_text(f"It fails.\n{CODE}")
+    os.symlink(shutil.which("du"), "du")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    options = ["--python", sys.executable, "--skip", "matrix,minimize,bisect"]
+    local = cli("run", "bug.md", *options)
+    assert local.returncode == 0
+    assert "no sandbox" in local.stderr
+    assert "--allow-unsandboxed" in refusal(cli("run", "acme/lib#1", *options))
+    assert cli("run", "acme/lib#1", *options, "--allow-unsandboxed").returncode == 0
+
+
+def comment(result, *arguments):
+    Path("result.json").write_text(as_json.dumps(result))
+    return cli("comment", "result.json", "--issue", "acme/lib#1", *arguments)
+
+
+def test_one_comment_is_kept_and_a_strangers_marker_is_not_ours(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "t0ken")
+    github.add_issue(1, CODE, ["a", "<!-- reprobisect --> not really", "b"])
+    comment(replace(RESULT, status=Status.NO_CODE))
+    assert len(github.comments[1]) == 3
+    comment(RESULT)
+    huge = replace(RESULT, reason="Now huge.", program="x = '€'\n" * 50_000, notes=("€" * 900,) * 200)
+    assert comment(replace(huge, layer=Layer("x", "", ("module: dynamo", "deploy"), "")), "--labels").returncode == 0
+    assert [("Now huge." in posted["body"]) for posted in github.comments[1]] == [False, False, False, True]
+    assert github.labels == ["reprobisect: reproduced", "module: dynamo"]
+
+
+@pytest.mark.parametrize(
+    "content", ["[]", "{", '{"schema": 1}', json.dumps(as_json.to_json(RESULT) | {"matrix": [{"mode": 3}]})]
+)
+def test_a_forged_result_is_refused(content):
+    Path("result.json").write_text(content)
+    assert "is not a result" in refusal(cli("comment", "result.json", "--issue", "acme/lib#1", "--dry-run"))
+
+
+HOSTILE = [
+    "`",
+    "```",
+    "\n",
+    " ",
+    "@octocat",
+    "![i](http://e.invalid/i.png)",
+    "<img src=x>",
+    "</details>",
+    "#12",
+    "|",
+    "\\",
+    "www.e.invalid",
+    "::error::",
+    "&#64;x",
+    "[",
+    "a",
+]
+
+
+@given(st.lists(st.sampled_from(HOSTILE), max_size=12).map("".join))
+def test_a_reports_text_stays_text_in_a_comment(text):
+    edge = Boundary("flips", summary=text, closer=text, commits=(Commit(text, text, url=text),), compare_url=text)
+    result = replace(
+        RESULT,
+        reason=text,
+        program=f"{text}\n",
+        claimed=text,
+        ask=text,
+        repairs=(text,),
+        matrix=(Cell(text, "cpu", Verdict.OTHER, text),),
+        layer=Layer(text, text, (text,), text),
+        bisect=Bisection((Probe(text, Verdict.OTHER, text),), edge, edge),
+    )
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown.to_markdown(result))
+    inline = [token for block in blocks for token in block.children or ()]
+    assert [block.type for block in blocks].count("fence") == 1
+    assert not [token for token in inline if token.type in ("image", "link_open")]
+    assert {token.content for token in inline if token.type == "html_inline"} <= {"<sub>", "</sub>"}
+    assert sum(block.content.count("</details>") for block in blocks if block.type == "html_block") == 2
+    words = "\n".join(token.content for token in inline if token.type == "text")
+    assert not [mark for mark in ("@octocat", "#12", "http://", "www.e", "::error::") if mark in words]

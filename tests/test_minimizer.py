@@ -1,0 +1,129 @@
+"""The engine and the passes, on oracles that are plain functions."""
+
+import ast
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reprobisect.minimizer import passes
+from reprobisect.minimizer.check import skeleton
+from reprobisect.minimizer.engine import Engine, Traced
+from reprobisect.minimizer.passes import expressions, inlining, statements, tensors
+from reprobisect.minimizer.size import size
+from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
+from reprobisect.rewrite import Edit, names
+
+SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
+
+
+@pytest.mark.parametrize(
+    ("step", "source", "kept", "result"),
+    [
+        (statements.delete_statements, "a = 1\nb = f(a)\ng(2)\nh(3)", "g(", "g(2)"),
+        (statements.delete_statements, "def g():\n    h(1)\n    h(2)\ng()", "g()\n", "def g():\n    pass\ng()"),
+        (statements.delete_output, "print('sum', f(1), end='')", "f(1)", "f(1)"),
+        (statements.unwrap_blocks, "for n in [1, 2]:\n    with c:\n        f(n)", "n = 2", "n = 2\nf(n)"),
+        (statements.drop_decorations, "@d\ndef f(x: int) -> int:\n    return x", "return", "def f(x):\n    return x"),
+        (expressions.hoist_operands, "f(g(x).relu() + y)", "f(x)", None),
+        (expressions.hoist_operands, "f(g(x).relu() + y)", "g(x)", "g(x)"),
+        (expressions.drop_arguments, "f(1, 2, k=3, j=4)", "j=4", "f(j=4)"),
+        (expressions.drop_elements, "f([1, 2, 3, 4, 5])", "4", "f([4])"),
+        (expressions.drop_parameters, "def f(a, b):\n    return b\nf(1, 2)", "2)", "def f(b):\n    return b\nf(2)"),
+        (inlining.inline_variables, "a = 1 + 2\nf(a * 3)", "3", "f((1 + 2) * 3)"),
+        (inlining.inline_functions, "def f(a):\n    b = a + 1\n    return g(b)\nh(f(2))", "h(", "b = 2 + 1\nh(g(b))"),
+        (inlining.inline_functions, "def f(a):\n    return a + 1\nh(f)", "h(", "h(lambda a: a + 1)"),
+        (
+            inlining.dissolve_classes,
+            "class M(Module):\n    def __init__(self, n):\n        super().__init__()\n        self.k = n\n"
+            "    def forward(self, x):\n        return x * self.k\nm = M(3)\nrun(m, 1)",
+            "run(",
+            "def forward(x):\n    return x * k\nk = 3\nrun(forward, 1)",
+        ),
+        (
+            inlining.spell_out_imports,
+            "import torch\nimport torch.nn as nn\nnn.ReLU()(torch.e)",
+            "ReLU",
+            "import torch\ntorch.nn.ReLU()(torch.e)",
+        ),
+        (tensors.shrink_sizes, "ones(64, 3) @ ones(3, 64)", "@", "ones(2, 3) @ ones(3, 2)"),
+        (tensors.drop_dimensions, "ones(5, 3) + zeros(5, 3)", "3", "ones(3) + zeros(3)"),
+    ],
+)
+def test_a_pass(step, source, kept, result):
+    engine = Engine(tidy(source), lambda candidate: kept in candidate)
+    engine.apply(step)
+    assert engine.best == tidy(result or source)
+
+
+@pytest.mark.parametrize(
+    "weakened",
+    ["assert_close(a, b)", "assert_close(a, b, atol=1)", "assert a", "pass", "assert_close(a, 0, atol=0.1)"],
+)
+def test_a_check_is_known_from_a_weaker_one(weakened):
+    assert (
+        skeleton("assert_close(f(x).sum(), y, atol=0.1)")
+        == skeleton("assert_close(a, b, atol=0.1)")
+        != skeleton(weakened)
+    )
+
+
+VALUES = st.recursive(
+    st.sampled_from(["a", "b", "3", "40"]),
+    lambda inner: st.builds(
+        lambda form, x, y: form.format(x, y),
+        st.sampled_from(["({} + {})", "max({}, {})", "[{}, {}][0]", "twice({} - {})"]),
+        inner,
+        inner,
+    ),
+    max_leaves=3,
+)
+FORMS = ["a = {}", "b = {}", "see({})", "if a:\n    see({})", "for _ in range(2):\n    b = {}"]
+PROGRAMS = st.lists(st.builds(str.format, st.sampled_from(FORMS), VALUES), max_size=5).map(
+    lambda lines: tidy("\n".join(["def twice(x):\n    return 2 * x", "a = 1", "b = 2", *lines, "see(a + b)"]))
+)
+
+
+def seen_by(source):
+    seen = []
+    try:
+        exec(source, {"see": seen.append})
+    except Exception:
+        return []
+    return seen
+
+
+@settings(max_examples=20)
+@given(PROGRAMS)
+def test_the_result_fails_never_grows_is_minimal_and_does_not_depend_on_jobs(source):
+    symptom = seen_by(source)[-1]
+
+    def fails(candidate):
+        assert not has_new_undefined(candidate, {"see"})
+        return symptom in seen_by(candidate)
+
+    history = [source]
+    alone, together = Engine(source, fails, on_gain=history.append), Engine(source, fails, jobs=3)
+    alone.reduce(SCHEDULE)
+    together.reduce(SCHEDULE)
+
+    assert alone.best == together.best
+    assert all(map(fails, history))
+    assert [size(step) for step in history] == sorted({size(step) for step in history}, reverse=True)
+    result = Traced(alone.best, lambda program: {})
+    for change in (change for step in SCHEDULE for change in step(result)):
+        candidate = tidy(result.edited([change] if isinstance(change, Edit) else change), uses(ast.parse(alone.best)))
+        if candidate and size(candidate) < size(alone.best) and set(names.undefined(ast.parse(candidate))) <= {"see"}:
+            assert not fails(candidate)
+
+
+def test_ten_times_the_statements_take_few_more_runs():
+    def runs(count):
+        tried = []
+        lines = [f"see({n})" for n in range(count)]
+        engine = Engine(tidy("\n".join(lines)), lambda source: tried.append(source) or f"see({count // 3})" in source)
+        engine.apply(statements.delete_statements)
+        assert engine.best == f"see({count // 3})\n"
+        return len(tried)
+
+    assert runs(400) <= 3 * runs(40)

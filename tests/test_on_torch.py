@@ -1,0 +1,243 @@
+"""The stages on real torch. Where a fault is planted, `is_compiling()` makes only the compiled run wrong."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from reprobisect.intake import read_report
+from reprobisect.matrix import Matrix
+from reprobisect.minimizer import minimize
+from reprobisect.model import Kind, Progress, Status, Verdict
+from reprobisect.oracle import Oracle, Signature
+from reprobisect.reproduce import Reproducer
+from reprobisect.rewrite import Parsed, devices, harness
+from tests.conftest import triage
+
+pytestmark = pytest.mark.torch
+
+WRONG_WHEN_COMPILED = "def f(x):\n    return x + torch.compiler.is_compiling()\ng = torch.compile(f, backend='eager')\n"
+# A real fault: AOTAutograd cannot replay a write through overlapping windows.
+UNFOLD = """\
+import torch
+from torch import nn
+
+class Smooth(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Sequential(nn.Linear(12, 24), nn.Tanh(), nn.Linear(24, 12))
+
+    def forward(self, signal):
+        signal = self.mix(signal).detach() * 2
+        signal.unfold(1, 2, 1).zero_()
+        return signal.softmax(-1).sum()
+
+model = Smooth().eval()
+batch = torch.randn(5, 12)
+print(model(batch))
+print(torch.compile(model)(batch))
+"""
+
+
+@pytest.fixture
+def reproduce(bench, torch_environment):
+    def run(code, words):
+        report = read_report(f"# A title\n```python\nimport torch\n{code}\n```\n{words}".encode(), "report")
+        return Reproducer(report, bench.runner, torch_environment, Progress()).reproduce()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "check"),
+    [
+        (
+            WRONG_WHEN_COMPILED + "x = torch.randn(3)\nprint(f(x)[0].item())\nprint(g(x)[0].item())",
+            "They differ.",
+            "assert_close(got, want)",
+        ),
+        (WRONG_WHEN_COMPILED + "print(g(torch.ones(2, device='cuda')))", "The result is wrong.", "_cell.finish()"),
+        (
+            "x = torch.zeros(2, requires_grad=True)\n(x.sqrt() * 0).sum().backward()\nprint(x.grad)",
+            "I get NaN.",
+            "not x.grad.isnan().any()",
+        ),
+        ("y = torch.tensor([2.5, 3.5]).round()\nprint(y)", "It should be `[3., 4.]`.", "torch.tensor([3.0, 4.0])"),
+        ("x = torch.ones(2)\nx += 1\nprint(x)  # correct\nx *= 2\nprint(x)  # wrong", "Odd.", "want = x.clone()"),
+    ],
+    ids=["against eager", "only compiled is shown", "nan", "stated value", "marked right and wrong"],
+)
+def test_a_report_that_only_prints_gets_an_assertion(reproduce, code, words, check):
+    finding = reproduce(code, words)
+    assert (finding.status, finding.failure.kind) == (Status.REPRODUCED, Kind.MISMATCH)
+    assert check in finding.program.source
+
+
+SUMS = "x = torch.rand(5000) * 100\na, b = x.sum(), sum(x.view(100, 50).sum(1))\nb = b + a.abs() * 2e-7\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "status", "said"),
+    [
+        (SUMS + "print(torch.equal(a, b))", "Wrong: I expected `True`.", Status.NOT_REPRODUCED, "rounding"),
+        (SUMS + "assert torch.equal(a, b)", "They differ.", Status.NOT_REPRODUCED, "rounding"),
+        (
+            "print(torch.ones(2).cuda().sum())",
+            "RuntimeError: CUDA error: misaligned address",
+            Status.CANNOT_RUN,
+            "says nothing",
+        ),
+        (
+            "out_cpu = torch.ones(2)\nassert out_cpu.equal(out_cpu.to('mps'))",
+            "Wrong.",
+            Status.CANNOT_RUN,
+            "compares mps with the CPU",
+        ),
+    ],
+    ids=["printed rounding", "asserted rounding", "gpu only", "two devices"],
+)
+def test_what_is_not_a_bug_here(reproduce, bench, code, words, status, said):
+    if bench.environments.gpu and "cuda" in code:
+        pytest.skip("this case needs a machine without a GPU")
+    finding = reproduce(code, words)
+    assert finding.status is status
+    assert said in finding.reason
+
+
+def test_a_torchrun_launch_runs_on_loopback(reproduce):
+    code = "import torch.distributed as dist\ndist.init_process_group('gloo')\nx = torch.ones(1)\ndist.all_reduce(x)\nassert x == 1, x"
+    finding = reproduce(code, "The sum is wrong with `torchrun --nproc-per-node=2 bug.py`.")
+    assert (finding.status, finding.failure.message) == (Status.REPRODUCED, "tensor([2.])")
+
+
+def test_the_matrix_names_the_layer_and_each_cell_runs_again_alone(on_torch, torch_environment):
+    result = triage(UNFOLD, *on_torch, "--out", "out", command="matrix", name="bug.py")
+    cells = {(cell["mode"], cell["device"]): cell for cell in result["matrix"]}
+    assert len(cells) == 9
+    assert [cells[mode, "cpu"]["verdict"] for mode in ("eager", "script", "compile")] == ["pass", "pass", "fail"]
+    assert result["layer"]["name"] == "aot_autograd"
+    assert subprocess.run([torch_environment.executable, f"out/{cells['script', 'cpu']['file']}"]).returncode == 0
+
+
+def test_a_script_with_no_claim_is_reproduced_where_a_mode_disagrees(on_torch):
+    code = "import torch\ndef f(x):\n    return x + torch.jit.is_scripting()\nprint(f(torch.ones(2)))\n"
+    result = triage(code, *on_torch, command="matrix", name="bug.py")
+    assert (result["status"], result["mode"], result["failure"]["kind"]) == ("reproduced", "script", "mismatch")
+    assert "the matrix finds" in result["reason"]
+
+
+def test_bare_statements_are_wrapped_and_other_rejections_are_not_the_bug(bench, torch_environment):
+    source = "import torch\nx = torch.ones(2, 3)\nprint(torch.linalg.cholesky(x[:, :2] * 0))\n"
+    failure = bench.runner.run(source, torch_environment).failure
+    matrix = Matrix(source, failure, bench.runner, torch_environment, Progress(), lambda: torch_environment)
+    matrix.run()
+    verdicts = {cell.mode: cell.verdict for cell in matrix.cells if cell.device == "cpu"}
+    assert verdicts == dict.fromkeys(("eager", "script", "export", "compile"), Verdict.FAIL)
+
+
+def in_cell(bench, environment, code, mode, **options):
+    source = harness.with_harness(f"import torch\n{code}", mode, compare=True, **options)
+    return bench.runner.run(source, environment, warm_for="import torch; torch.compile(backend='eager')")
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("y.add_(torch.compiler.is_compiling()); return x", "the mutated input differs"),
+        ("return x + (x - x.detach()) * torch.compiler.is_compiling()", "the gradient differs"),
+        (
+            "return x.to(torch.float64 if torch.compiler.is_compiling() else x.dtype)",
+            "torch.float64[2], not torch.float32[2]",
+        ),
+        ("return len(x.shape)", "captured no graph"),
+    ],
+)
+def test_what_a_cell_compares_and_that_a_pass_needs_a_graph(bench, torch_environment, body, said):
+    code = (
+        f"def f(x, y):\n    {body}\n_site_wraps(f, backend='eager')(torch.ones(2, requires_grad=True), y=torch.ones(2))"
+    )
+    assert said in in_cell(bench, torch_environment, code, "compile", as_reported=True).failure.message
+
+
+def test_moving_to_another_device_leaves_no_tensor_behind(bench, torch_environment):
+    source = """\
+import numpy as np
+import torch
+layer = torch.nn.BatchNorm1d(2)
+made = [torch.randn(2), torch.tensor([1.0]), torch.from_numpy(np.ones(2)), torch.Tensor([1, 2]), torch.LongTensor(2),
+        torch.ones(2, device="cpu"), torch.arange(3).to("cpu"), torch.as_tensor(np.ones(1)), *layer.state_dict().values()]
+print({tensor.device.type for tensor in made})
+"""
+    assert bench.runner.run(devices.to_device(Parsed(source), "meta"), torch_environment).stdout == "{'meta'}\n"
+
+
+FAKE_TENSORRT = """\
+import sys, types
+class TorchTensorRTModule(torch.nn.Module):
+    def forward(self, x):
+        return x + 1
+def compile(module, **options):
+    print("options:", *options)
+    return TorchTensorRTModule() if {engine} else module
+sys.modules["torch_tensorrt"] = types.SimpleNamespace(compile=compile, __version__="{version}")
+_site_wraps(lambda x: x + 1)(torch.ones(2))
+"""
+
+
+@pytest.mark.parametrize(("version", "python"), [("2.2.0", "3.10"), ("2.15.0", "3.11")])
+def test_tensorrt_is_called_as_the_real_wheels_source_says(bench, torch_environment, version, python):
+    outcome = in_cell(bench, torch_environment, FAKE_TENSORRT.format(engine=True, version=version), "tensorrt")
+    assert outcome.clean
+    passed = set(outcome.stdout.partition("options:")[2].partition("\n")[0].split())
+    platforms = [f"--platform=manylinux_2_{minor}_x86_64" for minor in (28, 34)]
+    download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}", *platforms]
+    subprocess.run([sys.executable, "-m", "pip", *download, f"torch-tensorrt=={version}"], check=True)
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        sources = [
+            Parsed(wheel.read(f"torch_tensorrt/{name}").decode()) for name in ("_compile.py", "dynamo/_compiler.py")
+        ]
+        everything = b"".join(wheel.read(name) for name in wheel.namelist() if name.endswith("TensorRTModule.py"))
+    definitions = [
+        node
+        for source in sources
+        for node in source.module.body
+        if getattr(node, "name", None) and node.name.value == "compile"
+    ]
+    taken = {
+        parameter.name.value for node in definitions for parameter in (*node.params.params, *node.params.kwonly_params)
+    }
+    assert {"inputs", "min_block_size", "pass_through_build_failures"} <= passed <= taken
+    assert b"class TorchTensorRTModule" in everything
+
+
+def test_tensorrt_without_an_engine_is_no_pass(bench, torch_environment):
+    outcome = in_cell(bench, torch_environment, FAKE_TENSORRT.format(engine=False, version="2.15.0"), "tensorrt")
+    assert (outcome.failure.type, outcome.failure.message) == ("NotExercised", "Torch-TensorRT built no engine")
+
+
+def minimized(bench, environment, source):
+    oracle = Oracle(bench.runner, Signature(bench.runner.run(source, environment).failure), environment)
+    steps = []
+    minimize(source, oracle, None, Progress(), steps.append)
+    assert steps[-1].figures.complete
+    return steps[-1]
+
+
+def test_the_minimizer_sees_through_modules_and_moves_to_a_cheap_backend(bench, torch_environment):
+    result = minimized(bench, torch_environment, UNFOLD)
+    assert "unfold" in result.source
+    assert 'backend="aot_eager"' in result.source
+    assert "Linear" not in result.source
+    assert result.figures.tokens_after < 60
+    assert result.figures.controls == ("in eager",)
+
+
+def test_without_a_control_the_checked_value_stays_what_it_was(bench, torch_environment):
+    source = (
+        "import torch\nunused = torch.ones(9) * 2\nx = torch.arange(6.0)\ntotal = (x * 2).sum()\nassert total == 31\n"
+    )
+    result = minimized(bench, torch_environment, source)
+    assert result.source == "import torch\n\nassert (torch.arange(6.0) * 2).sum() == 31\n"
+    assert result.figures.controls == ()
