@@ -152,7 +152,8 @@ def parse_within_limits(code: str) -> ast.Module | None:
     try:
         tree = ast.parse(code)
     except (SyntaxError, ValueError) as error:
-        if "too many" not in str(error) or not re.search(r"[=(]|\bdef\b", code):
+        # Prose and logs can open any number of brackets, but only code closes them all.
+        if "too many" not in str(error) or sum(map(code.count, "([{")) != sum(map(code.count, ")]}")):
             return None
     except (RecursionError, MemoryError):
         if not re.search(r"\w ?[=(]", code):  # A long rule of dashes.

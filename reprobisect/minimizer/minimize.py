@@ -8,17 +8,20 @@ from reprobisect.minimizer import flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.isolate import Calls
+from reprobisect.minimizer.passes import tensors
 from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Kind, Minimized, Mode, Progress, Verdict
-from reprobisect.oracle import Oracle
+from reprobisect.oracle import Oracle, messages
 from reprobisect.rewrite import Parsed, finish, harness, modes
 from reprobisect.runner import compiles
 
 _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
 """In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
+_SLOW_S = 0.5
+_ABOUT_INPUT = re.compile(r"(?i)size|shape|dim|bound|range|length|type|empty|index|must be|expected")
 _SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\((\d+)\)\n")
 
 
@@ -46,6 +49,8 @@ class _Reduction:
     progress: Progress
     keep: Callable[[Smaller], None]
     history: list[str] = field(default_factory=list)
+    _is_slow: bool = False
+    """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
 
     def run(self) -> None:
         failure = self.oracle.signature.failure
@@ -89,6 +94,7 @@ class _Reduction:
             ):
                 if failure.kind is not Kind.HANG:
                     trial.set_timeout(outcome.seconds, compiles(trial.whole(source)))
+                    self._is_slow = outcome.seconds > _SLOW_S and not compiles(trial.whole(source))
                 return source
         return None
 
@@ -136,9 +142,13 @@ class _Reduction:
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
                 engine.apply(step)
-        engine.reduce(
-            [*passes.SCHEDULE, *(passes.NEEDS_A_CONTROL if self._has_control or self._trial.invariant else [])]
-        )
+        failure = self.oracle.signature.failure
+        # An error about sizes or types is just what an invalid program would raise too.
+        is_about_input = failure.kind is Kind.EXCEPTION and _ABOUT_INPUT.search(messages.gist(failure.message or ""))
+        bolder = passes.NEEDS_A_CONTROL if self._has_control or not is_about_input else []
+        if bolder and self._is_slow:
+            engine.apply(tensors.shrink_sizes)
+        engine.reduce([*passes.SCHEDULE, *bolder])
         self._drop_seed(engine)
 
     def _restructure(self, engine: Engine) -> None:
