@@ -40,7 +40,10 @@ def repacked(wheel: Path, version: str, project: Project, commit: str, folder: P
     old = wheel.name.split("-")[1]
     target = folder / wheel.name.replace(old, f"{version}+cpu")
     first = project.git("rev-list", "--max-parents=0", "main")
-    changed = {name: project.git("show", f"{commit}:{name}") for name in project.git("diff", "--name-only", first, commit).split()}
+    changed = {
+        name: project.git("show", f"{commit}:{name}")
+        for name in project.git("diff", "--name-only", first, commit).split()
+    }
     with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(target, "w") as archive:
         for entry in source.infolist():
             content = changed[entry.filename].encode() if entry.filename in changed else source.read(entry)
@@ -58,7 +61,9 @@ def history(wheel: Path, folder: Path) -> tuple[Project, str, list[Path]]:
     project = Project(folder / "repo", index=None, name="torch")
     project.series = "99.0"
     with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(project.folder, [n for n in archive.namelist() if n.endswith(".py") and n != "torch/version.py"])
+        archive.extractall(
+            project.folder, [n for n in archive.namelist() if n.endswith(".py") and n != "torch/version.py"]
+        )
     project.commit("Import the wheel's Python files", {"README": ""})
     ends = [repacked(wheel, project.night(published=False), project, project.git("rev-parse", "nightly"), folder)]
     others = sorted(path for path in (project.folder / "torch/_dynamo").glob("*.py"))
@@ -85,11 +90,20 @@ def main(wheel: Path, folder: Path) -> int:
         # Releases are left out: on this made-up index, none is related to the nightlies.
         options = ["--torch", "nightly", "--oldest", "99", "--index", index, "--repo", str(project.folder), "--json"]
         start = time.monotonic()
-        done = subprocess.run([sys.executable, "-m", "reprobisect", "run", "bug.py", *options], cwd=folder, env=variables, stdout=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            [sys.executable, "-m", "reprobisect", "run", "bug.py", *options],
+            cwd=folder,
+            env=variables,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
     found = json.loads(done.stdout)["bisect"]
     is_right = found["introduced"]["commit"] == culprit
     print(f"planted {culprit}, named {found['introduced']['commit']}")
-    print(f"{found['commit_probes']} commit probes and {len(found['builds'])} builds; {time.monotonic() - start:.0f} s in all")
+    print(
+        f"{found['commit_probes']} commit probes and {len(found['builds'])} "
+        f"builds; {time.monotonic() - start:.0f} s in all"
+    )
     return 0 if is_right and found["commit_probes"] + len(found["builds"]) <= 10 else 1
 
 

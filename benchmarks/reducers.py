@@ -25,7 +25,15 @@ from reprobisect.minimizer.size import tokens
 
 CORES = len(os.sched_getaffinity(0))
 PEERS = {
-    "Shrink Ray": ["shrinkray", "--no-llm", "--ui=basic", "--timeout=300", f"--parallelism={CORES}", "./test.sh", "repro.py"],
+    "Shrink Ray": [
+        "shrinkray",
+        "--no-llm",
+        "--ui=basic",
+        "--timeout=300",
+        f"--parallelism={CORES}",
+        "./test.sh",
+        "repro.py",
+    ],
     "C-Vise": ["cvise", "--not-c", "--timeout", "300", "--n", str(CORES), "./test.sh", "repro.py"],
     "picire": ["picire", "--parallel", "--jobs", str(CORES), "--input", "repro.py", "--test", "test.sh"],
 }
@@ -43,9 +51,16 @@ def ours(program: Path, python: str, work: Path) -> tuple[dict, float, float]:
     """The result, the seconds that the whole command took, and the host's peak memory in MB."""
     command = [sys.executable, "-m", "reprobisect", "minimize", program, "--python", python, "--out", work / "ours"]
     # A registry with no releases: the peers have no second build to check against, so neither do we.
-    variables = {"REPROBISECT_HOME": str(work / "home"), "REPROBISECT_INDEX": "none", "UV_DEFAULT_INDEX": work.as_uri(), "PIP_CONFIG_FILE": os.devnull}
+    variables = {
+        "REPROBISECT_HOME": str(work / "home"),
+        "REPROBISECT_INDEX": "none",
+        "UV_DEFAULT_INDEX": work.as_uri(),
+        "PIP_CONFIG_FILE": os.devnull,
+    }
     start, peak = time.monotonic(), 0
-    with psutil.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(
+        command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
@@ -83,7 +98,9 @@ def peer(command: list[str], python: str, work: Path, seconds: float) -> tuple[i
     (folder / "test.sh").write_text(TEST.format(signature=work / "ours/result.json", **names))
     (folder / "test.sh").chmod(0o755)
     (folder / "tries").touch()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL, start_new_session=True
+    ) as process:
         try:
             process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -101,7 +118,9 @@ def padded(lines: int) -> str:
     count = (lines - 8) // 6
     steps = [f"x = stage_{n}(x)\n" for n in range(count)]
     ending = "def mask(x):\n    return (x > 0) & torch.full((4,), True)\n\ntorch.jit.trace(mask, x)\n"
-    return "".join(["import torch\n\n", *(helper.format(n=n) for n in range(count)), "x = torch.ones(4)\n", *steps, ending])
+    return "".join(
+        ["import torch\n\n", *(helper.format(n=n) for n in range(count)), "x = torch.ones(4)\n", *steps, ending]
+    )
 
 
 def main() -> int:
@@ -125,7 +144,10 @@ def main() -> int:
             result, seconds, memory = ours(program, given.python, work)
             figures = result["minimized"]
             name = f"{program.stem} ({figures['tokens_before']:,})"
-            print(f"| {name} | ours | {figures['tokens_after']} | {figures['runs']} | {seconds:.0f} | {memory:.0f} MB |", flush=True)
+            print(
+                f"| {name} | ours | {figures['tokens_after']} | {figures['runs']} | {seconds:.0f} | {memory:.0f} MB |",
+                flush=True,
+            )
             for title, (tool, *arguments) in () if given.scaling else PEERS.items():
                 if found := shutil.which(tool, path=given.peers):
                     left, tries = peer([found, *arguments], given.python, work, given.factor * seconds)

@@ -13,13 +13,22 @@ SIZES = (2_000, 20_000)
 def prints(number: int) -> dict[str, str]:
     """Three reports of each bug, and a few boundaries and kinds of check that many bugs share."""
     bug = number // 3
-    return {"source": str(number), "signature": f"s{bug}", "message": f"m{bug}", "program": f"p{bug}", "boundary": f"b{bug % 15}", "check": "c"}
+    return {
+        "source": str(number),
+        "signature": f"s{bug}",
+        "message": f"m{bug}",
+        "program": f"p{bug}",
+        "boundary": f"b{bug % 15}",
+        "check": "c",
+    }
 
 
 def fill(store: Store, size: int) -> str:
     for number in range(size):
         with store.begin(str(number), Report(f"{number}.md", "A title", "words " * 500, (), Claim())) as record:
-            result = Result(record.id, f"{number}.md", "A title", Status.REPRODUCED, "It fails.", program="x = 1\n" * 30)
+            result = Result(
+                record.id, f"{number}.md", "A title", Status.REPRODUCED, "It fails.", program="x = 1\n" * 30
+            )
             record.save(result, {}, prints(number))
     return record.id
 

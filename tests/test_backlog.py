@@ -136,6 +136,7 @@ def test_a_ray_cluster_that_loses_a_worker_gives_the_local_results():
     )
 
     assert "stopped a busy worker" in spread.stderr, spread.stderr
+    assert spread.stdout.startswith("["), spread.stdout + spread.stderr
     rows = [[{**row, "id": None} for row in json.loads(done.stdout)] for done in (spread, cli(*arguments))]
     assert rows[0] == rows[1]
     assert sorted(row["status"] for row in rows[0]) == ["not_reproduced"] * 2 + ["reproduced"] * 2

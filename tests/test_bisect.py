@@ -107,7 +107,9 @@ def test_nightlies_older_than_the_list_are_tried_and_else_it_goes_on_from_the_re
 
     introduced = bisect("1.1.0", "--repo", project.folder)["introduced"]
 
-    assert (introduced["before"], introduced["commit"]) == (before if still_there else "1.0.0", culprit)
+    assert (introduced["before"], introduced["commit"]) == (before if still_there else "1.0.0", culprit), introduced[
+        "closer"
+    ]
     assert ("older than the nightlies" in introduced["closer"]) != still_there
 
 

@@ -1,6 +1,4 @@
 import json
-import os
-import shutil
 import sys
 import time
 from dataclasses import replace
@@ -75,7 +73,6 @@ def test_the_token_goes_to_no_other_host(github, monkeypatch):
 def test_with_no_sandbox_a_local_file_runs_with_a_warning_and_an_issue_needs_a_flag(github, monkeypatch, tmp_path):
     github.add_issue(1, f"It fails.\n{CODE}")
     Path("bug.md").write_text(f"It fails.\n{CODE}")
-    os.symlink(shutil.which("du"), "du")
     monkeypatch.setenv("PATH", str(tmp_path))
     options = ["--python", sys.executable, "--skip", "matrix,minimize,bisect"]
     local = cli("run", "bug.md", *options)

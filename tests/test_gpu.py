@@ -9,7 +9,10 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(find_gpu() is None, reason="ne
 
 # The newest torch that has a Torch-TensorRT, from wherever has a build for this driver.
 START = ["--torch", "2.15"]
-SOUND = "import torch\nlayer = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU()).eval()\nlayer(torch.ones(2, 8))\n"
+SOUND = (
+    "import torch\nlayer = torch.nn.Sequential(torch.nn.Linear(8, 8), "
+    "torch.nn.ReLU()).eval()\nlayer(torch.ones(2, 8))\n"
+)
 WRONG_ON_CUDA = (
     "import torch\ndef f(x):\n    y = torch.ones(3).to(x.device)\n    return x * 2 + x.is_cuda\nf(torch.ones(2))\n"
 )

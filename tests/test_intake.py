@@ -64,10 +64,19 @@ FORMS = {
     "python -c": f"```sh\n$ python -c '\n{PROGRAM}'\n```",
     "split": "First\n```\n" + PROGRAM.replace("print(", "```\nand then\n```\nprint(") + "```",
     "before a workaround": f"```\n{PROGRAM}```\nAs a workaround:\n```\nimport torch\nprint(torch.zeros(1))\n```",
-    "after a workaround": f"This works:\n```\nimport torch\nprint(torch.zeros(1))\n```\nbut this fails\n```\n{PROGRAM}```",
-    "before a graph": f'{PROGRAM}\nThe graph is\n\ndef forward(self, x: "f32[3]"):\n    mul = torch.mul(x, 2);  x = None\n    return mul\n',
-    "after library source": f"The source code is\n```python\ndef mul(a, b):\n    return _C.mul(a, b)\n```\nRepro:\n```\n{PROGRAM}```",
-    "better in a comment": f"Title\n\nI run\n```\nmodel = load(cfg)\nmodel(batch)\n```\n\n**a** commented\n\nSmaller:\n```\n{PROGRAM}```",
+    "after a workaround": (
+        f"This works:\n```\nimport torch\nprint(torch.zeros(1))\n```\nbut this fails\n```\n{PROGRAM}```"
+    ),
+    "before a graph": (
+        f'{PROGRAM}\nThe graph is\n\ndef forward(self, x: "f32[3]"):\n'
+        f"    mul = torch.mul(x, 2);  x = None\n    return mul\n"
+    ),
+    "after library source": (
+        f"The source code is\n```python\ndef mul(a, b):\n    return _C.mul(a, b)\n```\nRepro:\n```\n{PROGRAM}```"
+    ),
+    "better in a comment": (
+        f"Title\n\nI run\n```\nmodel = load(cfg)\nmodel(batch)\n```\n\n**a** commented\n\nSmaller:\n```\n{PROGRAM}```"
+    ),
     "lost indentation": "Look\n" + "\n".join(line.strip() for line in PROGRAM.splitlines()),
     "missing import": "```\n" + PROGRAM.removeprefix("import torch\n") + "```",
     "prompt": ">>> import torch\n>>> def scale(x):\n...     if x.ndim:\n...         x = x * 2\n...     return x\n...\n"
@@ -146,7 +155,10 @@ def test_what_nobody_calls_is_called(code, added):
 
 
 def test_a_swallowed_exception_is_let_out_but_a_guarded_import_is_not():
-    code = "try:\n    import einops\nexcept ImportError:\n    pass\ntry:\n    abs(None)\nexcept Exception as error:\n    print(error)\n"
+    code = (
+        "try:\n    import einops\nexcept ImportError:\n    pass\ntry:\n"
+        "    abs(None)\nexcept Exception as error:\n    print(error)\n"
+    )
     mended, as_written = read(code).programs
     assert same_code(mended, "try:\n    import einops\nexcept ImportError:\n    pass\nabs(None)")
     assert as_written.source == code
@@ -201,8 +213,10 @@ def test_what_cannot_be_read_is_refused_by_name(data, named):
 
 
 PIECES = st.sampled_from(
-    [*PROGRAM.splitlines(), *TRACEBACK.splitlines(), "```", "```python", ">>> ", "... ", "In [1]: ", "(", ")", '"""', "\\",
-     "try:", "except E: print(1)", "else:", "@x", "class TestA:", "  def test_a(self):", "return", "python -c '", "[bob]",
+    [*PROGRAM.splitlines(), *TRACEBACK.splitlines(), "```", "```python", ">>> ", "... ", "In [1]: ", "(", ")",
+     '"""', "\\",
+     "try:", "except E: print(1)", "else:", "@x", "class TestA:", "  def test_a(self):", "return",
+     "python -c '", "[bob]",
      "expected [1, ", "\t", "> ", "lambda: (yield)", "x = torch.load(p); y = 1", "é = f'{x!r:{y}}'"]
 )  # fmt: skip
 
@@ -225,7 +239,9 @@ def test_intake_never_raises_and_gives_only_programs_that_parse(data):
         ast.parse(program.source)
 
 
-WORDS = "I the tensor model when it is (see above) 2.1 and but so `x` really e.g. fails, here: it's 50% - *very* odd".split()
+WORDS = (
+    "I the tensor model when it is (see above) 2.1 and but so `x` really e.g. fails, here: it's 50% - *very* odd"
+).split()
 PROSE = st.lists(st.lists(st.sampled_from(WORDS), min_size=3, max_size=12).map(" ".join), min_size=1, max_size=5).map(
     "\n".join
 )

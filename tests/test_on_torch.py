@@ -107,7 +107,10 @@ def test_what_is_not_a_bug_here(reproduce, bench, code, words, status, said):
 
 
 def test_a_torchrun_launch_runs_on_loopback(reproduce):
-    code = "import torch.distributed as dist\ndist.init_process_group('gloo')\nx = torch.ones(1)\ndist.all_reduce(x)\nassert x == 1, x"
+    code = (
+        "import torch.distributed as dist\ndist.init_process_group('gloo')\n"
+        "x = torch.ones(1)\ndist.all_reduce(x)\nassert x == 1, x"
+    )
     finding = reproduce(code, "The sum is wrong with `torchrun --nproc-per-node=2 bug.py`.")
     assert (finding.status, finding.failure.message) == (Status.REPRODUCED, "tensor([2.])")
 
@@ -167,7 +170,8 @@ import numpy as np
 import torch
 layer = torch.nn.BatchNorm1d(2)
 made = [torch.randn(2), torch.tensor([1.0]), torch.from_numpy(np.ones(2)), torch.Tensor([1, 2]), torch.LongTensor(2),
-        torch.ones(2, device="cpu"), torch.arange(3).to("cpu"), torch.as_tensor(np.ones(1)), *layer.state_dict().values()]
+        torch.ones(2, device="cpu"), torch.arange(3).to("cpu"), torch.as_tensor(np.ones(1)),
+        *layer.state_dict().values()]
 print({tensor.device.type for tensor in made})
 """
     assert bench.runner.run(devices.to_device(Parsed(source), "meta"), torch_environment).stdout == "{'meta'}\n"

@@ -81,7 +81,10 @@ def eventually(holds):
 
 
 def daemon(marker):
-    return f"import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', 'import time; time.sleep(40)', '{marker}'], start_new_session=True)\n"
+    return (
+        f"import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', 'import "
+        f"time; time.sleep(40)', '{marker}'], start_new_session=True)\n"
+    )
 
 
 @pytest.mark.usefixtures("sandboxed")
@@ -98,7 +101,10 @@ class TestContainment:
         monkeypatch.setenv("TEST_SECRET", "hush")
         assert contained(f"open('{tmp_path}/secret')").failure.type == "FileNotFoundError"
         assert contained(f"open('{ROOT}/pyproject.toml')").failure.type == "FileNotFoundError"
-        everything = "import glob, os\nprint(os.environ)\nfor f in glob.glob('/proc/[0-9]*/environ'):\n  try: print(open(f).read())\n  except OSError: pass"
+        everything = (
+            "import glob, os\nprint(os.environ)\nfor f in glob.glob('/proc/[0-9]*/environ'):\n"
+            "  try: print(open(f).read())\n  except OSError: pass"
+        )
         seen = contained(everything).stdout
         assert "TMPDIR" in seen
         assert "hush" not in seen

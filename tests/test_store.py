@@ -24,7 +24,8 @@ with Store(Path("home")) as store:
     for number in itertools.count():
         with store.begin(f"{sys.argv[1]} {number}", Report("r", "t", "x" * 20_000, (), Claim())) as record:
             record.put("key", "value")
-            record.save(Result(record.id, "r", "t", Status.REPRODUCED, "Done.", program="y" * 20_000), {}, {"source": "s"})
+            result = Result(record.id, "r", "t", Status.REPRODUCED, "Done.", program="y" * 20_000)
+            record.save(result, {}, {"source": "s"})
             print(record.id, flush=True)
 """
 
@@ -145,7 +146,8 @@ def test_duplicates_are_named_with_the_reason():
     assert (first["id"], "the same failure signature") in [(twin["id"], twin["why"]) for twin in reworded["duplicates"]]
 
     pasted = triage(
-        f'Our code is private.\n```\nTraceback (most recent call last):\n  File "a.py", line 1\njson.decoder.{error}\n```'
+        f"Our code is private.\n```\nTraceback (most recent call last):\n"
+        f'  File "a.py", line 1\njson.decoder.{error}\n```'
     )
     assert (pasted["status"], {twin["why"] for twin in pasted["duplicates"]}) == ("no_code", {"the same error message"})
 

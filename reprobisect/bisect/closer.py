@@ -80,7 +80,7 @@ class _Closer:
         failing, passing = (before, after) if is_fix else (after, before)
         if (failing, passing) == _ends(boundary, is_fix):
             return _saying(boundary, remark)
-        wider = f"That narrows the gap from {boundary.before} to {boundary.after}."
+        wider = f"That lies between {boundary.before} and {boundary.after}."
         return _saying(_flipping(boundary, failing, passing, is_fix), f"{wider} {remark}")
 
     def _between_commits(self, boundary: Boundary, is_fix: bool) -> Boundary:

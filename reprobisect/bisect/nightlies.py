@@ -48,11 +48,12 @@ class Nightlies:
         older, newer = Version(before), Version(after)
         if older.release[:2] == newer.release[:2] and not older.is_devrelease:
             return before, after, "Both are releases of one branch, so no nightly lies between them."
+        series = [f"{version.major}.{version.minor}.0" for version in (newer, older)]
         before, after, remark = self._search(before, after, is_fix, self.listed)
         older, newer = Version(before), Version(after)
         if older.is_devrelease or (self.listed[0].version < older and newer.is_devrelease):
             return before, after, remark
-        unlisted = self._unlisted(older, newer)
+        unlisted = self._unlisted(older, newer, series)
         self.builds.unlisted |= {str(build.version): build for build in unlisted}
         before, after, remark = self._search(before, after, is_fix, unlisted)
         if not Version(before).is_devrelease:
@@ -119,9 +120,10 @@ class Nightlies:
         failing, passing = failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass]
         return (failing, passing, remark) if is_fix else (passing, failing, remark)
 
-    def _unlisted(self, older: Version, newer: Version) -> list[Build]:
+    def _unlisted(self, older: Version, newer: Version, bases: Sequence[str]) -> list[Build]:
         """The index hides old wheels before it deletes them, so their addresses may still answer."""
-        end = min(filter(None, (self._day(newer), _day_of(self.listed[0].version))), default=None)
+        last = self._day(newer)
+        end = min(filter(None, (last and last + _SLACK, _day_of(self.listed[0].version))), default=None)
         python = self.builds.needs.python
         template = next((wheel for wheel in self.listed[0].wheels if python in wheel.pythons), None)
         if end is None or template is None or not self._answers(template.url):
@@ -130,7 +132,6 @@ class Nightlies:
         days = [
             end - timedelta(days=back) for back in range(min((end - first + _SLACK).days, _MOST_UNLISTED_DAYS), -1, -1)
         ]
-        bases = dict.fromkeys(f"{version.major}.{version.minor}.0" for version in (newer, older))
         self.builds.progress.doing(f"asking for {len(days)} days of nightlies that the index no longer lists")
         guesses = [[self._like(template, Version(f"{base}.dev{day:%Y%m%d}")) for base in bases] for day in days]
         with ThreadPoolExecutor(8) as pool:

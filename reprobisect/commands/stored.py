@@ -1,7 +1,9 @@
 """`list`, `show`, `recheck` and `sweep`."""
 
+import contextlib
 import json
 import re
+import sys
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -112,7 +114,8 @@ def sweep(
 ) -> int:
     folder = OutFolder(out) if out else None
     reports = _reports(source, labels, search, limit, ignored=out)
-    with Store(settings.home) as store, watched(settings) as (budget, progress):
+    # Ray tells of lost nodes on stdout, which is for the table.
+    with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):
         found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)
     rows = [[row.group, row.id or "", row.report, row.detail] for row in found]
     _present("sweep", ["", "id", "report", "detail"], rows, codec.encode(found), folder, wants_json)

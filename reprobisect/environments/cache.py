@@ -95,7 +95,11 @@ class Cache:
     def size(self) -> int:
         """Bytes on disk, counting a file once however many environments link it."""
         folders = [folder for name in ("uv", "envs", "pythons", "repos") if (folder := self.root / name).exists()]
-        lines = call(["du", "-sk", *folders], self._budget).stdout.splitlines() if folders else []
+        lines = (
+            call([shutil.which("du") or "/usr/bin/du", "-sk", *folders], self._budget).stdout.splitlines()
+            if folders
+            else []
+        )
         return 1024 * sum(int(line.split()[0]) for line in lines)
 
     def make_room(self, needed: float, what: str) -> None:

@@ -86,6 +86,8 @@ class _Cell:
         return tuple(inputs) if isinstance(inputs, (tuple, list)) else () if inputs is None else (inputs,)
 
     def call(self, subject: _Any, args: _Any, kwargs: _Any, own: _Any) -> _Any:
+        while type(subject).__name__ == "InMode":  # One site's result, handed to the next.
+            subject = subject._modules["subject"]
         if self.inside:
             return subject(*args, **kwargs)
         self.calls += 1

@@ -47,7 +47,7 @@ def to_source(data: bytes, name: str) -> str:
         raise UserError(f"{name} is over the limit of {MOST_BYTES // 10**6} MB; cut the logs down and keep the code")
     text = _decode(data)
     start = text[:8192]
-    if "\0" in text.rstrip("\0") or len(re.findall("[\x01-\x06\x0e-\x19\ufffd]", start)) > 2 + len(start) / 50:
+    if "\0" in start[:1024] or len(re.findall("[\x00-\x06\x0e-\x19\ufffd]", start)) > 2 + len(start) / 50:
         raise UserError(f"{name} is a binary file; give the report as text, Markdown, Python or a notebook")
     if not text.strip():
         raise UserError(f"{name} is empty; give a file that holds the code")

@@ -41,7 +41,7 @@ class Recording:
 
 def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
     found = Recording()
-    with contextlib.suppress(LookupError, TypeError, ValueError):
+    with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
         for note in notes:
             if "code" in note:
                 numbers = [tuple(map(int, note[key])) for key in ("reads", "makes", "changes")]
@@ -55,7 +55,7 @@ def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
                 found.makers[int(note["tensor"])] = str(note["made"])
             elif "returns" in note:
                 found.function = note["name"] if str(note["name"]).isidentifier() else "forward"
-            elif str(note["name"]).isidentifier() and not keyword.iskeyword(note["name"]) and note["name"] != "self":
+            elif (note["name"] or "").isidentifier() and not keyword.iskeyword(note["name"]) and note["name"] != "self":
                 found.names.setdefault(int(note["tensor"]), note["name"])
     is_whole = all(number in found.makers for step in found.steps for number in step.reads)
     return found if found.function and found.steps and is_whole else None

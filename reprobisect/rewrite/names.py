@@ -119,4 +119,4 @@ def _insert(source: str, lines: str, after_imports: bool) -> str:
     count = _opening(tree, after_imports)
     at = tree.body[count - 1].end_lineno or 0 if count else 0
     old = (source if source.endswith("\n") else source + "\n").split("\n")
-    return "\n".join([*old[:at], lines.rstrip("\n"), *old[at:]])
+    return "\n".join([*old[:at], lines.removesuffix("\n"), *old[at:]])
