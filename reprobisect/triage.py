@@ -61,7 +61,7 @@ class Triage:
         check = UserCheck(settings.check_output, settings.check_command) if has_check else None
         finding = Reproducer(report, bench.runner, self._environment, bench.progress, check).reproduce()
         self._found(finding)
-        is_claimless = finding.status is Status.NOT_REPRODUCED and report.claim.summary is None and not has_check
+        is_claimless = finding.status is Status.NOT_REPRODUCED and report.is_bare and not has_check
         if "matrix" in settings.stages and (finding.needs_gpu or is_claimless):
             self._look_in_other_modes(finding)
         return self.result.status is Status.REPRODUCED

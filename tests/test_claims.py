@@ -40,6 +40,8 @@ def test_the_version_is_read_past_decoys(words, version):
         ("It should raise an error instead of a segfault.", "a crash (SIGSEGV)"),
         ("The call never returns.", "a hang"),
         ("This should raise, as eager does with `IndexError: out of range`.", "a missing error"),
+        ("It gives a wrong sum without raising any error.", "a wrong value"),
+        ("It accepts a negative size without raising.", "a missing error"),
         ("The loss is NaN.", "NaN or infinity"),
         ("The size is unexpectedly large.", "a wrong value"),
         ("Have a look.\n\n### Expected behavior\n\n_No response_", None),

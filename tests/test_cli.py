@@ -128,6 +128,7 @@ def test_a_triage_leaves_its_files_and_its_json_has_the_contracts_keys():
         (report("import json\njson.loads('NaN')\n", "This should raise."), "reproduced", "no error was raised"),
         (report("import sys\nsys.exit(1 if abs(-1) else 0)\n", "The sign is wrong."), "reproduced", "AssertionError"),
         (FAILING, "reproduced", "fails by itself"),
+        (FAILING + "# A different limit would avoid NaN.\n", "reproduced", "fails by itself"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
 )

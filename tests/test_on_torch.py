@@ -106,6 +106,11 @@ def test_what_is_not_a_bug_here(reproduce, bench, code, words, status, said):
     assert said in finding.reason
 
 
+def test_an_error_that_only_the_compiled_call_raises_is_the_bug_not_the_wish(reproduce):
+    words = "Eager does not raise.\n```\nRuntimeError: While executing unfold, functionalization\n```"
+    assert reproduce(UNFOLD, words).status is Status.REPRODUCED
+
+
 def test_a_torchrun_launch_runs_on_loopback(reproduce):
     code = (
         "import torch.distributed as dist\ndist.init_process_group('gloo')\n"

@@ -54,11 +54,14 @@ _FAILS = _words(
 )
 _AN_ERROR = r"(?:an? |any |the same |the )?(?:\w+ )?`?(?:error|exception|\w+Error)"
 _SHOULD_RAISE = _words(
-    rf"\b(?:should|must|ought to|expected? (?:it |this )?to) (?:also |instead |have )?"
+    r"\b(?:should|must|ought to|expected? (?:it |this )?to) (?:also |instead |have |either )?"
     rf"(?:raise|throw|error|fail|reject|be rejected|give {_AN_ERROR})"
-    rf"|(?:does not|doesn't|did not|didn't|fails? to|without|instead of|rather than) (?:rais|throw)\w*"
-    rf"|\b(?:does not|doesn't) (?:error|validate|reject)|\bsilently (?:accept|succeed|pass)|\bexpected:? {_AN_ERROR}"
-    r"|\bmissing (?:\w+ ){0,2}(?:check|validation)\b"
+    rf"|\bexpected:? {_AN_ERROR}|\bmissing (?:\w+ ){{0,2}}(?:check|validation)\b"
+)
+# Reports of wrong values say this too, in passing.
+_DOES_NOT_RAISE = _words(
+    r"(?:does not|doesn't|did not|didn't|fails? to|without|instead of|rather than) (?:rais|throw)\w*"
+    r"|\b(?:does not|doesn't) (?:error|validate|reject)|\bsilently (?:accept|succeed|pass)"
 )
 _BETTER_ERROR = _words(
     r"\b(?:clear\w*|proper|better|informative|meaningful|helpful|readable|friendly|confusing|misleading|cryptic)\b"
@@ -102,9 +105,12 @@ def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
     claim = next(claims)
     if claim.summary is None:
         claim = next((later for later in claims if later.errors or later.signal), claim)
+    in_words = _symptoms(title, posts.get(0, []), [], "") if remarks and claim.summary else claim
     commands = [*everything, *remarks]
     return replace(
         claim,
+        only_in_comments=in_words is not claim
+        and not (in_words.summary or claim.errors or claim.signal or claim.should_raise),
         versions=read_versions(commands),
         python=read_python(commands),
         variables=launch.read_variables(commands),
@@ -119,11 +125,12 @@ def _symptoms(title: str, post: Sequence[Line], remarks: Sequence[str], source: 
     errors = [*_errors(lines), *_errors([Line(remark, 0, False) for remark in remarks])]
     signal = next((name for name, pattern in _SIGNALS.items() if pattern.search(text)), None)
     hang = not errors and bool(_HANG.search(words))
-    should_raise = (
-        not (signal or hang) and bool(_SHOULD_RAISE.search(words)) and not (errors and _BETTER_ERROR.search(text))
-    )
+    in_passing = _WRONG.search(words) or _NAN.search(words)
+    wants_error = _SHOULD_RAISE.search(words) or _DOES_NOT_RAISE.search(title if in_passing else words)
+    should_raise = bool(wants_error) and not (signal or hang) and not (errors and _BETTER_ERROR.search(text))
+    wanted = tuple(errors[:_MOST_ERRORS]) if should_raise else ()
     if should_raise:
-        errors = []  # What it quotes is the error that it wants.
+        errors = []
     elif not errors and not signal and not hang and not _WRONG.search(title):
         errors = [ClaimedError(name) for name in _ERROR_NAME.findall(words)[:1]]
     nan = bool(_NAN.search(words) or re.search(r"\bnan\b", text))
@@ -136,6 +143,7 @@ def _symptoms(title: str, post: Sequence[Line], remarks: Sequence[str], source: 
         wrong_value=bool(_WRONG.search(words)),
         nan=nan,
         should_raise=should_raise,
+        wanted_errors=wanted,
         mentions_failure=bool(_FAILS.search(words)),
         exact=bool(_EXACT.search(words)),
         expected=read_expectations(prose, [line.text for line in post], source),

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+_WORDS_OF_A_CLAIM = 8
+
 
 @dataclass(frozen=True)
 class Program:
@@ -49,6 +51,10 @@ class Claim:
     wrong_value: bool = False
     nan: bool = False
     should_raise: bool = False
+    wanted_errors: tuple[ClaimedError, ...] = ()
+    """What a report quotes while it says that an error is missing: most likely the very one that it wants."""
+    only_in_comments: bool = False
+    """Only a word in the code's comments suggests a symptom, and it may be about something else."""
     mentions_failure: bool = False
     """The words say that something fails, perhaps without quoting it."""
     exact: bool = False
@@ -91,3 +97,8 @@ class Report:
     claim: Claim
     is_script: bool = False
     """The whole file is a program."""
+
+    @property
+    def is_bare(self) -> bool:
+        """A program that comes with no claim. Prose that we cannot read still claims something."""
+        return self.claim.summary is None and (self.is_script or len(self.claim.text.split()) < _WORDS_OF_A_CLAIM)

@@ -32,12 +32,15 @@ def agrees(claim: Claim, failure: Failure, is_script: bool) -> bool:
         return False
     if failure.kind is Kind.MISMATCH:
         # The reporter's own check failed. Its message holds values, which differ from run to run.
-        return not (claim.signal or claim.hang) and all(_is_check(error) for error in claim.errors[-1:])
+        claims_otherwise = claim.signal or (claim.hang and not (claim.wrong_value or claim.only_in_comments))
+        return not claims_otherwise and all(_is_check(error) for error in claim.errors[-1:] if error.message)
     if claim.errors:
         types = {failure.type, *failure.bases, *(name for name, _ in failure.wrappers)}
         return all(not error.message for error in claim.errors) and any(error.type in types for error in claim.errors)
     if failure.kind is Kind.CRASH and claim.signal:
         return False
+    if is_script and claim.only_in_comments:
+        return True
     return claim.summary is None and (is_script or claim.mentions_failure)
 
 

@@ -36,12 +36,12 @@ class Assertions:
     """The differences that proved to be rounding."""
 
     def proposals(self) -> Iterator[Program]:
-        if self.claim.should_raise:
-            yield from self._missing_error()
         yield from self._printed_comparisons()
         yield from self._against_eager()
         if self.rounding_only:
             return  # The remaining rules would only take the same rounding for a fault.
+        if self.claim.should_raise:
+            yield from self._missing_error()
         yield from self._unexpected_nan()
         yield from self._stated_values()
         yield from self._two_that_should_agree()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from reprobisect.model import (
+    Claim,
     Environment,
     Failure,
     Kind,
@@ -19,7 +20,7 @@ from reprobisect.reproduce import agreement, preparation, rounding
 from reprobisect.reproduce.assertions import Assertions
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.user_check import UserCheck
-from reprobisect.rewrite import Parsed, checks
+from reprobisect.rewrite import Parsed, checks, modes
 from reprobisect.runner import Runner
 
 _MOST_PROGRAMS = 8
@@ -108,8 +109,9 @@ class Reproducer:
         claim = self.report.claim
         quotes_error = any(error.type != "AssertionError" for error in claim.errors if error.message)
         says_wrong = claim.wrong_value or claim.nan or claim.expected or claim.should_raise or claim.two_should_agree
+        only_hangs = claim.hang and not claim.wrong_value
         is_vague = claim.summary is None and not self.report.is_script and not claim.mentions_failure
-        return bool(says_wrong or is_vague) and not (quotes_error or claim.signal or claim.hang or self.user_check)
+        return bool(says_wrong or is_vague) and not (quotes_error or claim.signal or only_hangs or self.user_check)
 
     def _judge(self, program: Program, outcome: Outcome) -> Finding:
         claim, failure = self.report.claim, outcome.failure
@@ -119,14 +121,16 @@ class Reproducer:
             return Finding(
                 Status.CANNOT_RUN, f"The program was stopped: {outcome.limit}{where}.", program, ask="a smaller program"
             )
-        is_quoted = agreement.is_quoted(claim, failure) or has_own_watchdog
+        is_quoted = (
+            agreement.is_quoted(claim, failure) or has_own_watchdog or self._raises_only_outside_eager(program, failure)
+        )
         # With something missing, only the reporter's very words, or their own check, can vouch for a failure.
         is_sound = program.lacks is None or (failure.kind is Kind.MISMATCH and "was reported on" in program.lacks)
         is_ours = self.user_check is not None and failure.kind is Kind.MISMATCH
         if (
             is_ours
             or (is_quoted and not obstacle(failure))
-            or (is_sound and agreement.agrees(claim, failure, self.report.is_script))
+            or (is_sound and agreement.agrees(claim, failure, self.report.is_script or self.report.is_bare))
         ):
             return self._unless_rounding(program, failure) or self._reproduced(program, failure, is_quoted)
         if why := obstacle(failure) or missing_api(failure):
@@ -145,13 +149,19 @@ class Reproducer:
             Status.DIFFERENT_FAILURE, reason, program, failure, ask="the exact script and torch build behind the report"
         )
 
+    def _raises_only_outside_eager(self, program: Program, failure: Failure) -> bool:
+        """To say that eager does not raise reads like a wish for an error. But one that eager lacks is the bug."""
+        wanted, parsed = self.report.claim.wanted_errors, Parsed(program.source)
+        is_quoted = bool(wanted) and agreement.is_quoted(Claim(errors=wanted), failure)
+        return is_quoted and bool(modes.find_sites(parsed)) and self._run(modes.in_eager(parsed, failure.lines)).clean
+
     def _reproduced(self, program: Program, failure: Failure, is_quoted: bool, how: str | None = None) -> Finding:
         if how is None and failure.type == "SystemExit":
             mended = preparation.exit_as_assertion(program, failure)
             again = self._run(mended.source).failure if mended is not program else None
             program, failure = (mended, again) if again and again.kind is Kind.MISMATCH else (program, failure)
         if how is None:
-            claimless = self.report.claim.summary is None and not is_quoted
+            claimless = (self.report.claim.summary is None or self.report.claim.only_in_comments) and not is_quoted
             how = (
                 "fails its own check"
                 if failure.kind is Kind.MISMATCH
