@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Callable
+import importlib
+from typing import Any, Callable
 
 import torch
 
 from .program import Note
 
+# For older releases, and for a rewrite that two passes both apply, so that disabling either one changes nothing.
+SWITCHES = ("pattern_matcher", "inplace_buffers")
+
 
 def probe(execute: Callable[[], None], note: Note) -> None:
-    try:
-        from torch._inductor import compiler_bisector
-    except ImportError:
-        note(missing=True)
-        return
-    # This backend only cross-checks metadata; it rejects programs that are fine, and would take the blame.
-    compiler_bisector.BACKENDS.pop("aot_eager_decomp_partition_crossref", None)
-    bisector = compiler_bisector.CompilerBisector
-
     def passes() -> bool:
         torch._dynamo.reset()
         try:
@@ -29,6 +24,42 @@ def probe(execute: Callable[[], None], note: Note) -> None:
             return False
         return True
 
-    found = bisector.do_bisect(passes)
-    if found is not None:
-        note(backend=found.backend, subsystem=found.subsystem, culprit=found.debug_info)
+    found = bisect(passes)
+    if found is not None and found.subsystem:
+        note(subsystem=found.subsystem, culprit=found.debug_info)
+        return
+    config = importlib.import_module("torch._inductor.config")
+    for switch in SWITCHES:
+        if getattr(config, switch, False):
+            with config.patch({switch: False}):
+                if passes():
+                    note(switch=switch)
+                    return
+
+
+def bisect(passes: Callable[[], bool]) -> Any:
+    try:
+        from torch._inductor import compiler_bisector
+    except ImportError:
+        return None
+    # This backend only cross-checks metadata; it rejects programs that are fine, and would take the blame.
+    compiler_bisector.BACKENDS.pop("aot_eager_decomp_partition_crossref", None)
+    bisector = compiler_bisector.CompilerBisector
+    innocent: set[tuple[str, str]] = set()
+
+    def passes_once_each() -> bool:
+        """When no subsystem is at fault, the bisector goes through them again from each one."""
+        step = bisector.get_backend(), bisector.get_subsystem()
+        is_disabling = bool(step[1]) and bisector.get_run_state(*step) == "test_disable"
+        if is_disabling and step in innocent:
+            return False
+        result = passes()
+        if is_disabling and not result:
+            innocent.add(step)
+        return result
+
+    try:
+        return bisector.do_bisect(passes_once_each)
+    finally:
+        bisector.bisection_enabled = False
+        bisector.delete_bisect_status()

@@ -119,6 +119,8 @@ def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
     progress.doing("asking torch's CompilerBisector")
     notes = oracle.runner.run(source, oracle.home, probe="compiler", timeout=_BISECTOR_LIMIT_S).notes
     found = notes[-1] if notes else {}
+    if found.get("switch"):
+        return one_line(f"it passes with `{found['switch']}` off in Inductor's config", 120)
     if not found.get("subsystem"):
         return ""
     subsystem, culprit = str(found["subsystem"]), str(found.get("culprit") or "")

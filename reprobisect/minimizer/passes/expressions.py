@@ -119,6 +119,9 @@ def drop_elements(program: Traced) -> Iterator[Change]:
             rewrites.append((node, edit))
             by_position[len(items), index].append(edit)
     yield from (edits for edits in by_position.values() if len(edits) > 1)
+    for call in program.find(cst.Call):
+        singles = [a.value for a in call.args if isinstance(a.value, cst.Tuple) and len(a.value.elements) == 1]
+        yield [program.replace(node, program.text(node.elements[0].value)) for node in singles]
     yield from linked(program, rewrites)
 
 
