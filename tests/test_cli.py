@@ -113,6 +113,7 @@ def test_a_triage_leaves_its_files_and_its_json_has_the_contracts_keys():
         (report("import json\njson.loads('1')\n", ERROR), "not_reproduced", "ran to the end"),
         (report("import our_models\nour_models.build()\n", ERROR), "cannot_run", "our_models"),
         (report("import json\njson.loads(payload)\n", ERROR), "cannot_run", "`payload`"),
+        (report("import json\ndef read(x):\n    json.loads(x)\n", ERROR), "cannot_run", "never calls it"),
         (report("import json\njson.loads(...)\n", ERROR), "cannot_run", "left out"),
         (report("import json\njson.load(open('config.json'))\n", ERROR), "cannot_run", "needs a file"),
         (report("import time\ntime.sleep(30)\n", ERROR), "cannot_run", "limit of 2 s"),

@@ -66,8 +66,20 @@ def reproduce(bench, torch_environment):
         ),
         ("y = torch.tensor([2.5, 3.5]).round()\nprint(y)", "It should be `[3., 4.]`.", "torch.tensor([3.0, 4.0])"),
         ("x = torch.ones(2)\nx += 1\nprint(x)  # correct\nx *= 2\nprint(x)  # wrong", "Odd.", "want = x.clone()"),
+        (
+            "a = torch.ones(2)\nb = a.cumsum(0)\ngap = (a - b).abs()\nprint(gap.max())",
+            "They differ.",
+            "assert_close(a, b)",
+        ),
     ],
-    ids=["against eager", "only compiled is shown", "nan", "stated value", "marked right and wrong"],
+    ids=[
+        "against eager",
+        "only compiled is shown",
+        "nan",
+        "stated value",
+        "marked right and wrong",
+        "difference in a variable",
+    ],
 )
 def test_a_report_that_only_prints_gets_an_assertion(reproduce, code, words, check):
     finding = reproduce(code, words)

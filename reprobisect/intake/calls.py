@@ -108,3 +108,10 @@ def call_entry_point(program: Program) -> Program:
     return program.mended(
         f"{program.source.rstrip()}\n\n\n{calls}", f"called `{'`, `'.join(chosen[:5])}`, which nothing did"
     )
+
+
+def never_called(program: Program) -> str | None:
+    """The last definition of a program that has nothing but definitions, so that running it shows nothing."""
+    body = [node for node in ast.parse(program.source).body if not isinstance(node, ast.Import | ast.ImportFrom)]
+    plain = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.decorator_list]
+    return plain[-1] if plain and len(plain) == len(body) else None

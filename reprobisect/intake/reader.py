@@ -78,6 +78,8 @@ def _note_gaps(program: Program) -> Program:
         return replace(
             program, lacks=f"uses {', '.join(f'`{name[:40]}`' for name in missing[:4])}, which the report never defines"
         )
+    if idle := calls.never_called(program):
+        return replace(program, lacks=f"only defines `{idle[:40]}`, and the report never calls it")
     if _ELIDED.search(program.source):
         return replace(program, lacks="has code left out (`...`)")
     return program

@@ -28,7 +28,7 @@ class Comparison:
 def comparison_in(program: Parsed, node: cst.CSTNode) -> Comparison | None:
     """`allclose(a, b)`, `a.equal(b)`, `(a == b).all()` or `(a - b).abs().max()`, and their like."""
     reduced = False
-    while isinstance(node, cst.Call):
+    while isinstance(node := _behind(program, node), cst.Call):
         name = last_name(node.func)
         is_method = isinstance(node.func, cst.Attribute) and not program.dotted(node.func).startswith(_LIBRARIES)
         owner = [node.func.value] if is_method and isinstance(node.func, cst.Attribute) else []
@@ -47,6 +47,15 @@ def comparison_in(program: Parsed, node: cst.CSTNode) -> Comparison | None:
         if isinstance(target.operator, cst.LessThan | cst.LessThanEqual) and isinstance(node.left, cst.Call):
             return comparison_in(program, node.left)
     return None
+
+
+def _behind(program: Parsed, node: cst.CSTNode) -> cst.CSTNode:
+    """What a variable stands for, if it is set once, by an earlier statement."""
+    if not isinstance(node, cst.Name):
+        return node
+    assigned = [line for line in program.find(cst.Assign) if last_name(line.targets[0].target) == node.value]
+    is_settled = len(assigned) == 1 and program.span(assigned[0])[1] <= program.span(node)[0]
+    return assigned[0].value if is_settled else node
 
 
 def checked(statement: Statement) -> cst.BaseExpression | None:
