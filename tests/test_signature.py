@@ -78,6 +78,7 @@ def test_a_missing_api_is_one_that_the_program_asked_for():
     message = "module 'torch.jit' has no attribute 'script'"
     assert missing_api(error(message, "AttributeError", frame=None))
     assert not missing_api(error(message, "AttributeError"))
+    assert "not installed" in obstacle(error("read_clip requires codecs2, but it is not installed"))
     assert "GPU" in obstacle(error("Torch not compiled with CUDA enabled", "AssertionError"))
 
 

@@ -28,6 +28,7 @@ _OBSTACLES = {
     "needs more memory": r"can't allocate memory|CUDA out of memory|Cannot allocate memory",
     "needs an audio backend": r"Couldn't find appropriate backend|No audio I/O backend|TorchCodec is required"
     r"|Could not load libtorchcodec",
+    "needs a package that is not installed": r"requires? [\w-]+,? but it is not installed|Please install \w+\.",
     "needs a distributed launch": r"environment variable \w+ expected, but not set",
 }
 

@@ -1,5 +1,6 @@
 """The expressions that a program prints, and how to hold on to their values for an assertion."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,7 +67,9 @@ def hold(program: Parsed, node: cst.BaseExpression, wish: str, *, used_at_once: 
     """A name of its own, unless evaluating it again is sure to give the same."""
     text = program.text(node)
     does_work = any(last_name(call.func) not in _FOR_SHOW for call in program.find(cst.Call, node))
-    assigned = [program.text(target.target) for target in program.find(cst.AssignTarget)]
+    changes = (node for node in program.walk() if isinstance(node, cst.AssignTarget | cst.AugAssign))
+    assigned = [program.text(change.target).partition("[")[0] for change in changes]
+    assigned += [text] * bool(re.search(rf"\b{re.escape(text)}\.\w+_\(", program.source))
     if not does_work and (used_at_once or (isinstance(node, cst.Name) and assigned.count(text) == 1)):
         return Held(text)
     name = names.unused_name(program.source, wish)
