@@ -6,7 +6,7 @@ error or warning. Both lines below should be the same.
 torch 2.6.0, Python 3.11, CPU
 """
 
-from collections import deque
+import collections
 
 import torch
 from torch import nn
@@ -21,9 +21,9 @@ class Echo(nn.Module):
 
     def forward(self, audio):
         frames = audio.chunk(4)
-        recent = deque(maxlen=self.taps)
+        recent = collections.deque(maxlen=self.taps)
         recent.extendleft(frames)
-        wet = recent[0] + self.decay * recent[1]
+        wet = recent[0] + self.decay * recent[-1]
         return torch.tanh(self.gain * wet)
 
 

@@ -255,7 +255,7 @@ def test_the_minimizer_sees_through_modules_and_moves_to_a_cheap_backend(bench, 
     assert result.figures.controls == ("in eager",)
 
 
-def test_without_a_control_the_checked_value_stays_what_it_was(bench, torch_environment):
+def test_without_a_control_the_checked_computation_stays(bench, torch_environment):
     source = (
         "import torch\nunused = torch.ones(9) * 2\nx = torch.arange(6.0)\ntotal = (x * 2).sum()\nassert total == 31\n"
     )

@@ -138,6 +138,9 @@ class _Reduction:
 
         self._gained(start)
         engine = Engine(start, self._trial, self._trial.observe, allowed, self.oracle.runner.jobs, self._gained)
+        if self._trial.invariant and not self._trial.follows_nan:
+            engine.reduce(passes.KEEPS_MEANING)
+            return
         self._restructure(engine)
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
@@ -183,7 +186,7 @@ class _Reduction:
     def _drop_seed(self, engine: Engine) -> None:
         """A seed goes if the failure, and the controls, hold for several others."""
         found = _SEED.search(engine.best)
-        if (found and not self._trial.invariant) or (found and "isnan" in engine.best):
+        if found:
             others = [
                 engine.best[: found.start(1)] + str(int(found[1]) + step) + engine.best[found.end(1) :]
                 for step in range(1, 7)

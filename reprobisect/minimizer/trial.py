@@ -16,7 +16,7 @@ from reprobisect.rewrite.observe import Seen
 
 _HANG_S = 2.0
 _LEAST_TIMEOUT_S = 10.0
-_COMPILING_TIMEOUT_S = 90.0
+_COMPILING_TIMEOUT_S = 25.0
 _DIFFERENCE = re.compile(r"Greatest (?:absolute|relative) difference: ([\d.]+(?:e[-+]\d+)?|nan|inf)")
 _PLAINLY_WRONG = 1e-2
 
@@ -78,11 +78,11 @@ class Trial:
         if self.passing_build is None:
             return True
         self.runs = next(self._counter)
-        warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
-        return (
-            self.oracle.judge(self.whole(source), self.passing_build, warm_for=warm_for, timeout=timeout).verdict
-            is Verdict.PASS
-        )
+        # Passing may take far longer than failing did, so only a hang keeps its short limit.
+        timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG and not cold else None
+        warm_for = None if cold else self.warm_for
+        judgement = self.oracle.judge(self.whole(source), self.passing_build, warm_for=warm_for, timeout=timeout)
+        return judgement.verdict is Verdict.PASS
 
     def observe(self, program: Parsed) -> Mapping[cst.CSTNode, Seen]:
         """In eager, where a compiler would otherwise trace the probe."""
@@ -92,7 +92,7 @@ class Trial:
     def set_timeout(self, seconds: float, compiles: bool) -> None:
         """From how long the whole program took. A hang is judged in seconds, and only the result by the full limit."""
         if self.oracle.signature.failure.kind is Kind.HANG:
-            self.timeout = (_COMPILING_TIMEOUT_S / 3 if compiles else _HANG_S) + 3 * seconds
+            self.timeout = (_COMPILING_TIMEOUT_S if compiles else _HANG_S) + 3 * seconds
         else:
             self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
 
@@ -103,6 +103,10 @@ class Trial:
             (self._nan_origin, origin) if origin else (self._checked_values, self._checked_values(source))
         )
 
+    @property
+    def follows_nan(self) -> bool:
+        return self.invariant == self._nan_origin
+
     def _nan_origin(self, source: str) -> object:
         return Calls.record(Parsed(source), self.run).nan_origin
 
@@ -112,12 +116,9 @@ class Trial:
         if check is None or "_captured_output" in source:
             return source  # We cannot tell what such a check depends on.
         seen = self.observe(program)
-        inside = [
-            node
-            for node in program.walk(check)
-            if node in seen and (seen[node].first.holds_tensors or seen[node].first.text)
-        ]
-        return {seen[node].digest for node in inside}
+        values = {node: seen[node].first for node in program.walk(check) if node in seen}
+        operands = {n for n, v in values.items() if (v.holds_tensors or v.text) and v.text not in ("True", "False")}
+        return {seen[node].digest for node in operands if operands.isdisjoint(program.ancestors(node))}
 
 
 def _in_eager(source: str) -> str:

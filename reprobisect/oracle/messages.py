@@ -36,7 +36,7 @@ def gist(message: str) -> str:
     if lines and "compile error" in lines[0]:
         return " ".join([lines[0], *[line.partition("error:")[2] for line in lines if "error:" in line][:1]])
     is_heading = len(lines) > 1 and len(_WORD.findall(_BOILERPLATE.sub("", lines[0]))) < 3
-    return " ".join(lines[: 2 if is_heading and not lines[1].startswith(("from user", "Set TORCH")) else 1])
+    return " ".join(lines[: 2 if is_heading and not lines[1].startswith("Set TORCH") else 1])
 
 
 def words(text: str) -> list[str]:

@@ -79,7 +79,9 @@ def check_disk(outcome: Outcome, free_bytes: int) -> None:
 def _raised(entry: Mapping[str, Any]) -> _Raised:
     stack = tuple(Frame(printable(str(file)), int(line), printable(str(name))) for file, line, name in entry["frames"])
     types = tuple(printable(str(name))[:100] for name in entry["types"])
-    return _Raised(str(entry["link"]), types, printable(str(entry["message"])).strip(), stack)
+    # Dynamo adds the program's stack and some advice to any error that passes through it.
+    message = printable(str(entry["message"])).partition("\nfrom user code:\n")[0].strip()
+    return _Raised(str(entry["link"]), types, message, stack)
 
 
 def _exception(chain: Sequence[_Raised], source: str) -> Failure:

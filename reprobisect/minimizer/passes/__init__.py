@@ -26,3 +26,13 @@ SCHEDULE: list[Pass] = [
 
 NEEDS_A_CONTROL: list[Pass] = [tensors.simplify_values, tensors.drop_dimensions, tensors.shrink_sizes]
 """These change what the program means, so something must vouch that it is still a valid one."""
+
+KEEPS_MEANING: list[Pass] = [
+    statements.delete_output,
+    *OPENING,
+    statements.split_assignments,
+    inlining.inline_functions,
+    inlining.inline_variables,
+    inlining.spell_out_imports,
+]
+"""For a wrong value that nothing vouches for. Other passes could cut the faulty call, and leave a false assertion."""
