@@ -11,7 +11,7 @@ from reprobisect.rewrite.parsed import Statement
 _PART_OF_CHECK = re.compile(r"assert\w*|allclose|equal|isclose|is(?:nan|inf|finite)|any|all|abs|max|search")
 
 
-def with_only_check(program: Parsed, line: int | None) -> str:
+def with_only_check(program: Parsed, line: int | None, is_mismatch: bool) -> str:
     """Every other check becomes the expressions that it evaluates, so that none can take this one's place."""
     kept = program.statement_at(line) if line else None
     edits: list[Edit] = []
@@ -22,7 +22,7 @@ def with_only_check(program: Parsed, line: int | None) -> str:
                 and program.parent(program.parent(test)) is statement
                 and not program.find(cst.Assert, statement)
             )
-            if is_call and line is None:
+            if is_call and not is_mismatch:
                 continue  # `assert_close` may be the very call that raises.
             parts = (
                 [arg.value for arg in test.args if not arg.star] if is_call and isinstance(test, cst.Call) else [test]

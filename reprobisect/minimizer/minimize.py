@@ -71,14 +71,16 @@ class _Reduction:
             self._trial.checks_build = True
             self._reduce(self._go_back(self._trial.passes_on_build))
         self.progress.doing("verifying in a new interpreter")
-        self._verified(self._go_back(self._holds_cold))
+        reduced = self.history[-1]
+        verified = self._go_back(lambda source: self._holds_cold(source, is_checked_on_build=source == reduced))
+        self._report(self._trial.whole(verified), complete=verified == reduced, final=True)
 
     def _prepared(self) -> str | None:
         trial, failure = self._trial, self.oracle.signature.failure
         self.progress.doing("warming up")
         program = Parsed(harness.without_harness(self.original))
-        check_line = failure.lines[-1] if self._is_mismatch and failure.lines else None
-        source = tidy(with_only_check(program, 10**9 if trial.harness_mode else check_line)) or program.source
+        check_line = failure.lines[-1] if self._is_mismatch and failure.lines and not trial.harness_mode else None
+        source = tidy(with_only_check(program, check_line, self._is_mismatch)) or program.source
         source = self._on_cheapest_backend(source)
         trial.warm_for = trial.whole(source)
         if failure.kind is Kind.HANG:
@@ -101,9 +103,8 @@ class _Reduction:
     def _on_cheapest_backend(self, source: str) -> str:
         program = Parsed(source)
         reported = modes.backend_of(program)
-        if reported not in (*_CHEAP_BACKENDS, "inductor") or "_inductor" in " ".join(
-            f.file for f in self.oracle.signature.failure.frames[-1:]
-        ):
+        is_raised_by_inductor = any("_inductor" in frame.file for frame in self.oracle.signature.failure.frames[-1:])
+        if reported not in (*_CHEAP_BACKENDS, "inductor") or is_raised_by_inductor:
             return source
         self._trial.warm_for = modes.with_backend(program, "aot_eager")
         for backend in _CHEAP_BACKENDS[: (*_CHEAP_BACKENDS, "inductor").index(reported)]:
@@ -194,8 +195,8 @@ class _Reduction:
             if all(self.oracle.runner.each(self._trial, others)) and self.oracle.repeats == 1:
                 engine.offer(tidy(_SEED.sub("", engine.best, count=1)))
 
-    def _holds_cold(self, source: str) -> bool:
-        return self._trial.fails(source, cold=True)
+    def _holds_cold(self, source: str, is_checked_on_build: bool) -> bool:
+        return self._trial.fails(source, cold=True) and (is_checked_on_build or self._trial.passes_on_build(source))
 
     def _go_back(self, holds: Callable[[str], bool]) -> str:
         """The last program in the history that holds, by halving. The original does."""
@@ -211,9 +212,6 @@ class _Reduction:
         self.history.append(source)
         self.progress.doing(f"{tokens(source):,} tokens, from {tokens(self.original):,}")
         self._report(self._trial.whole(source), complete=False)
-
-    def _verified(self, source: str) -> None:
-        self._report(self._trial.whole(source), complete=source == self.history[-1], final=True)
 
     def _report(self, source: str, complete: bool, final: bool = False) -> None:
         trial = self._trial
