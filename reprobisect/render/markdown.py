@@ -16,7 +16,13 @@ _LINKED = re.compile(r"(@|#|:(?=[/:\w])|(?i:www)(?=\.)|(?i:GH)(?=-\d))")
 _GITHUB_URL = re.compile(
     r"https://github\.com/[\w.-]+/[\w.-]+/(?:pull/\d+|commit/[0-9a-f]+|compare/[0-9a-f]+\.\.\.[0-9a-f]+)", re.ASCII
 )
-_MARKS = {Verdict.FAIL: "❌ fail", Verdict.PASS: "✅ pass", Verdict.OTHER: "⚠️ other", Verdict.SKIP: "skip", None: ""}
+_MARKS = {
+    Verdict.FAIL: "❌&nbsp;fail",
+    Verdict.PASS: "✅&nbsp;pass",
+    Verdict.OTHER: "⚠️&nbsp;other",
+    Verdict.SKIP: "skip",
+    None: "",
+}
 _MOST_PROGRAM = 20_000
 _FOLDED_FROM_LINES = 40
 _MOST_ROWS = 40
@@ -58,6 +64,8 @@ def to_markdown(result: Result, command: str | None = None, most: int | None = N
 
 def _sections(result: Result, command: str | None) -> Iterator[str]:
     yield f"**{words.HEADLINES[result.status]}.** {text(result.reason)}"
+    if result.stopped:
+        yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
     if newest := words.newest(result):
         yield text(newest)
     if result.ask:
