@@ -57,6 +57,7 @@ class Triage:
         self._environment = bench.start(report.claim, needs)
         # Other builds get the same Python where they can, so that only the package differs.
         self._needs = replace(needs, python=self._environment.python.rpartition(".")[0])
+        bench.runner.settle_in(self._environment)
         self._update(environment=self._environment)
         check = UserCheck(settings.check_output, settings.check_command) if has_check else None
         finding = Reproducer(report, bench.runner, self._environment, bench.progress, check).reproduce()

@@ -51,9 +51,7 @@ class Workbench(contextlib.ExitStack):
         sandbox = Sandbox(problem is None, self.environments.gpu is not None, settings.network, settings.shared)
         limits = Limits(settings.timeout)
         limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
-        runner = Runner(
-            settings.cache / "scratch", sandbox, limits, settings.jobs, self.budget, self.progress, self.memo
-        )
+        runner = Runner(settings.cache, sandbox, limits, settings.jobs, self.budget, self.progress, self.memo)
         return self.enter_context(runner)
 
     def note(self, remark: str) -> None:

@@ -84,7 +84,7 @@ def make_runner(tmp_path):
 
     def make(sandbox=None, budget=None, **limits):
         sandbox = sandbox or Sandbox(sandbox_problem() is None)
-        made.append(Runner(tmp_path / "scratch", sandbox, Limits(**limits), 2, budget or Budget(), Progress(), Memo()))
+        made.append(Runner(tmp_path, sandbox, Limits(**limits), 2, budget or Budget(), Progress(), Memo()))
         return made[-1]
 
     yield make

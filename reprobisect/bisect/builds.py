@@ -57,7 +57,7 @@ class Builds:
 
     def _try(self, build: Build) -> Probe:
         try:
-            with self.environments.get(build, self.needs) as environment:
+            with self.environments.get(build, self.needs, for_one_run=self.oracle.repeats == 1) as environment:
                 self.progress.doing(f"running on {build}")
                 judgement = self.oracle.judge(self.source, environment)
                 return Probe(str(build.version), judgement.verdict, judgement.detail, git_version(environment))

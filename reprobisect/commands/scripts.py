@@ -26,7 +26,7 @@ def execute(versions: str, file: str, settings: Settings) -> int:
         needs = bench.needs([source])
         builds = [bench.environments.catalog.find(settings.package, version.strip()) for version in versions.split(",")]
         for build in builds:
-            with bench.environments.get(build, needs) as environment:
+            with bench.environments.get(build, needs, for_one_run=True) as environment:
                 outcome = bench.runner.run(source, environment)
             write_out(f"=== {environment.label}, Python {environment.python}\n{terminal.safe(outcome.stdout)}")
             sys.stderr.write(terminal.safe(outcome.stderr))

@@ -17,6 +17,7 @@ from reprobisect.model import Budget, Environment, Progress
 
 GB = 10**9
 _READY = "ready.json"
+_COUNTED = ("uv", "envs", "pythons", "repos", "compilers")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Cache:
 
     def size(self) -> int:
         """Bytes on disk, counting a file once however many environments link it."""
-        folders = [folder for name in ("uv", "envs", "pythons", "repos") if (folder := self.root / name).exists()]
+        folders = [folder for name in _COUNTED if (folder := self.root / name).exists()]
         lines = (
             call([shutil.which("du") or "/usr/bin/du", "-sk", *folders], self._budget).stdout.splitlines()
             if folders
@@ -127,6 +128,7 @@ class Cache:
                 self._progress.doing(f"evicted {entry.name}")
                 evicted.append(entry.name)
         if too_full():
+            shutil.rmtree(self.root / "compilers", ignore_errors=True)
             self._drop_unlinked_files()
         return evicted
 

@@ -20,14 +20,17 @@ _DESCRIBE = Path(__file__).parent.parent / "guest" / "describe.py"
 def inspect_environment(
     executable: str | Path, budget: Budget, package: str = "torch", imports: Sequence[str] = ()
 ) -> Environment:
-    """Describe an interpreter without changing it. Raises Unavailable if one of `imports` does not load."""
+    """Describe an interpreter. Raises Unavailable if one of `imports` does not load.
+
+    Nothing is changed, but for the bytecode of `imports`, which only an install asks for.
+    """
     found = shutil.which(executable)
     if found is None:
         raise UserError(f"{executable} is not an executable file; give --python an interpreter, like .venv/bin/python")
     # Not resolved: a virtual environment's interpreter is a link out of it.
     path = Path(os.path.abspath(found))
     try:
-        done = call([path, "-B", "-E", _DESCRIBE, package, *imports], budget)
+        done = call([path, "-E" if imports else "-BE", _DESCRIBE, package, *imports], budget)
     except OSError as error:
         raise UserError(f"{path} does not start ({error.strerror}); give --python a working interpreter") from error
     try:

@@ -1,5 +1,6 @@
 """Building one environment with uv."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -60,6 +61,17 @@ class Plan:
         return (1.5 if cpu_only else 7) * GB
 
 
+def compile_bytecode(folder: Path, budget: Budget) -> None:
+    """Runs see the environment read-only. Its packages' own tests would double the time, and are never imported."""
+    done = folder / "has-bytecode"
+    if not done.exists():
+        # The status is ignored: some packages ship templates and other files that do not compile.
+        options = ["-qq", "-j0", "-x", _NEVER_IMPORTED]
+        call([folder / "bin" / "python", "-I", "-m", "compileall", *options, folder / "lib"], budget)
+        with contextlib.suppress(OSError):
+            done.touch()
+
+
 class Installer:
     def __init__(self, plan: Plan, folder: Path, catalog: Catalog, uv: Uv, lock: int) -> None:
         self._plan = plan
@@ -80,24 +92,6 @@ class Installer:
             if (rehosted := [self._rehosted(requirement) for requirement in requirements]) == requirements:
                 raise
             self._pip(*rehosted)
-
-    def compile_bytecode(self, budget: Budget) -> None:
-        """Runs see the environment read-only. Its packages' own tests would double the time, and are never imported."""
-        # The status is ignored: some packages ship templates and other files that do not compile.
-        call(
-            [
-                self._folder / "bin" / "python",
-                "-I",
-                "-m",
-                "compileall",
-                "-qq",
-                "-j0",
-                "-x",
-                _NEVER_IMPORTED,
-                self._folder / "lib",
-            ],
-            budget,
-        )
 
     def _requirements(self) -> list[str]:
         plan = self._plan

@@ -16,7 +16,7 @@ from reprobisect.environments.catalog import Build, Catalog
 from reprobisect.environments.errors import Unavailable
 from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.inspection import inspect_environment
-from reprobisect.environments.installer import Installer, Plan
+from reprobisect.environments.installer import Installer, Plan, compile_bytecode
 from reprobisect.environments.pythons import Pythons
 from reprobisect.environments.uv import Uv
 from reprobisect.model import Budget, Environment, Progress
@@ -43,21 +43,26 @@ class Environments:
         self._progress = progress
 
     @contextlib.contextmanager
-    def get(self, build: Build, needs: Needs) -> Iterator[Environment]:
-        """Install if need be, and keep from eviction until the block ends. Raises Unavailable or InstallFailed."""
+    def get(self, build: Build, needs: Needs, for_one_run: bool = False) -> Iterator[Environment]:
+        """Install if need be, and keep from eviction until the block ends. Raises Unavailable or InstallFailed.
+
+        Compiling all of torch's Python takes as long as the rest of an install, and one run does not repay it.
+        """
         minors = _pythons(build, needs)
         # Looking for interpreters takes a moment, which an environment that is already there need not cost.
         python = minors[0] if self.is_installed(build, needs) else self.pythons.choose(minors, str(build))[0]
         plan = self._plan(build, python, needs)
         name = _name(plan)
         with self.cache.lease(name):
-            if self.cache.entry(name) is None:
+            if is_new := self.cache.entry(name) is None:
                 with self.cache.changing() as lock:
                     if self.cache.entry(name) is None:
                         self._install(plan, name, lock)
             entry = self.cache.entry(name)
             assert entry is not None
             self.cache.touch(name)
+            if not for_one_run or (needs.compiles and not is_new):
+                compile_bytecode(self.cache.folder(name), self.budget)
             yield entry.environment
 
     def is_installed(self, build: Build, needs: Needs) -> bool:
@@ -85,9 +90,7 @@ class Environments:
         self._progress.doing(f"installing {what}")
         try:
             _, interpreter = self.pythons.choose([plan.python], str(plan.build))
-            installer = Installer(plan, folder, self.catalog, self._uv, lock)
-            installer.install(interpreter)
-            installer.compile_bytecode(self.budget)
+            Installer(plan, folder, self.catalog, self._uv, lock).install(interpreter)
             try:
                 found = inspect_environment(folder / "bin" / "python", self.budget, plan.build.package, plan.imports)
             except Unavailable as error:

@@ -6,6 +6,7 @@ The child is a fork even for a single run: only its parent can tell a signal fro
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import resource
@@ -57,8 +58,11 @@ def prepare(settings: dict[str, Any]) -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # The limit is already lower.
             resource.setrlimit(name, (value, value))
     # A warm-up that fails only costs speed: the program will meet the same error by itself.
+    gc.disable()
     with contextlib.suppress(Exception):
         exec(compile(settings["warm_up"], "<warm-up>", "exec", dont_inherit=True), {"__name__": "warm_up"})
+    gc.freeze()  # A collection in a fork would copy every page of what was loaded.
+    gc.enable()
     sys.stdout.flush()
     return {"ready": True}
 

@@ -95,7 +95,7 @@ class Matrix:
 
     def _lacks(self, mode: str, device: str) -> str | None:
         if device == "cuda" and not self.runner.sandbox.gpu:
-            return "needs an NVIDIA GPU and Torch-TensorRT" if mode == Mode.TENSORRT else "needs an NVIDIA GPU"
+            return f"{Cell.NO_GPU} and Torch-TensorRT" if mode == Mode.TENSORRT else Cell.NO_GPU
         return None
 
     def _run_cell(self, place: tuple[str, str]) -> None:

@@ -61,7 +61,7 @@ def name_layer(source: str, cells: Sequence[Cell], oracle: Oracle, progress: Pro
 
 
 def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
-    places = [frame for frame in failure.frames if not frame.file.startswith(("/", "<", "torch/testing", "unittest"))]
+    places = [frame for frame in failure.library_frames if not frame.file.startswith(("torch/testing", "unittest"))]
     detail = f"{places[-1].function} in {places[-1].file}" if places else ""
     labels = [_EAGER_LABELS[failure.kind]] if failure.kind in _EAGER_LABELS else []
     labels += ["module: autograd"] * ("torch/autograd/" in detail) + ["module: cuda"] * on_cuda_only

@@ -52,9 +52,11 @@ class _Reduction:
     _is_slow: bool = False
     """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
 
+    @property
+    def _is_mismatch(self) -> bool:
+        return self.oracle.signature.failure.kind is Kind.MISMATCH
+
     def run(self) -> None:
-        failure = self.oracle.signature.failure
-        self._is_mismatch = failure.kind is Kind.MISMATCH
         oracle = replace(self.oracle, signature=replace(self.oracle.signature, only_check=True))
         self._trial = Trial(oracle, self.original, harness.mode_of(self.original))
         start = self._prepared()
@@ -64,7 +66,7 @@ class _Reduction:
             )
             self._report(self.original, complete=False, final=True)
             return
-        self._find_controls(start)
+        self._trial.find_controls(start, self.passing_build)
         self._reduce(start)
         if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1], cold=True):
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
@@ -81,8 +83,8 @@ class _Reduction:
         program = Parsed(harness.without_harness(self.original))
         check_line = failure.lines[-1] if self._is_mismatch and failure.lines and not trial.harness_mode else None
         source = tidy(with_only_check(program, check_line, self._is_mismatch)) or program.source
+        self.oracle.runner.warm(self.oracle.home, self.original)
         source = self._on_cheapest_backend(source)
-        trial.warm_for = trial.whole(source)
         if failure.kind is Kind.HANG:
             trial.set_timeout(0, compiles(source))
             if trial.fails(source):
@@ -106,7 +108,6 @@ class _Reduction:
         is_raised_by_inductor = any("_inductor" in frame.file for frame in self.oracle.signature.failure.frames[-1:])
         if reported not in (*_CHEAP_BACKENDS, "inductor") or is_raised_by_inductor:
             return source
-        self._trial.warm_for = modes.with_backend(program, "aot_eager")
         for backend in _CHEAP_BACKENDS[: (*_CHEAP_BACKENDS, "inductor").index(reported)]:
             cheaper = tidy(modes.with_backend(program, backend))
             # It must be the same bug there: the build that lacks it must lack it with this backend too.
@@ -116,22 +117,7 @@ class _Reduction:
                 and (self.passing_build is None or self.oracle.runner.run(cheaper, self.passing_build).clean)
             ):
                 return cheaper
-        self.oracle.runner.cool_down()
         return source
-
-    def _find_controls(self, source: str) -> None:
-        trial = self._trial
-        leaves_eager = bool(trial.harness_mode or modes.find_sites(Parsed(source)))
-        trial.eager_passes = leaves_eager and trial.passes_in_eager(source)
-        trial.passing_build = self.passing_build
-        # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
-        trial.checks_build = self.passing_build is not None and not trial.eager_passes
-        if self._is_mismatch and not self._has_control:
-            trial.hold_expectation(source)
-
-    @property
-    def _has_control(self) -> bool:
-        return self._trial.eager_passes or self._trial.passing_build is not None
 
     def _reduce(self, start: str) -> None:
         def allowed(before: str, after: str) -> bool:
@@ -139,7 +125,7 @@ class _Reduction:
 
         self._gained(start)
         engine = Engine(start, self._trial, self._trial.observe, allowed, self.oracle.runner.jobs, self._gained)
-        if self._trial.invariant and not self._trial.follows_nan:
+        if self._trial.invariant == "checked values":
             engine.reduce(passes.KEEPS_MEANING)
             return
         self._restructure(engine)
@@ -149,7 +135,7 @@ class _Reduction:
         failure = self.oracle.signature.failure
         # An error about sizes or types is just what an invalid program would raise too.
         is_about_input = failure.kind is Kind.EXCEPTION and _ABOUT_INPUT.search(messages.gist(failure.message or ""))
-        bolder = passes.NEEDS_A_CONTROL if self._has_control or not is_about_input else []
+        bolder = passes.NEEDS_A_CONTROL if self._trial.has_control or not is_about_input else []
         if bolder and self._is_slow:
             engine.apply(tensors.shrink_sizes)
         engine.reduce([*passes.SCHEDULE, *bolder])

@@ -1,9 +1,10 @@
 """The test of a candidate: it has the same failure, and every control that exists still holds."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Literal
 
 import libcst as cst
 
@@ -33,7 +34,7 @@ class Trial:
     passing_build: Environment | None = None
     checks_build: bool = False
     """Whether each candidate runs on the passing build. If not, only the result does."""
-    invariant: Callable[[str], object] | None = None
+    invariant: Literal["origin of NaN", "checked values"] | None = None
     """Where there is no control: something of the program that no edit may change."""
     expected: object = None
     runs: int = 0
@@ -45,7 +46,7 @@ class Trial:
             return False
         if not self.fails(source):
             return False
-        if self.invariant and self.invariant(source) != self.expected:
+        if self.invariant and self._invariant_of(source) != self.expected:
             return False
         return not self.checks_build or self.passes_on_build(source)
 
@@ -86,7 +87,8 @@ class Trial:
 
     def observe(self, program: Parsed) -> Mapping[cst.CSTNode, Seen]:
         """In eager, where a compiler would otherwise trace the probe."""
-        nodes = observe.readable_expressions(program)
+        sites = {node for site in modes.find_sites(program) for node in program.walk(site.name)}
+        nodes = [node for node in observe.readable_expressions(program) if node not in sites]
         return observe.read_seen(nodes, self.run(_in_eager(observe.marked(program, nodes)), observe.PROBE).notes)
 
     def set_timeout(self, seconds: float, compiles: bool) -> None:
@@ -96,16 +98,24 @@ class Trial:
         else:
             self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
 
-    def hold_expectation(self, source: str) -> None:
-        """With no control, a false assertion proves nothing. So NaN keeps its origin, and other values stay."""
-        origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
-        self.invariant, self.expected = (
-            (self._nan_origin, origin) if origin else (self._checked_values, self._checked_values(source))
-        )
+    def find_controls(self, source: str, passing_build: Environment | None) -> None:
+        leaves_eager = bool(self.harness_mode or modes.find_sites(Parsed(source)))
+        self.eager_passes = leaves_eager and self.passes_in_eager(source)
+        self.passing_build = passing_build
+        # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
+        self.checks_build = passing_build is not None and not self.eager_passes
+        if self.oracle.signature.failure.kind is Kind.MISMATCH and not self.has_control:
+            # A false assertion then proves nothing. So NaN keeps its origin, and other values stay.
+            origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
+            self.invariant = "origin of NaN" if origin else "checked values"
+            self.expected = origin or self._checked_values(source)
 
     @property
-    def follows_nan(self) -> bool:
-        return self.invariant == self._nan_origin
+    def has_control(self) -> bool:
+        return self.eager_passes or self.passing_build is not None
+
+    def _invariant_of(self, source: str) -> object:
+        return self._nan_origin(source) if self.invariant == "origin of NaN" else self._checked_values(source)
 
     def _nan_origin(self, source: str) -> object:
         return Calls.record(Parsed(source), self.run).nan_origin

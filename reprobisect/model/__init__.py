@@ -15,9 +15,10 @@ from reprobisect.model.result import (
     Result,
     Status,
 )
-from reprobisect.model.run import CHECK_MARK, Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
+from reprobisect.model.run import CELL_SET_UP, CHECK_MARK, Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
 __all__ = [
+    "CELL_SET_UP",
     "CHECK_MARK",
     "Bisection",
     "Boundary",

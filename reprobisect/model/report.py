@@ -17,6 +17,8 @@ class Program:
     """In which post of the thread."""
     lacks: str | None = None
     """What the reporter had and we do not, to follow "it". With that missing, a pass says nothing."""
+    lacks_only_device: bool = False
+    """The program is whole, but was reported on an accelerator that is not here."""
 
     def mended(self, source: str, repair: str) -> "Program":
         return self if source == self.source else replace(self, source=source, repairs=(*self.repairs, repair))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reprobisect.model.environment import Environment
 from reprobisect.model.run import Failure, Verdict
@@ -18,6 +18,9 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Cell:
+    NO_GPU: ClassVar[str] = "needs an NVIDIA GPU"
+    """The detail of a cuda cell on a machine that has none."""
+
     mode: str
     device: str
     verdict: Verdict

@@ -1,5 +1,6 @@
 """What one run of a program did, and what that means."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,6 +8,9 @@ from typing import Any
 
 CHECK_MARK = "# reprobisect: the check"
 """A comment by which a failed assertion is known again after its statement has been rewritten."""
+
+CELL_SET_UP = re.compile(r'(?m)^_cell = _Cell\("(\w+)"')
+"""The line that ends the harness above a program, with the mode in which it runs the subject."""
 
 
 class Verdict(StrEnum):
@@ -56,6 +60,17 @@ class Failure:
     """The program's own lines on the stack, outermost first."""
     statement: str = ""
     """The source of the program's innermost statement."""
+
+    @property
+    def library_frames(self) -> list[Frame]:
+        """Without generated files, which have a new name in every run."""
+        return [frame for frame in self.frames if not frame.file.startswith(("/", "<"))]
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """The file and function in the library, if any."""
+        frames = self.library_frames
+        return (frames[-1].file, frames[-1].function) if frames else ()
 
     def __str__(self) -> str:
         call = _clip(self.statement, 100)

@@ -38,18 +38,12 @@ def _difference(failure: Failure) -> str:
     return found[0] if found else "values"
 
 
-def _place(failure: Failure) -> tuple[str, ...]:
-    """The file and function in the library, if any. Generated files have a new name in every run."""
-    frames = [frame for frame in failure.frames if not frame.file.startswith(("/", "<"))]
-    return (frames[-1].file, frames[-1].function) if frames else ()
-
-
 def _identical(ours: Failure, other: Failure) -> bool:
     # Native code is entered from several functions of one file, so beside a telling message the file is enough.
     depth = 1 if messages.is_telling(ours.message or "") else 2
     return (
         other.type == ours.type
-        and _place(other)[:depth] == _place(ours)[:depth]
+        and other.place[:depth] == ours.place[:depth]
         and messages.identical(ours.message or "", other.message or "")
     )
 
@@ -58,7 +52,7 @@ def _alike(ours: Failure, other: Failure) -> bool:
     related = other.type in (ours.type, *ours.bases) or ours.type in other.bases
     if not messages.words(ours.message or ""):
         # With no message, only the place tells two errors of one type apart.
-        return related and not other.message and _place(ours)[1:] == _place(other)[1:]
+        return related and not other.message and ours.place[1:] == other.place[1:]
     if related and messages.alike(ours.message or "", other.message or ""):
         return True
     # One release may hand on an error that another turns into an exception of its own, quoting it.
@@ -83,4 +77,4 @@ def _same_call(ours: Failure, other: Failure, same_build: bool) -> bool:
     same_statement = other.statement == ours.statement or not calls[0].isdisjoint(calls[1])
     if ours.kind is Kind.HANG or not same_build:
         return same_statement  # A hang in Python code is somewhere else each time one looks.
-    return _place(ours) == _place(other) and (same_statement or bool(_place(ours)))
+    return ours.place == other.place and (same_statement or bool(ours.place))

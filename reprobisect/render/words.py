@@ -30,7 +30,7 @@ def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Ve
 
 
 def matrix_legend(cells: Sequence[Cell]) -> str:
-    no_gpu = any(cell.detail == "needs an NVIDIA GPU" for cell in cells)
+    no_gpu = any(cell.detail == Cell.NO_GPU for cell in cells)
     return LEGEND + (" (cuda needs an NVIDIA GPU)" if no_gpu else "")
 
 

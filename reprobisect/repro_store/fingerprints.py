@@ -65,7 +65,7 @@ def _message(message: str) -> object:
 
 
 def _signature(failure: Failure) -> object:
-    place = [(frame.file, frame.function) for frame in failure.frames if not frame.file.startswith(("/", "<"))][-1:]
+    place = [failure.place] if failure.place else []  # Stored keys were hashed from a list.
     if failure.kind is Kind.EXCEPTION:
         message = failure.message or ""
         is_telling = _is_distinctive(message) or (place and messages.words(message) and not _GENERIC.search(message))

@@ -37,7 +37,7 @@ class Assertions:
 
     def proposals(self) -> Iterator[Program]:
         yield from self._printed_comparisons()
-        yield from self._against_eager()
+        yield from self.against_eager()
         if self.rounding_only:
             return  # The remaining rules would only take the same rounding for a fault.
         if self.claim.should_raise:
@@ -134,7 +134,7 @@ class Assertions:
                     pair.got, pair.want, "the two values that it compares are close", False
                 )
 
-    def _against_eager(self) -> Iterator[Program]:
+    def against_eager(self) -> Iterator[Program]:
         sites = modes.find_sites(self._parsed)
         if not sites or self.rounding_only:
             return

@@ -36,7 +36,7 @@ def on_this_machine(program: Program, claim: Claim, has_gpu: bool) -> Program:
         program = program.mended(devices.to_cpu(parsed), f"moved it from {device} to the CPU")
     if device := device or claim.device:
         lacks = f"was reported on {device}, which this machine lacks, and the CPU says nothing about that"
-        return replace(program, lacks=program.lacks or lacks)
+        return replace(program, lacks=program.lacks or lacks, lacks_only_device=not program.lacks)
     return program
 
 

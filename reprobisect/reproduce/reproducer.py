@@ -124,15 +124,20 @@ class Reproducer:
         is_quoted = (
             agreement.is_quoted(claim, failure) or has_own_watchdog or self._raises_only_outside_eager(program, failure)
         )
-        # With something missing, only the reporter's very words, or their own check, can vouch for a failure.
-        is_sound = program.lacks is None or (failure.kind is Kind.MISMATCH and "was reported on" in program.lacks)
-        is_ours = self.user_check is not None and failure.kind is Kind.MISMATCH
-        if (
-            is_ours
-            or (is_quoted and not obstacle(failure))
-            or (is_sound and agreement.agrees(claim, failure, self.report.is_script or self.report.is_bare))
-        ):
+        if (is_quoted and not obstacle(failure)) or self._fits_claim(program, failure):
             return self._unless_rounding(program, failure) or self._reproduced(program, failure, is_quoted)
+        return self._failed_otherwise(program, failure)
+
+    def _fits_claim(self, program: Program, failure: Failure) -> bool:
+        """With something missing, only the reporter's very words, or their own check, can vouch for a failure."""
+        is_check = failure.kind is Kind.MISMATCH
+        if is_check and self.user_check is not None:
+            return True
+        is_sound = program.lacks is None or (is_check and program.lacks_only_device)
+        return is_sound and agreement.agrees(self.report.claim, failure, self.report.is_script or self.report.is_bare)
+
+    def _failed_otherwise(self, program: Program, failure: Failure) -> Finding:
+        claim = self.report.claim
         if why := obstacle(failure) or missing_api(failure):
             reason = (
                 f"The program {why}."
@@ -151,9 +156,11 @@ class Reproducer:
 
     def _raises_only_outside_eager(self, program: Program, failure: Failure) -> bool:
         """To say that eager does not raise reads like a wish for an error. But one that eager lacks is the bug."""
-        wanted, parsed = self.report.claim.wanted_errors, Parsed(program.source)
-        is_quoted = bool(wanted) and agreement.is_quoted(Claim(errors=wanted), failure)
-        return is_quoted and bool(modes.find_sites(parsed)) and self._run(modes.in_eager(parsed, failure.lines)).clean
+        wanted = self.report.claim.wanted_errors
+        if not wanted or not agreement.is_quoted(Claim(errors=wanted), failure):
+            return False
+        parsed = Parsed(program.source)
+        return bool(modes.find_sites(parsed)) and self._run(modes.in_eager(parsed, failure.lines)).clean
 
     def _reproduced(self, program: Program, failure: Failure, is_quoted: bool, how: str | None = None) -> Finding:
         if how is None and failure.type == "SystemExit":
@@ -198,10 +205,9 @@ class Reproducer:
     def _with_assertion(self, program: Program) -> Finding | None:
         self.progress.doing("watching what the program prints")
         assertions = Assertions(program, self.report.claim, self.environment.torch, self._run)
-        for proposal in assertions.proposals():
-            # With other data or half a program, only a disagreement with eager is still the reporter's.
-            if program.lacks and "was reported on" not in program.lacks and "eager" not in proposal.repairs[-1]:
-                continue
+        # With other data or half a program, only a disagreement with eager is still the reporter's.
+        is_whole = program.lacks is None or program.lacks_only_device
+        for proposal in assertions.proposals() if is_whole else assertions.against_eager():
             failure = self._run(proposal.source).failure
             if failure and failure.kind is Kind.MISMATCH:
                 return self._reproduced(proposal, failure, False, f"fails an added check (we {proposal.repairs[-1]})")
@@ -231,7 +237,7 @@ class Reproducer:
                 Status.CANNOT_RUN,
                 f"The program {lacks}. Here, on {label}, it {what}.",
                 program,
-                needs_gpu="was reported on" in lacks,
+                needs_gpu=program.lacks_only_device,
             )
         reason = f"On {label} the program {what}" + (f", without {claim.summary[:200]}." if claim.summary else ".")
         if self._claims_a_value():

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from reprobisect.model import Mode
+from reprobisect.model import CELL_SET_UP, Mode
 from reprobisect.rewrite import modes, names
 from reprobisect.rewrite.parsed import Parsed
 
@@ -35,7 +35,7 @@ def with_harness(
 
 def mode_of(source: str) -> str | None:
     """The mode of a program that is under the harness."""
-    found = re.search(r'(?m)^_cell = _Cell\("(\w+)"', source)
+    found = CELL_SET_UP.search(source)
     return found[1] if found and _PROGRAM_FOLLOWS in source else None
 
 

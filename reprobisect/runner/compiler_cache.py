@@ -8,19 +8,23 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from reprobisect.model import Environment, Memo
 from reprobisect.runner.sandbox import USER
 
 _IN_SCRATCH = Path("tmp") / f"torchinductor_{USER}"
+_KEPT_FOR_USERS_ENVIRONMENTS = 2
 
 
 class CompilerCache:
-    def __init__(self, environment_home: Path) -> None:
-        self._stored = environment_home / "inductor-cache"
-        self._used_before = environment_home / "has-compiled"
+    def __init__(self, environment: Environment, elsewhere: Path) -> None:
+        """A user's own environment is never changed, so its cache lies under `elsewhere`."""
+        home = environment.home or _folder_among(elsewhere, environment)
+        self._stored = home / "inductor-cache"
+        self._used_before = home / "has-compiled"
 
-    def is_worth_filling(self) -> bool:
-        """Not for an environment's first compilation, which may well be its last."""
-        worth = self._used_before.exists() and not self._stored.exists()
+    def is_worth_filling(self, many_runs_follow: bool) -> bool:
+        """Otherwise an environment's first compilation may well be its last."""
+        worth = (many_runs_follow or self._used_before.exists()) and not self._stored.exists()
         self._used_before.touch()
         return worth
 
@@ -33,5 +37,17 @@ class CompilerCache:
         self._stored.mkdir(exist_ok=True)
 
     def copy_to(self, scratch: Path) -> None:
-        if self._stored.exists():
+        try:
             shutil.copytree(self._stored, scratch / _IN_SCRATCH, symlinks=True)
+        except OSError:  # There is none, or another command has just dropped it. Half a cache would be trusted.
+            shutil.rmtree(scratch / _IN_SCRATCH, ignore_errors=True)
+
+
+def _folder_among(parent: Path, environment: Environment) -> Path:
+    folder = parent / Memo.key(str(environment.executable), environment.torch)[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.touch()
+    with contextlib.suppress(OSError):
+        for stale in sorted(parent.iterdir(), key=lambda other: -other.stat().st_mtime)[_KEPT_FOR_USERS_ENVIRONMENTS:]:
+            shutil.rmtree(stale)
+    return folder

@@ -33,7 +33,7 @@ class Runner:
 
     def __init__(
         self,
-        scratch_root: Path,
+        cache: Path,
         sandbox: Sandbox,
         limits: Limits,
         jobs: int,
@@ -51,6 +51,8 @@ class Runner:
         self._slots = threading.Semaphore(jobs)
         self._filling = threading.Lock()
         self._idle: dict[tuple[Environment, str], list[Worker]] = defaultdict(list)
+        self._homes: set[Environment] = set()
+        self._compiler_caches, scratch_root = cache / "compilers", cache / "scratch"
         scratch_root.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(scratch_root)
         self._scratch = Path(tempfile.mkdtemp(dir=scratch_root))
@@ -119,6 +121,25 @@ class Runner:
         self._progress.ran()
         return outcome
 
+    def settle_in(self, environment: Environment) -> None:
+        """Many runs will follow there, so a head start is worth its price from the first."""
+        self._homes.add(environment)
+
+    def warm(self, environment: Environment, warm_for: str) -> None:
+        """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
+        steps = warm_up.warm_up_for(warm_for)
+        idle = self._idle[environment, steps]
+
+        def add(_: int) -> None:
+            with contextlib.ExitStack() as on_error:
+                worker = self._start(environment, steps, warm_up.uses_inductor(steps))
+                on_error.callback(worker.close)
+                self._prepare(worker, environment)
+                on_error.pop_all()
+            idle.append(worker)
+
+        self.each(add, range(len(idle), self.jobs))
+
     def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """`map`, with as many at once as there are jobs."""
         with ThreadPoolExecutor(self.jobs) as pool:
@@ -143,10 +164,10 @@ class Runner:
     def _start(self, environment: Environment, steps: str, uses_inductor: bool) -> Worker:
         scratch = self.new_folder()
         # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
-        if uses_inductor and environment.home and not environment.overlay and self.sandbox.enabled:
-            cache = CompilerCache(environment.home)
+        if uses_inductor and not environment.overlay and self.sandbox.enabled:
             with self._filling:
-                if cache.is_worth_filling():
+                cache = CompilerCache(environment, self._compiler_caches)
+                if cache.is_worth_filling(environment in self._homes):
                     self._fill(cache, environment)
             cache.copy_to(scratch)
         return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)

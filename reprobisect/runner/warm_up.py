@@ -2,6 +2,8 @@
 
 import re
 
+from reprobisect.model import CELL_SET_UP
+
 _LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "scipy", "pytest")
 _COMPILE = """
 import torch
@@ -19,7 +21,7 @@ INDUCTOR = _COMPILE.format(backend="inductor")
 
 def _own_part(source: str) -> str:
     """The harness of a matrix cell has code for every mode, and runs one."""
-    cell = re.search(r'(?m)^_cell = _Cell\("(\w+)"', source)
+    cell = CELL_SET_UP.search(source)
     return f"import torch\ntorch.{cell[1]}{source[cell.end() :]}" if cell else source
 
 

@@ -20,6 +20,8 @@ from reprobisect.runner.sandbox import Sandbox
 
 _MOST_REPLY_BYTES = 64 * MB
 _POLL_S = 0.05
+_CHECK_S = 0.2
+"""A check reads all of /proc, which at every poll would take a tenth of a core."""
 _GRACE_S = 10
 
 # The kernel ends a sandbox when the *thread* that started it ends, so one long-lived thread starts them all.
@@ -77,7 +79,7 @@ class Worker:
         unsent, received = memoryview(json.dumps(request).encode() + b"\n"), bytearray()
         sending, receiving = self._process.stdin.fileno(), self._process.stdout.fileno()
         os.set_blocking(sending, False)
-        deadline, next_check = time.monotonic() + timeout, time.monotonic() + _POLL_S
+        deadline, next_check = time.monotonic() + timeout, time.monotonic() + _CHECK_S
         with selectors.DefaultSelector() as selector:
             selector.register(sending, selectors.EVENT_WRITE)
             selector.register(receiving, selectors.EVENT_READ)
@@ -96,7 +98,7 @@ class Worker:
                         raise WorkerLost(f"its interpreter was lost{self._last_words()}")
                 if time.monotonic() >= next_check:
                     self._check(deadline)
-                    next_check = time.monotonic() + _POLL_S
+                    next_check = time.monotonic() + _CHECK_S
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(reply := json.loads(received), dict):
                 return reply

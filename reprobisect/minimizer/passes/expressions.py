@@ -51,6 +51,7 @@ def _operands(program: Traced, node: cst.CSTNode) -> list[cst.BaseExpression]:
         )
         is_chained = isinstance(node.func, cst.Attribute) and not program.dotted(node.func)
         owner = [node.func.value] if (is_method or is_chained) and isinstance(node.func, cst.Attribute) else []
+        owner += [node.func] if isinstance(node.func, cst.Call) else []
         return [*owner, *(arg.value for arg in node.args if not arg.keyword and not _is_literal(arg.value))]
     return []
 
