@@ -1,8 +1,7 @@
-"""Our minimizer beside general reducers: python benchmarks/reducers.py FOLDER --python EXE [--peers BIN]
+"""Our minimizer beside general reducers: python -m benchmarks.reducers FOLDER --python EXE [--peers BIN]
 
-FOLDER holds self-checking programs (`*.py`) that fail in the environment of EXE. BIN holds `shrinkray`, `cvise` and
-`picire`; a peer that is missing is left out. All get the same cores, and each peer gets `--factor` times our time.
-The peers' test is ours: the same signature, and the eager control where we had it.
+FOLDER holds self-checking programs (`*.py`) that fail in the environment of EXE. `shrinkray`, `cvise` and `picire` are
+looked for in BIN, then on PATH. All get the same cores and the same test, and each peer `--factor` times our time.
 
 With `--scaling` in place of FOLDER, it reduces a 200-line and a 2,000-line program that hold the same bug.
 """
@@ -12,7 +11,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -21,34 +19,21 @@ from pathlib import Path
 
 import psutil
 
-from reprobisect.minimizer.size import tokens
+from benchmarks.judge import Judge, Score
 
 CORES = len(os.sched_getaffinity(0))
+# Each is told to skip its own check that the start fails, where it can be: we have made that check.
 PEERS = {
-    "Shrink Ray": [
-        "shrinkray",
-        "--no-llm",
-        "--ui=basic",
-        "--timeout=300",
-        f"--parallelism={CORES}",
-        "./test.sh",
-        "repro.py",
-    ],
-    "C-Vise": ["cvise", "--not-c", "--timeout", "300", "--n", str(CORES), "./test.sh", "repro.py"],
-    "picire": ["picire", "--parallel", "--jobs", str(CORES), "--input", "repro.py", "--test", "test.sh"],
+    "Shrink Ray": f"shrinkray --no-llm --ui=basic --assume-deterministic --parallelism={CORES} ./test repro.py",
+    "C-Vise": f"cvise --not-c --skip-interestingness-test-check --skip-key-off --n {CORES} ./test repro.py",
+    "picire": f"picire --parallel --jobs {CORES} --atom both --input repro.py --test test",
 }
-# Each accepted candidate is kept, since a peer that is stopped may not have saved its best.
-TEST = """\
-#!/bin/sh
-echo >>{work}/tries
-file=${{1:-repro.py}}
-{host} {script} --judge "$file" --python {python} --signature {signature} || exit 1
-cp "$file" "$(mktemp -p {work}/accepted)"
-"""
+# Its own process namespace, so that all of a peer ends with it; and no network, since one would fetch grammars.
+CONTAINED = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
 
 
 def ours(program: Path, python: str, work: Path) -> tuple[dict, float, float]:
-    """The result, the seconds that the whole command took, and the host's peak memory in MB."""
+    """The minimizer's figures, the seconds that the whole command took, and the host's peak memory in MB."""
     command = [sys.executable, "-m", "reprobisect", "minimize", program, "--python", python, "--out", work / "ours"]
     # A registry with no releases: the peers have no second build to check against, so neither do we.
     variables = {
@@ -58,58 +43,28 @@ def ours(program: Path, python: str, work: Path) -> tuple[dict, float, float]:
         "PIP_CONFIG_FILE": os.devnull,
     }
     start, peak = time.monotonic(), 0
-    with psutil.Popen(
-        command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with psutil.Popen(command, env=os.environ | variables, **quiet) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.1)
-    return json.loads((work / "ours/result.json").read_text()), time.monotonic() - start, peak / 1e6
+    seconds, result = time.monotonic() - start, json.loads((work / "ours/result.json").read_text())
+    if not result["minimized"]:
+        sys.exit(f"{program} was not minimized: {result['reason']}")
+    return result["minimized"], seconds, peak / 1e6
 
 
-def judge(file: Path, python: str, result_file: Path) -> bool:
-    """The same signature and the same eager control as ours, in new interpreters, as a peer's test script must."""
-    from reprobisect.environments import inspect_environment
-    from reprobisect.minimizer.trial import Trial
-    from reprobisect.model import Budget, Progress
-    from reprobisect.oracle import Oracle, Signature
-    from reprobisect.render.as_json import from_json
-    from reprobisect.rewrite import parses
-    from reprobisect.settings import Settings
-    from reprobisect.workbench import Workbench
-
-    result, source = from_json(json.loads(result_file.read_text())), file.read_text(errors="replace")
-    if not parses(source):
-        return False
-    with Workbench(Settings(index="none"), Budget(), Progress()) as bench:
-        oracle = Oracle(bench.runner, Signature(result.failure), inspect_environment(python, bench.budget))
-        trial = Trial(oracle, None)
-        return trial.fails(source) and ("in eager" not in result.minimized.controls or trial.passes_in_eager(source))
-
-
-def peer(command: list[str], python: str, work: Path, seconds: float) -> tuple[int, int]:
-    """The tokens left, and the tries."""
+def peer(command: list[str], test: Judge, work: Path, seconds: float) -> tuple[Score, float]:
+    """Its score, and the seconds until it ended or was stopped."""
     folder = Path(tempfile.mkdtemp(dir=work))
-    (folder / "accepted").mkdir()
-    for copy in ("repro.py", "accepted/original"):
-        shutil.copy(work / "ours/original.py", folder / copy)
-    names = {"work": folder, "host": sys.executable, "script": Path(__file__).resolve(), "python": python}
-    (folder / "test.sh").write_text(TEST.format(signature=work / "ours/result.json", **names))
-    (folder / "test.sh").chmod(0o755)
-    (folder / "tries").touch()
-    with subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL, start_new_session=True
-    ) as process:
-        try:
-            process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            for member in psutil.Process(process.pid).children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    member.kill()
-            os.killpg(process.pid, signal.SIGKILL)
-    accepted = [text for path in (folder / "accepted").iterdir() if (text := path.read_text(errors="replace"))]
-    return min(map(tokens, accepted)), len((folder / "tries").read_text())
+    (folder / "repro.py").write_text(test.start)
+    with test.served(folder / "test") as score:
+        start = time.monotonic()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+            subprocess.run([*CONTAINED, *command], cwd=folder, timeout=seconds, check=True, **streams)
+        return score, time.monotonic() - start
 
 
 def padded(lines: int) -> str:
@@ -123,37 +78,39 @@ def padded(lines: int) -> str:
     )
 
 
-def main() -> int:
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", nargs="?", type=Path)
+    programs = parser.add_mutually_exclusive_group(required=True)
+    programs.add_argument("folder", nargs="?", type=Path)
+    programs.add_argument("--scaling", action="store_true")
     parser.add_argument("--python", required=True)
-    parser.add_argument("--peers", default=os.environ["PATH"])
+    parser.add_argument("--peers", default="")
     parser.add_argument("--factor", type=float, default=10)
-    parser.add_argument("--scaling", action="store_true")
-    parser.add_argument("--judge", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--signature", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if given.judge:
-        return 0 if judge(given.judge, given.python, given.signature) else 1
-    print("| program | reducer | tokens left | tries | seconds | host memory |\n|---|---|---|---|---|---|")
+    row("program (tokens)", "reducer", "tokens left", "tries", "seconds", "host memory")
+    row(*["---"] * 6)
     with tempfile.TemporaryDirectory() as scratch:
         for lines in (200, 2000) if given.scaling else ():
             Path(scratch, f"{lines:04}-lines.py").write_text(padded(lines))
-        for program in sorted((Path(scratch) if given.scaling else given.folder).glob("*.py")):
+        for program in sorted((given.folder or Path(scratch)).glob("*.py")):
             work = Path(tempfile.mkdtemp(dir=scratch))
-            result, seconds, memory = ours(program, given.python, work)
-            figures = result["minimized"]
+            # This run also fills the disk's cache and Inductor's, for all the reducers alike.
+            test = Judge(program.read_text(), given.python)
+            figures, seconds, memory = ours(program, given.python, work)
             name = f"{program.stem} ({figures['tokens_before']:,})"
-            print(
-                f"| {name} | ours | {figures['tokens_after']} | {figures['runs']} | {seconds:.0f} | {memory:.0f} MB |",
-                flush=True,
-            )
-            for title, (tool, *arguments) in () if given.scaling else PEERS.items():
-                if found := shutil.which(tool, path=given.peers):
-                    left, tries = peer([found, *arguments], given.python, work, given.factor * seconds)
-                    print(f"| {name} | {title} | {left:,} | {tries} | {given.factor * seconds:.0f} | |", flush=True)
-    return 0
+            row(name, "ours", figures["tokens_after"], figures["runs"], f"{seconds:.0f}", f"{memory:.0f} MB")
+            for title, command in {} if given.scaling else PEERS.items():
+                tool, *arguments = command.split()
+                if found := shutil.which(tool, path=given.peers) or shutil.which(tool):
+                    score, took = peer([found, *arguments], test, work, given.factor * seconds)
+                    row(name, title, f"{score.tokens_left:,}", f"{score.tries:,}", f"{took:.0f}", "")
+                else:
+                    row(name, title, "not installed", "", "", "")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
