@@ -15,10 +15,12 @@ from reprobisect.model import Mode, Status, Stopped, UserError
 from reprobisect.model.text import one_line
 from reprobisect.options import settings_from
 
+_MOST = 1_000_000
 _REPORT_HELP = """\
 REPORT is a .py, Markdown, text or .ipynb file, a GitHub event file, - for stdin, an issue's URL or owner/repo#N.
-
-Exit status: 0 reproduced; 1 not reproduced, or could not be run; 2 bad usage or input."""
+"""
+_TRIAGE_HELP = f"""{_REPORT_HELP}
+Exit status: 0 reproduced; 1 any other status; 2 bad usage, bad input or a fault of the tool."""
 
 
 class _InOrder(click.Group):
@@ -41,40 +43,40 @@ def _triage(report: str, out: Path | None, wants_json: bool, **given: Any) -> in
     return triaging.run(report, settings_from(given), out, wants_json)
 
 
-@cli.command(epilog=_REPORT_HELP)
+@cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.skip
-@options.triaging
+@options.triaging()
 def run(**given: Any) -> int:
     """Reproduce, then run the matrix, minimize and bisect."""
     return _triage(**given)
 
 
-@cli.command(epilog=_REPORT_HELP)
+@cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging
+@options.triaging(bisects=False)
 def matrix(**given: Any) -> int:
     """Reproduce, then try each mode and device."""
     return _triage(stages=("matrix",), **given)
 
 
-@cli.command(epilog=_REPORT_HELP)
+@cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging
+@options.triaging(bisects=False)
 def minimize(**given: Any) -> int:
     """Reproduce, then shrink the program."""
     return _triage(stages=("minimize",), **given)
 
 
-@cli.command(epilog=_REPORT_HELP)
+@cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging
+@options.triaging()
 def bisect(**given: Any) -> int:
     """Reproduce, then find where it broke or was fixed."""
     return _triage(stages=("bisect",), **given)
 
 
-@cli.command()
+@cli.command(epilog=_REPORT_HELP)
 @click.argument("report")
 def extract(report: str) -> int:
     """Print the report's most likely program, mended. Runs nothing.
@@ -119,8 +121,10 @@ def check(repro: str, **given: Any) -> int:
 @cli.command("list")
 @click.option("--status", type=click.Choice([*map(str, Status), "unfinished"]), help="Only those with this status.")
 @click.option("--mode", type=click.Choice([*map(str, Mode)]), help="Only programs written in this mode.")
-@click.option("--text", metavar="WORDS", help="Only those whose report or verdict holds these words.")
-@click.option("--limit", metavar="N", type=click.IntRange(0), help="How many; 0 for all. Default: 50, or all as JSON.")
+@click.option("--text", metavar="WORDS", help="Only those whose report or verdict holds all these words.")
+@click.option(
+    "--limit", metavar="N", type=click.IntRange(0, _MOST), help="How many; 0 for all. Default: 50, or all as JSON."
+)
 @options.as_json
 def list_triages(**given: Any) -> None:
     """List the stored triages, newest first."""
@@ -134,7 +138,7 @@ def list_triages(**given: Any) -> None:
 @options.out
 @options.as_json
 def show(**given: Any) -> None:
-    """Show a stored triage."""
+    """Show a stored triage, and its rechecks. The start of an ID is enough."""
     from reprobisect.commands import stored
 
     stored.show(settings_from({}), **given)
@@ -143,13 +147,15 @@ def show(**given: Any) -> None:
 @cli.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--torch", metavar="VERSION", help="The build to try: 2.6.0, nightly. Default: latest.")
+@options.python
 @click.option("--bisect", is_flag=True, help="Bisect each repro whose verdict has changed.")
 @click.option("--comment", is_flag=True, help="Update the issue's comment where the verdict has changed.")
-@options.together(options.building, options.history, options.running, options.pacing, options.out, options.as_json)
+@options.together(options.building, options.history(), options.running, options.pacing, options.out, options.as_json)
 def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None, wants_json: bool, **given: Any) -> int:
     """Run the stored repros on a new build.
 
-    Lists which are fixed, still fail, fail differently or came back. Exits 1 if some could not be tried.
+    With no ID, it runs every reproduced report in the store. Lists which are fixed, still fail, fail differently or
+    came back. Exits 1 if some could not be tried.
     """
     from reprobisect.commands import stored
 
@@ -160,11 +166,11 @@ def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None,
 @click.argument("source", metavar="FOLDER|owner/repo")
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Only issues with this label. May be repeated.")
 @click.option("--search", metavar="WORDS", help="Only issues that GitHub's search finds.")
-@click.option("--limit", metavar="N", type=click.IntRange(1), help="At most this many reports.")
+@click.option("--limit", metavar="N", type=click.IntRange(1, _MOST), help="At most this many reports.")
 @click.option("--again", is_flag=True, help="Also triage reports that the store already has.")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 @options.skip
-@options.triaging
+@options.triaging()
 def sweep(**given: Any) -> int:
     """Triage a folder of reports, or a repository's open issues.
 

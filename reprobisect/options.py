@@ -1,6 +1,8 @@
 """The options that commands share, and their way into Settings."""
 
 import dataclasses
+import functools
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -69,38 +71,46 @@ running = together(
     ),
     click.option("--network", is_flag=True, help="Let a program that you trust use the network."),
 )
-history = together(
-    click.option(
-        "--repo",
-        metavar="PATH|URL|none",
-        envvar="REPROBISECT_REPO",
-        show_envvar=True,
-        help="The package's git history. Default: its upstream.",
-    ),
-    click.option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
-    click.option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
-)
 pacing = together(
     click.option("--budget", metavar="S", type=_POSITIVE, help="Stop after this long, and show what is known."),
     click.option("--jobs", metavar="N", type=click.IntRange(1), help="Runs at once. Default: the cores, up to 8."),
     click.option("--allow-unsandboxed", is_flag=True, help="Run a report from GitHub even where there is no sandbox."),
 )
-triaging = together(
-    click.option(
-        "--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."
-    ),
-    python,
-    building,
-    history,
-    click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
-    click.option(
-        "--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."
-    ),
-    running,
-    pacing,
-    out,
-    as_json,
-)
+
+
+def history(is_used: bool = True) -> Callable[[Command], Command]:
+    """A command that has no use for these still takes them, so that one list of options serves all."""
+    option = functools.partial(click.option, hidden=not is_used)
+    return together(
+        option(
+            "--repo",
+            metavar="PATH|URL|none",
+            envvar="REPROBISECT_REPO",
+            show_envvar=True,
+            help="The package's git history. Default: its upstream.",
+        ),
+        option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
+        option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
+    )
+
+
+def triaging(bisects: bool = True) -> Callable[[Command], Command]:
+    return together(
+        click.option(
+            "--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."
+        ),
+        python,
+        building,
+        history(is_used=bisects),
+        click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
+        click.option(
+            "--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."
+        ),
+        running,
+        pacing,
+        out,
+        as_json,
+    )
 
 
 def settings_from(options: dict[str, Any]) -> Settings:
@@ -124,6 +134,8 @@ def settings_from(options: dict[str, Any]) -> Settings:
 def _check(settings: Settings) -> None:
     if settings.python and settings.torch:
         raise UserError("--python and --torch both say where to start; give one of them")
+    if any(math.isnan(limit or 0) for limit in (settings.timeout, settings.budget, settings.memory_gb)):
+        raise UserError("nan is not a limit; give a number")
     if settings.python_version and not re.fullmatch(r"3\.\d+", settings.python_version):
         raise UserError(f"--python-version {settings.python_version!r} is not a version; write it like 3.11")
     if settings.index not in (None, "none") and not str(settings.index).startswith(("http://", "https://", "file://")):

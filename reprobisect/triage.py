@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from packaging.version import Version
 
 from reprobisect import bisect, matrix, minimizer
-from reprobisect.environments import InstallFailed, Unavailable
+from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Report, Result, Status, Stopped, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.reproduce import Finding, Reproducer, UserCheck, without_running
@@ -23,6 +23,12 @@ class Triage:
     result: Result
     on_change: Callable[[Result], None] = lambda result: None
     """Hears each new state of the result, so that what is known is never only in memory."""
+    _environment: Environment = field(init=False)
+    _needs: Needs = field(init=False)
+    # The rest exist once the failure has been reproduced.
+    _source: str = field(init=False)
+    _oracle: Oracle = field(init=False)
+    _builds: bisect.Builds = field(init=False)
 
     def run(self) -> Result:
         stages = self.bench.settings.stages

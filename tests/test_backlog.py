@@ -61,6 +61,7 @@ def test_a_sweep_sorts_the_reports_survives_a_bad_one_and_resumes(index):
     again = cli(*arguments)
     assert again.stdout == first.stdout == Path("out/sweep.json").read_text()
     assert "running" not in again.stderr
+    assert groups(cli(*arguments, "--again")) == groups(first)
 
 
 @pytest.mark.usefixtures("sandboxed")
@@ -93,6 +94,19 @@ def test_recheck_tells_what_changed_and_bisects_it(index):
 
     publish(index, {"1.4.0": "A, B, C = 0, 0, 0"})
     assert groups(cli("recheck", "--package", "gadget", "--json"))["A.py"] == "came back"
+
+
+def test_recheck_on_the_users_own_build_stays_out_of_the_history(index):
+    publish(index, RELEASES)
+    stored = triage("import gadget\nassert gadget.A", "--package", "gadget==1.1.0", "--skip", "matrix,minimize,bisect")
+    own = cli("env", "get", "1.2.0", "--package", "gadget").stdout.strip()
+
+    assert groups(cli("recheck", "--python", own, "--json")) == {"issue.md": "passes"}
+    assert json.loads(cli("show", stored["id"], "--json").stdout) == stored
+
+    cli("recheck", "--package", "gadget")
+    [recheck] = json.loads(cli("show", stored["id"], "--json").stdout)["rechecks"]
+    assert (recheck["version"], recheck["verdict"]) == ("1.2.0", "pass")
 
 
 def test_only_reports_that_use_a_gpu_ask_for_one():

@@ -40,7 +40,12 @@ def test_help_loads_nothing_heavy():
         (["run", "bug.py", "--check-output", "("], "regular expression"),
         (["run", "bug.py", "--jobs", "0"], "--jobs"),
         (["run", "https://example.invalid/a/b/issues/1"], "not the address of an issue"),
+        (["run", "bug.py", "--timeout", "nan"], "not a limit"),
+        (["extract", "cut.ipynb"], "damaged notebook"),
         (["show", "nothing"], "no triage"),
+        (["list", "--limit", "9" * 20], "--limit"),
+        (["sweep", ".", "--python", "nowhere"], "not an executable"),
+        (["recheck", "--python", sys.executable, "--bisect"], "published builds"),
         (["sweep", "bug.py"], "neither a folder"),
     ],
 )
@@ -48,6 +53,7 @@ def test_bad_input_gets_one_line(arguments, named, index):
     index.add("gadget", "1.0.0", {})
     for name, content in {
         "empty.md": b"",
+        "cut.ipynb": b'{"cells": [',
         "image.png": b"\x89PNG\0\0",
         "bug.py": b"abs(None)",
         "repro.py": b"abs(None)",
@@ -197,6 +203,7 @@ def test_ctrl_c_keeps_what_is_known():
 def test_a_budget_that_ends_before_a_verdict_gives_none():
     result = triage("import time\ntime.sleep(30)\n", "--budget", "1")
     assert (result["status"], result["stopped"]) == ("cannot_run", "the budget ran out")
+    assert cli("show", result["id"][:4]).stdout.startswith("Unfinished.")
 
 
 def test_the_users_environment_is_not_changed():
@@ -216,3 +223,17 @@ def test_doctor_gives_the_remedy(index, monkeypatch):
     assert done.returncode == 1
     assert "apt-get install bubblewrap" in done.stdout
     assert "torch 2.0.0 to 2.0.0" in done.stdout
+
+
+def test_out_removes_only_what_an_earlier_triage_wrote():
+    triage(FAILING, *ONLY_REPRODUCE, "--out", "out")
+    Path("out/original.py").write_text("mine")
+    for _ in range(2):
+        triage("How do I install it?", "--out", "out")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["original.py", "report.md", "result.json"]
+
+
+def test_a_missing_torch_is_not_blamed_on_the_reporter():
+    result = triage("import torch\ntorch.ones(1)\n")
+    assert (result["status"], result["ask"]) == ("cannot_run", None)
+    assert result["reason"].endswith("Install it in your environment.")

@@ -250,3 +250,31 @@ PROSE = st.lists(st.lists(st.sampled_from(WORDS), min_size=3, max_size=12).map("
 @given(PROSE, PROSE, st.sampled_from(["{}", "```\n{}```", "```python\n{}```"]))
 def test_prose_around_a_program_does_not_change_it(before, after, frame):
     assert first(f"{before}\n\n{frame.format(PROGRAM)}\n\n{after}").source == PROGRAM
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant", "repair"),
+    [
+        ("    if x.ndim\n", "    if x.ndim:\n", "added a missing colon on line 5"),
+        ("x = abs(x * 2\n", "x = abs(x * 2)\n", "added a missing `)` on line 6"),
+    ],
+)
+def test_a_slip_is_mended_and_not_taken_for_prose(typed, meant, repair):
+    code = PROGRAM.replace("x = x * 2", "x = abs(x * 2)")
+    program = first(f"```\n{code.replace(meant, typed)}```")
+    assert (program.source, program.repairs, program.lacks) == (code, (repair,), None)
+
+
+def test_a_line_that_cannot_be_mended_is_a_gap_but_output_is_not():
+    def between(line):
+        return first(f"```\nimport torch\nx = torch.ones(3)\n{line}\nprint(x)\n```")
+
+    assert between("x = torch.load(<your file>)").lacks == "has a syntax error on line 4"
+    for output in ("loss = 0.5, step = 3", "torch.Size([3])", "Net(\n  (fc): Linear(3, 3)\n)", "tensor([1., 1.,"):
+        assert (between(output).lacks, between(output).source.count("\n(")) == (None, 0)
+
+
+def test_a_block_that_defines_and_calls_is_a_program_without_an_import():
+    assert (
+        "import json" in first("Fails:\n```python\ndef read(text):\n    return json.loads(text)\nread('{')\n```").source
+    )

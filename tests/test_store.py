@@ -130,7 +130,7 @@ def test_filters_and_that_pruning_leaves_the_store():
     triage("abs(None)", *ONLY_REPRODUCE)
     cli("env", "prune")
     assert [entry["status"] for entry in listed()] == ["reproduced", "no_code"]
-    assert [entry["status"] for entry in listed("--text", "SKY")] == ["no_code"]
+    assert [entry["status"] for entry in listed("--text", "blue SKY")] == ["no_code"]
     assert len(listed("--mode", "eager")) == 1
     assert listed("--text", "%' OR 1 --") == []
     assert "no_code" in cli("list").stdout
@@ -143,7 +143,10 @@ def test_duplicates_are_named_with_the_reason():
     assert triage(original, *ONLY_REPRODUCE)["duplicates"] == []
 
     reworded = triage("from json import loads as read\ndef main():\n    read('  {a')\nmain()", *ONLY_REPRODUCE)
-    assert (first["id"], "the same failure signature") in [(twin["id"], twin["why"]) for twin in reworded["duplicates"]]
+    [twin] = reworded["duplicates"]
+    assert (twin["id"], twin["why"], twin["is_earlier"]) == (first["id"], "the same failure signature", True)
+    [later] = triage(original, *ONLY_REPRODUCE)["duplicates"]
+    assert (later["id"], later["is_earlier"]) == (reworded["id"], False)
 
     pasted = triage(
         f"Our code is private.\n```\nTraceback (most recent call last):\n"
@@ -155,3 +158,15 @@ def test_duplicates_are_named_with_the_reason():
     assert triage("assert max(1, 3) == 2", *ONLY_REPRODUCE)["duplicates"] == []
     [renamed] = triage("def g(b):\n    return b\nassert g(1) == g(2)", *ONLY_REPRODUCE)["duplicates"]
     assert "the same minimized program" in renamed["why"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["Error(s) in loading state_dict for Net:", "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `f(h)`"],
+)
+def test_an_error_with_many_causes_makes_no_duplicate(error):
+    for title in ("One", "Another"):
+        pasted = (
+            f'# {title}\n```\nTraceback (most recent call last):\n  File "a.py", line 1\nRuntimeError: {error}\n```'
+        )
+        assert triage(pasted)["duplicates"] == []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from reprobisect.backlog.sweep import explain
-from reprobisect.environments import Unavailable
+from reprobisect.environments import Unavailable, inspect_environment
 from reprobisect.intake import read_report
 from reprobisect.keeping import Request, kept_triage
 from reprobisect.model import Budget, Probe, Progress, Result, Status, Verdict, codec
@@ -41,10 +41,12 @@ def recheck(
     ids: Sequence[str], version: str, settings: Settings, store: Store, budget: Budget, progress: Progress, bisect: bool
 ) -> Iterator[Change]:
     entries = [store.entry(triage) for triage in ids] or store.repros()
-    with Workbench(settings, budget, progress) as bench:
-        bench.environments.catalog.find(
-            settings.package, version
-        )  # A wrong version is one error, not one for each repro.
+    # A wrong version or interpreter is one error, not one for each repro.
+    if settings.python:
+        inspect_environment(settings.python, budget)
+    else:
+        with Workbench(settings, budget, progress) as bench:
+            bench.environments.catalog.find(settings.package, version)
     for number, entry in enumerate(entries, start=1):
         progress.stage(f"recheck {number} of {len(entries)}")
         result = store.result(entry.id)
@@ -78,22 +80,12 @@ def _one(
         read_report((store.document(entry.id, "report") or "").encode(), entry.name), settings, entry.issue
     )
     request.refuse_if_unsafe()
-    source = result.original or result.program
+    progress.doing(f"running {entry.id}")
     with Workbench(settings, budget, progress) as bench:
-        build = bench.environments.catalog.find(settings.package, version)
-        oracle = Oracle(
-            bench.runner, Signature(result.failure), result.environment, repeats_for(*result.failed_runs or (1, 1))
-        )
-        progress.doing(f"running {entry.id} on {build}")
-        try:
-            judgement = oracle.judge(
-                source,
-                bench.lease(build, bench.needs([source], result.environment.python.rpartition(".")[0])),
-                loosely=True,
-            )
-            probe = Probe(str(build.version), judgement.verdict, judgement.detail)
-        except Unavailable as error:
-            probe = Probe(str(build.version), Verdict.SKIP, str(error))
+        probe = _probe(result, version, bench)
+    if settings.python:  # Its version does not name such a build, so its verdict is no part of the history.
+        group = "passes" if probe.verdict is Verdict.PASS else _GROUPS[probe.verdict]
+        return Change(entry, group, probe.detail, result, probe)
     known = [
         Probe(result.environment.version or "0", Verdict.FAIL),
         *filter(None, [result.newest]),
@@ -115,6 +107,24 @@ def _one(
             edge = searched.bisect.introduced if group == "came back" else searched.bisect.fixed
             detail, result = f"{edge.summary} {edge.commit or ''}".strip(), replace(result, bisect=searched.bisect)
     return Change(entry, group, detail, result, probe, is_new)
+
+
+def _probe(result: Result, version: str, bench: Workbench) -> Probe:
+    source, home, settings = result.original or result.program, result.environment, bench.settings
+    assert source and home and result.failure
+    if settings.python:
+        environment = inspect_environment(settings.python, bench.budget, settings.package)
+        version = environment.version or environment.label
+    else:
+        build = bench.environments.catalog.find(settings.package, version)
+        version = str(build.version)
+        try:
+            environment = bench.lease(build, bench.needs([source], home.python.rpartition(".")[0]))
+        except Unavailable as error:
+            return Probe(version, Verdict.SKIP, str(error))
+    oracle = Oracle(bench.runner, Signature(result.failure), home, repeats_for(*result.failed_runs or (1, 1)))
+    judgement = oracle.judge(source, environment, loosely=True)
+    return Probe(version, judgement.verdict, judgement.detail)
 
 
 def _compared(probe: Probe, known: Sequence[Probe]) -> tuple[str, bool]:

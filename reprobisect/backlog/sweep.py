@@ -66,7 +66,10 @@ def sweep(
             _row(request, answer) if isinstance(answer, Result) else Row(request.report.name, "not triaged", answer)
         )
         progress.stage("sweep")
-        progress.say(f"{len(rows)} of {len(reports)}: {rows[-1].report}: {rows[-1].group}")
+        if not budget.spent:
+            progress.say(f"{len(rows)} of {len(reports)}: {rows[-1].report}: {rows[-1].group}")
+    if budget.spent:
+        progress.say(f"stopped ({budget.spent}); the same command goes on from here")
     return sorted(rows, key=lambda row: (GROUPS.index(row.group), row.report))
 
 
@@ -112,8 +115,7 @@ def _sorted(result: Result) -> tuple[str, str]:
         return "not triaged", result.stopped
     if newest and newest.verdict is Verdict.PASS:
         return "already fixed", found.fixed.summary if found else f"It passes on {newest.version}."
-    if result.duplicates:
-        first = result.duplicates[0]
+    if first := next((twin for twin in result.duplicates if twin.is_earlier), None):
         return "duplicates", f"Like {first.id} ({first.title}): {first.why}."
     if result.status is not Status.REPRODUCED:
         return "needs more information", result.reason
@@ -123,7 +125,5 @@ def _sorted(result: Result) -> tuple[str, str]:
         return "changed", f"On {newest.version}: {newest.detail}"
     if found and found.introduced.outcome == "flips":
         return "regressions", found.introduced.summary
-    return (
-        "still failing",
-        f"On {newest.version if newest else result.environment and result.environment.version}: {result.failure}",
-    )
+    assert result.environment is not None
+    return "still failing", f"On {newest.version if newest else result.environment.label}: {result.failure}"

@@ -12,6 +12,7 @@ from reprobisect import backlog, github
 from reprobisect.backlog.recheck import GROUPS
 from reprobisect.commands.commenting import body_of
 from reprobisect.commands.session import watched, write_out
+from reprobisect.environments import find_interpreter
 from reprobisect.github.issues import REPOSITORY
 from reprobisect.model import UserError, codec
 from reprobisect.render import as_json, tables, terminal
@@ -57,17 +58,19 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
     if out:
         OutFolder(out).write(result)
     if wants_json:
-        write_out(as_json.dumps(result))
+        since = {"rechecks": codec.encode(rechecks)} if rechecks else {}
+        write_out(json.dumps(as_json.to_json(result) | since, indent=2) + "\n")
         return
-    folder, screen = out or store.folder(triage), terminal.console()
-    terminal.show(result, folder if (folder / "result.json").exists() else None, screen)
-    for recheck in rechecks[-5:]:
-        screen.print(terminal.safe(f"Rechecked {recheck.at[:10]} on {recheck.version}: {recheck.verdict}"))
+    folder = out or store.folder(result.id)
+    remarks = [("Rechecked", f"{later.verdict} on {later.version} ({later.at[:10]})") for later in rechecks[-5:]]
+    terminal.show(result, folder if (folder / "result.json").exists() else None, terminal.console(), remarks)
 
 
 def recheck(
     settings: Settings, ids: Sequence[str], bisect: bool, comment: bool, out: Path | None, wants_json: bool
 ) -> int:
+    if settings.python and (bisect or comment):
+        raise UserError("--bisect and --comment speak of published builds; give --torch in place of --python")
     folder = OutFolder(out) if out else None
     version = settings.package_version or settings.torch or "latest"
     changes = []
@@ -96,8 +99,11 @@ def recheck(
         }
         for change in changes
     ]
-    rows = [[c.group, c.entry.id, c.probe.version if c.probe else "", c.entry.name, c.detail] for c in changes]
-    _present("recheck", ["", "id", "on", "report", "detail"], rows, data, folder, wants_json)
+    rows = [
+        [c.group, c.entry.id, c.probe.version if c.probe else "", c.entry.name, c.entry.title, c.detail]
+        for c in changes
+    ]
+    _present("recheck", ["group", "id", "on", "report", "title", "detail"], rows, data, folder, wants_json)
     return int(any(change.probe is None for change in changes))
 
 
@@ -112,13 +118,15 @@ def sweep(
     out: Path | None,
     wants_json: bool,
 ) -> int:
+    if settings.python and not ray_address:
+        find_interpreter(settings.python)  # One error, not one for each report.
     folder = OutFolder(out) if out else None
     reports = _reports(source, labels, search, limit, ignored=out)
     # Ray tells of lost nodes on stdout, which is for the table.
     with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):
         found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)
-    rows = [[row.group, row.id or "", row.report, row.detail] for row in found]
-    _present("sweep", ["", "id", "report", "detail"], rows, codec.encode(found), folder, wants_json)
+    rows = [[row.group, row.id or "", row.report, row.title, row.detail] for row in found]
+    _present("sweep", ["group", "id", "report", "title", "detail"], rows, codec.encode(found), folder, wants_json)
     return int(any(row.group == "not triaged" for row in found))
 
 

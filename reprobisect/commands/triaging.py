@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from reprobisect.commands.session import watched, write_out
+from reprobisect.environments import find_interpreter
 from reprobisect.keeping import kept_triage
 from reprobisect.model import Status
 from reprobisect.render import as_json, terminal
@@ -15,6 +16,8 @@ from reprobisect.sources import load
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
     request = load(source, settings, TerminalProgress())
+    if settings.python:
+        find_interpreter(settings.python)  # Bad usage must leave nothing in the store.
     folder = OutFolder(out, Path(source)) if out else None
     with Store(settings.home) as store, watched(settings) as (budget, progress):
         result = kept_triage(request, store, budget, progress, folder)
@@ -22,7 +25,8 @@ def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> 
         write_out(as_json.dumps(result))
     else:
         terminal.console(stderr=True).print()
-        terminal.show(result, out or store.folder(result.id), terminal.console())
+        resume = [("To go on", "run the same command again")] if result.stopped else []
+        terminal.show(result, out or store.folder(result.id), terminal.console(), resume)
     return 0 if result.status is Status.REPRODUCED else 1
 
 
@@ -33,5 +37,7 @@ def extract(source: str) -> int:
         return 1
     for repair in programs[0].repairs:
         screen.print(terminal.safe(f"repair: {repair}"), soft_wrap=True)
+    if programs[0].lacks:
+        screen.print(terminal.safe(f"note: it {programs[0].lacks}"), soft_wrap=True)
     write_out(programs[0].source)
     return 0

@@ -4,7 +4,7 @@ from reprobisect.environments.cache import Cache, Entry
 from reprobisect.environments.catalog import PYTORCH_INDEX, Build, Catalog
 from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.gpu import Gpu, find_gpu
-from reprobisect.environments.inspection import active_environment, inspect_environment
+from reprobisect.environments.inspection import active_environment, find_interpreter, inspect_environment
 from reprobisect.environments.manager import Environments, Needs
 from reprobisect.environments.pairing import distributions_for
 from reprobisect.environments.pythons import Pythons
@@ -24,5 +24,6 @@ __all__ = [
     "active_environment",
     "distributions_for",
     "find_gpu",
+    "find_interpreter",
     "inspect_environment",
 ]

@@ -17,6 +17,14 @@ from reprobisect.model.text import one_line
 _DESCRIBE = Path(__file__).parent.parent / "guest" / "describe.py"
 
 
+def find_interpreter(executable: str | Path) -> Path:
+    found = shutil.which(executable)
+    if found is None:
+        raise UserError(f"{executable} is not an executable file; give --python an interpreter, like .venv/bin/python")
+    # Not resolved: a virtual environment's interpreter is a link out of it.
+    return Path(os.path.abspath(found))
+
+
 def inspect_environment(
     executable: str | Path, budget: Budget, package: str = "torch", imports: Sequence[str] = ()
 ) -> Environment:
@@ -24,11 +32,7 @@ def inspect_environment(
 
     Nothing is changed, but for the bytecode of `imports`, which only an install asks for.
     """
-    found = shutil.which(executable)
-    if found is None:
-        raise UserError(f"{executable} is not an executable file; give --python an interpreter, like .venv/bin/python")
-    # Not resolved: a virtual environment's interpreter is a link out of it.
-    path = Path(os.path.abspath(found))
+    path = find_interpreter(executable)
     try:
         done = call([path, "-E" if imports else "-BE", _DESCRIBE, package, *imports], budget)
     except OSError as error:

@@ -10,6 +10,7 @@ from reprobisect.intake import transcripts
 from reprobisect.intake.document import Passage
 from reprobisect.intake.indentation import reindent
 from reprobisect.intake.statements import Logical, Scanner, parse_within_limits, straighten
+from reprobisect.intake.typos import typo_at
 from reprobisect.rewrite import parses
 
 _OTHER_LANGUAGES = frozenset(
@@ -38,6 +39,8 @@ class Block:
     fenced: bool
     repairs: tuple[str, ...] = ()
     in_session: bool = False
+    broken_line: int | None = None
+    """The line at which it breaks off, if that was meant as code too."""
     followed_by: list[str] = field(default_factory=list)
     """The words and logs up to the next block."""
 
@@ -73,6 +76,7 @@ class _PassageReader:
         self._scanner = Scanner(self._lines)
         self._run: list[Logical] = []
         self._run_start = 0
+        self._run_repairs: list[str] = []
 
     def read(self) -> None:
         if self._passage.label in _OTHER_LANGUAGES and not any(line.startswith("import ") for line in self._lines):
@@ -128,7 +132,14 @@ class _PassageReader:
             self._run_start = self._run_start if self._run else number
             self._run.append(statement)
             return number + len(statement.lines)
+        typo = typo_at(self._scanner, number) if self._run and (self._fenced or self._run[-1].code) else None
+        if typo and typo.mended:
+            self._run.append(typo.mended)
+            self._run_repairs.append(f"{typo.repair} on line {self._passage.first_line + number}")
+            return number + 1
         self._end_run()
+        if typo and self._thread.blocks:
+            self._thread.blocks[-1].broken_line = self._passage.first_line + number
         if (command := transcripts.command_at(self._lines, number)) and parse_within_limits(command[0]):
             self._leave([line[:200].partition(" -c ")[0]], is_log=True)
             self._add(command[0], number)
@@ -161,6 +172,7 @@ class _PassageReader:
 
     def _end_run(self) -> None:
         run, self._run = self._run, []
+        repairs, self._run_repairs = tuple(self._run_repairs), []
         while run and (not run[-1].code or run[-1].opens_block or run[-1].code.startswith("@")):
             self._leave(run.pop().lines)
         if not run:
@@ -170,9 +182,9 @@ class _PassageReader:
         # Often only the first line loses its margin, when it is pasted after a space or selected from its first letter.
         but_first = _joined([run[0].at(0), Logical(tuple(textwrap.dedent(_joined(run[1:])).split("\n")))])
         if source := next((text for text in (as_written, but_first) if parse_within_limits(text)), None):
-            self._add(source, self._run_start)
+            self._add(source, self._run_start, repairs)
         elif parse_within_limits(source := _joined(reindent(run))):
-            self._add(source, self._run_start, ("restored the indentation",))
+            self._add(source, self._run_start, (*repairs, "restored the indentation"))
         else:
             self._leave([line for statement in run for line in statement.lines])
 

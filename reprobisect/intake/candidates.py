@@ -157,7 +157,8 @@ def _is_program(chain: _Chain) -> bool:
     only_import = not statements.strip() and bool(chain.imports) and chain.pieces[-1].failed
     is_marked = any(piece.block.fenced or piece.block.in_session for piece in chain.pieces)
     looks_like_ours = bool(chain.imports) or bool(re.search(r"\b(?:torch\w*|nn|F)\.", source))
-    return only_import or (has_call and (looks_like_ours or (is_marked and "=" in source + "=" * len(chain.needs))))
+    has_names = "=" in source or bool(chain.needs) or (bool(chain.defines) and chain.runs)
+    return only_import or (has_call and (looks_like_ours or (is_marked and has_names)))
 
 
 def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:
@@ -192,4 +193,5 @@ def _program(chain: _Chain) -> Program:
         repairs.insert(0, "turned the transcript into a script")
     elif len(blocks) > 1:
         repairs.insert(0, f"joined {len(blocks)} blocks of code")
-    return Program(source, tuple(repairs), origin=f"line {chain.pieces[0].block.line}", post=blocks[-1].post)
+    lacks = next((f"has a syntax error on line {block.broken_line}" for block in blocks if block.broken_line), None)
+    return Program(source, tuple(repairs), f"line {chain.pieces[0].block.line}", blocks[-1].post, lacks)

@@ -91,7 +91,7 @@ def _from_notebook(text: str, name: str) -> str | None:
     except RecursionError:
         raise UserError(f"{name} is JSON nested past the parser's limit; give the report as plain text") from None
     except ValueError:
-        if '"cell_type"' in text:
+        if '"cell_type"' in text or name.endswith(".ipynb"):
             raise UserError(f"{name} is a damaged notebook; save it again from Jupyter, or give its code") from None
         return None
     cells = notebook.get("cells")

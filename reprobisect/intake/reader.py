@@ -74,6 +74,8 @@ def _mend(program: Program, claim: Claim, available: Collection[str]) -> list[Pr
 
 
 def _note_gaps(program: Program) -> Program:
+    if program.lacks:
+        return program
     if missing := names.undefined(ast.parse(program.source)):
         return replace(
             program, lacks=f"uses {', '.join(f'`{name[:40]}`' for name in missing[:4])}, which the report never defines"

@@ -31,3 +31,7 @@ class Environment:
     @property
     def label(self) -> str:
         return f"{self.package} {self.version}" if self.version else f"Python {self.python}"
+
+    @property
+    def full_label(self) -> str:
+        return f"{self.label}, Python {self.python}" if self.version else self.label

@@ -70,6 +70,8 @@ class Duplicate:
     id: str
     title: str
     why: str
+    is_earlier: bool = True
+    """Its report was in the store before this one's, so it is the one to keep open."""
 
 
 @dataclass(frozen=True)

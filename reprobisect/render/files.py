@@ -1,5 +1,7 @@
 """The folder that a triage leaves behind."""
 
+import errno
+import json
 import os
 import tempfile
 from collections.abc import Mapping
@@ -49,15 +51,14 @@ class OutFolder:
                 trial.write(b"room")
         except OSError as error:
             raise self._refusal(error) from error
-        # Only beside our own result are files of these names ours to remove.
-        self._is_ours = (path / "result.json").is_file() and b'"schema"' in (path / "result.json").read_bytes()[:40]
+        self._ours = _written_before(path)
 
     def write(self, result: Result) -> None:
         files = files_of(result)
         self.add(files)
-        cells = (f"cells/{path.name}" for device in ("cpu", "cuda") for path in self.path.glob(f"cells/*_{device}.py"))
-        for stale in {*NAMES, *cells} - files.keys() if self._is_ours else ():
+        for stale in self._ours - files.keys():
             (self.path / stale).unlink(missing_ok=True)
+        self._ours = set(files)
 
     def add(self, files: Mapping[str, str]) -> None:
         try:
@@ -67,9 +68,18 @@ class OutFolder:
             raise self._refusal(error) from error
 
     def _refusal(self, error: OSError) -> UserError:
-        return UserError(
-            f"cannot write to {self.path} ({error.strerror}); free some space or give --out another folder"
-        )
+        room = "free some space or " if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        return UserError(f"cannot write to {self.path} ({error.strerror}); {room}give --out another folder")
+
+
+def _written_before(folder: Path) -> set[str]:
+    """The files that an earlier result there accounts for. Any other is the user's, whatever its name."""
+    try:
+        earlier = as_json.from_json(json.loads((folder / "result.json").read_bytes()))
+    except (OSError, ValueError, RecursionError):
+        return set()
+    cells = {as_json.cell_file(cell.mode, cell.device) for cell in earlier.matrix or ()}
+    return {*files_of(earlier), *(cells & {f"cells/{path.name}" for path in folder.glob("cells/*.py")})}
 
 
 def _replace(path: Path, content: str) -> None:

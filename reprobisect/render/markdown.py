@@ -63,7 +63,7 @@ def to_markdown(result: Result, command: str | None = None, most: int | None = N
 
 
 def _sections(result: Result, command: str | None) -> Iterator[str]:
-    yield f"**{words.HEADLINES[result.status]}.** {text(result.reason)}"
+    yield f"**{words.headline(result)}.** {text(result.reason)}"
     if result.stopped:
         yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
     if newest := words.newest(result):
@@ -114,7 +114,7 @@ def _link(label: str, url: str | None) -> str:
 
 def _details(result: Result, command: str | None) -> Iterator[str]:
     if result.environment:
-        yield f"- Ran on {text(result.environment.label, 80)}, Python {text(result.environment.python, 20)}"
+        yield f"- Ran on {text(result.environment.full_label, 110)}"
     if result.claimed:
         yield f"- The report claims {code(result.claimed)}"
     if result.failure and result.failed_runs:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.console import Console
@@ -13,7 +14,7 @@ from rich.text import Text
 from reprobisect.model import Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import words
-from reprobisect.render.files import NAMES
+from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
 _MOST_PROGRAM_LINES = 30
@@ -39,9 +40,10 @@ def verdict_text(verdict: Verdict | None) -> Text:
     return Text(verdict, _COLOURS[verdict]) if verdict else Text("-", "dim")
 
 
-def show(result: Result, folder: Path | None, screen: Console) -> None:
+def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tuple[str, str]] = ()) -> None:
+    """`more` are remarks, each with its label."""
     colour = "bold red" if result.status is Status.REPRODUCED else "bold yellow"
-    screen.print(Text.assemble((f"{words.HEADLINES[result.status]}. ", colour), safe(result.reason)))
+    screen.print(Text.assemble((f"{words.headline(result)}. ", colour), safe(result.reason)))
     if newest := words.newest(result):
         screen.print(safe(newest))
     if result.matrix:
@@ -51,12 +53,10 @@ def show(result: Result, folder: Path | None, screen: Console) -> None:
     if result.bisect:
         _show_timeline(result, screen)
     screen.print()
-    for label, remark in words.remarks(result):
+    for label, remark in (*words.remarks(result), *more):
         screen.print(Text.assemble((f"{label}: ", "bold"), safe(remark)))
     if folder:
-        files = ", ".join(
-            sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name in (*NAMES, "cells"))
-        )
+        files = ", ".join(sorted({"".join(name.partition("/")[:2]) for name in files_of(result)}))
         screen.print(Text.assemble(("Files: ", "bold"), safe(f"{folder} ({files})")), soft_wrap=True)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from reprobisect.model import Boundary, Cell, Commit, Result, Status, Verdict
 from reprobisect.model.text import count
 
-HEADLINES = {
+_HEADLINES = {
     Status.REPRODUCED: "Reproduced",
     Status.NOT_REPRODUCED: "Not reproduced",
     Status.DIFFERENT_FAILURE: "A different failure",
@@ -13,6 +13,11 @@ HEADLINES = {
     Status.NO_CODE: "No code",
 }
 LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
+
+
+def headline(result: Result) -> str:
+    has_no_verdict = result.stopped and result.status is Status.CANNOT_RUN and result.program is None
+    return "Unfinished" if has_no_verdict else _HEADLINES[result.status]
 
 
 def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Verdict | None, str]]:

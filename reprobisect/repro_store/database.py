@@ -89,9 +89,11 @@ class Database:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
+            is_no_folder = isinstance(error, FileExistsError | NotADirectoryError)
+            mending = "" if is_no_folder else "free some space or mend its permissions, or "
             raise UserError(
                 f"the store {self._path} cannot be used ({getattr(error, 'strerror', None) or error}); "
-                "free some space or mend its permissions, or point REPROBISECT_HOME at another folder"
+                f"{mending}point REPROBISECT_HOME at another folder"
             ) from error
         except sqlite3.DatabaseError as error:
             raise damaged(self._path, error) from error

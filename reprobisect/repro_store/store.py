@@ -18,6 +18,9 @@ from reprobisect.repro_store.database import Database, damaged
 from reprobisect.repro_store.fingerprints import REASONS, SUFFICIENT
 
 _COLUMNS = "id, finished, started, name, title, issue, status, mode, version, reason"
+_SEARCHED = """lower(name || ' ' || title || ' ' || reason || ' ' ||
+    (SELECT content FROM documents WHERE triage = number AND documents.name = 'report'))"""
+_MOST_WORDS = 50
 _MOST_DUPLICATES = 5
 
 
@@ -106,19 +109,17 @@ class Store:
         skip: int = 0,
     ) -> list[Entry]:
         """The newest first."""
-        filters = {
-            "NOT finished AND ?": status == "unfinished",
-            "finished AND status = ?": status != "unfinished" and status,
-            "mode = ?": mode,
-            "instr(lower(name || ' ' || title || ' ' || reason || ' ' || "
-            "(SELECT content FROM documents WHERE triage = number AND documents.name = 'report')), lower(?))": text,
-        }
-        chosen = {condition: value for condition, value in filters.items() if value}
-        query = (
-            f"SELECT {_COLUMNS} FROM triages WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ? OFFSET ?"
-        )
+        filters = [
+            ("NOT finished AND ?", status == "unfinished"),
+            ("finished AND status = ?", status != "unfinished" and status),
+            ("mode = ?", mode),
+            *((f"instr({_SEARCHED}, lower(?))", word) for word in (text or "").split()[:_MOST_WORDS]),
+        ]
+        chosen = [(condition, value) for condition, value in filters if value]
+        where = " AND ".join(condition for condition, _ in chosen) or "1"
+        query = f"SELECT {_COLUMNS} FROM triages WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
         with self._database.reading() as connection:
-            return [_entry(row) for row in connection.execute(query, [*chosen.values(), limit, skip])]
+            return [_entry(row) for row in connection.execute(query, [*(value for _, value in chosen), limit, skip])]
 
     def entry(self, triage: str) -> Entry:
         with self._database.reading() as connection:
@@ -155,34 +156,27 @@ class Store:
             raise damaged(self.home, error) from error
 
     def duplicates(self, fingerprints: Mapping[str, str], but: str = "") -> tuple[Duplicate, ...]:
-        """Those with the most in common first."""
+        """One triage of each other report. Those that came before this report stand first, by how much they share."""
         shared: dict[int, list[str]] = defaultdict(list)
-        found = []
+        found: dict[int | None, tuple[int, Duplicate]] = {}
         with self._database.reading() as connection:
             for kind in (kind for kind in SUFFICIENT if kind in fingerprints):
-                query = "SELECT triage FROM fingerprints WHERE kind = ? AND value = ? ORDER BY triage DESC LIMIT 50"
+                query = "SELECT triage FROM fingerprints WHERE kind = ? AND value = ? ORDER BY triage LIMIT 50"
                 for (number,) in connection.execute(query, [kind, fingerprints[kind]]):
                     shared[number].append(kind)
-            for number, kinds in shared.items():
-                query = "SELECT 1 FROM fingerprints WHERE kind = ? AND value = ? AND triage = ?"
-                kinds += [
-                    k
-                    for k, value in fingerprints.items()
-                    if k not in SUFFICIENT and connection.execute(query, [k, value, number]).fetchone()
-                ]
-                triage, name, title = connection.execute(
-                    "SELECT id, name, title FROM triages WHERE number = ?", [number]
-                ).fetchone()
-                is_rerun = "source" in kinds
-                kinds = [kind for kind in kinds if kind in REASONS and not (kind == "message" and "signature" in kinds)]
-                if triage != but and not is_rerun:
-                    found.append(
-                        (
-                            len(kinds),
-                            Duplicate(triage, one_line(title or name, 80), "; ".join(REASONS[kind] for kind in kinds)),
-                        )
-                    )
-        return tuple(duplicate for _, duplicate in sorted(found, key=lambda entry: -entry[0])[:_MOST_DUPLICATES])
+            ours = _first_of_report(connection, fingerprints.get("source"))
+            for number, kinds in sorted(shared.items()):
+                query = """SELECT id, triages.name, title, content FROM triages
+                    JOIN documents ON triage = number AND documents.name = 'source' WHERE number = ?"""
+                triage, name, title, source = connection.execute(query, [number]).fetchone()
+                theirs = _first_of_report(connection, source) or number
+                reasons = _reasons(connection, number, kinds, fingerprints)
+                if triage != but and theirs != ours and len(reasons) > found.get(theirs, (0,))[0]:
+                    is_earlier = ours is None or theirs < ours
+                    twin = Duplicate(triage, one_line(title or name, 80), "; ".join(reasons), is_earlier)
+                    found[theirs] = len(reasons), twin
+        ranked = sorted(found.values(), key=lambda entry: (not entry[1].is_earlier, -entry[0]))
+        return tuple(twin for _, twin in ranked[:_MOST_DUPLICATES])
 
     def add_recheck(self, triage: str, version: str, verdict: Verdict, detail: str) -> None:
         with self._database.writing() as connection:
@@ -241,6 +235,24 @@ class Record(Memo):
                 connection.execute("DELETE FROM memos WHERE triage = ?", [self._number])
 
 
+def _first_of_report(connection: sqlite3.Connection, source: str | None) -> int | None:
+    query = "SELECT min(triage) FROM fingerprints WHERE kind = 'source' AND value = ?"
+    first: int | None = connection.execute(query, [source]).fetchone()[0]
+    return first
+
+
+def _reasons(
+    connection: sqlite3.Connection, number: int, sufficient: list[str], fingerprints: Mapping[str, str]
+) -> list[str]:
+    query = "SELECT 1 FROM fingerprints WHERE kind = ? AND value = ? AND triage = ?"
+    weighty = [
+        kind
+        for kind, value in fingerprints.items()
+        if kind in REASONS and kind not in SUFFICIENT and connection.execute(query, [kind, value, number]).fetchone()
+    ]
+    return [REASONS[kind] for kind in (*sufficient, *weighty) if not (kind == "message" and "signature" in sufficient)]
+
+
 def _put_documents(connection: sqlite3.Connection, number: int | None, documents: Mapping[str, str]) -> None:
     connection.executemany(
         "INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", [(number, *item) for item in documents.items()]
@@ -248,10 +260,15 @@ def _put_documents(connection: sqlite3.Connection, number: int | None, documents
 
 
 def _number(connection: sqlite3.Connection, triage: str) -> int:
-    row = connection.execute("SELECT number FROM triages WHERE id = ?", [one_line(triage)]).fetchone()
-    if row is None:
-        raise UserError(f"the store has no triage {one_line(triage, 40)}; `reprobisect list` shows those that it has")
-    return int(row[0])
+    """As with git's hashes, a start that only one id has is enough."""
+    start = one_line(triage, 40)
+    query = "SELECT number, id FROM triages WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 2"
+    rows = connection.execute(query, [start, f"{start}~"]).fetchall() if start else []
+    if not rows:
+        raise UserError(f"the store has no triage {start}; `reprobisect list` shows those that it has")
+    if len(rows) > 1 and rows[0][1] != start:
+        raise UserError(f"several triages start with {start}; give more of the id")
+    return int(rows[0][0])
 
 
 def _entry(row: tuple[object, ...]) -> Entry:

@@ -144,7 +144,12 @@ class Reproducer:
                 if obstacle(failure) and failure.type != NOT_EXERCISED
                 else f"On {self.environment.label}, {why}."
             )
-            return Finding(Status.CANNOT_RUN, reason, program, failure, ask=_ASK_FOR_SCRIPT)
+            if failure.type != "ModuleNotFoundError" or not obstacle(failure):
+                return Finding(Status.CANNOT_RUN, reason, program, failure, ask=_ASK_FOR_SCRIPT)
+            is_torch = "named 'torch" in (failure.message or "")
+            remedy = "add it with --with" if self.environment.home else "install it in your environment"
+            reason += f" {remedy.capitalize()}." if is_torch else f" If it is a public package, {remedy}."
+            return Finding(Status.CANNOT_RUN, reason, program, failure, ask=None if is_torch else _ASK_FOR_SCRIPT)
         if program.lacks or agreement.is_trivial(failure):
             reason = f"The program {program.lacks or 'is incomplete'}; it stops with {failure}."
             return Finding(Status.CANNOT_RUN, reason, program, failure, ask=_ASK_FOR_SCRIPT)

@@ -21,5 +21,5 @@ def standalone(source: str, failure: Failure, environment: Environment, timeout:
         watchdog = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
         source = names.after_imports(names.with_import(source, "faulthandler"), f"\n{watchdog}")
     # A comment on the first two lines could declare an encoding, so the program's words come third.
-    header = f"# Fails on {one_line(environment.label, 60)}, Python {one_line(environment.python, 20)}.\n#\n"
+    header = f"# Fails on {one_line(environment.full_label, 90)}.\n#\n"
     return f"{header}# {one_line(str(failure), 108)}\n{source}"
