@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
-from reprobisect.model import Environment, Report, Result, Status, Stopped, Verdict
+from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.reproduce import Finding, Reproducer, UserCheck, without_running
 from reprobisect.rewrite import Parsed, finish
@@ -85,7 +85,7 @@ class Triage:
             self._builds = bisect.Builds(
                 self._source, self._oracle, self.bench.environments, self._needs, self.bench.progress, self.bench.memo
             )
-            shown = self._standalone(program.source)
+            shown = self._standalone(program.source, failure)
         mode = program and matrix.written_for(Parsed(program.source), failure.lines if failure else ())[0]
         self._update(
             status=finding.status,
@@ -100,10 +100,8 @@ class Triage:
         self.bench.progress.say(finding.reason)
         return finding.status is Status.REPRODUCED
 
-    def _standalone(self, source: str) -> str:
-        return finish.standalone(
-            source, self._oracle.signature.failure, self._environment, self.bench.runner.timeout_for(source)
-        )
+    def _standalone(self, source: str, failure: Failure) -> str:
+        return finish.standalone(source, failure, self._environment, self.bench.runner.timeout_for(source))
 
     def _cells(self, source: str, finding: Finding | None = None) -> matrix.Matrix:
         """With a finding, the bug has not been seen, and the cells look for one."""
@@ -176,7 +174,9 @@ class Triage:
         original = self.result.program
 
         def keep(small: minimizer.Smaller) -> None:
-            self._update(program=self._standalone(small.source), original=original, minimized=small.figures)
+            self._update(
+                program=self._standalone(small.source, small.failure), original=original, minimized=small.figures
+            )
 
         minimizer.minimize(self._source, self._oracle, self._passing_build(), self.bench.progress, keep)
 

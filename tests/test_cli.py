@@ -237,3 +237,8 @@ def test_a_missing_torch_is_not_blamed_on_the_reporter():
     result = triage("import torch\ntorch.ones(1)\n")
     assert (result["status"], result["ask"]) == ("cannot_run", None)
     assert result["reason"].endswith("Install it in your environment.")
+
+
+def test_the_header_quotes_the_minimized_programs_own_failure():
+    result = triage("import ctypes\naddress = 1\nprint('text:', ctypes.string_at(address))\n", command="minimize")
+    assert "# SIGSEGV in `ctypes.string_at(1)`" in result["program"]

@@ -27,6 +27,7 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
         (statements.drop_decorations, "@d\ndef f(x: int) -> int:\n    return x", "return", "def f(x):\n    return x"),
         (expressions.hoist_operands, "f(g(x).relu() + y)", "f(x)", None),
         (expressions.hoist_operands, "f(g(x).relu() + y)", "g(x)", "g(x)"),
+        (expressions.hoist_operands, "f(1).shape", "f(1)", "f(1)"),
         (expressions.drop_arguments, "f(1, 2, k=3, j=4)", "j=4", "f(j=4)"),
         (expressions.drop_elements, "f([1, 2, 3, 4, 5])", "4", "f([4])"),
         (expressions.drop_parameters, "def f(a, b):\n    return b\nf(1, 2)", "2)", "def f(b):\n    return b\nf(2)"),
@@ -127,3 +128,9 @@ def test_ten_times_the_statements_take_few_more_runs():
         return len(tried)
 
     assert runs(400) <= 3 * runs(40)
+
+
+def test_a_list_goes_straight_to_the_element_that_broadcasts():
+    engine = Engine(tidy("f([1, 2, 3])"), lambda candidate: "2" in candidate and candidate.count(",") != 1)
+    engine.apply(expressions.drop_elements)
+    assert engine.best == "f([2])\n"

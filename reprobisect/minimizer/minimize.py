@@ -12,7 +12,7 @@ from reprobisect.minimizer.passes import tensors
 from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy
 from reprobisect.minimizer.trial import Trial
-from reprobisect.model import Environment, Kind, Minimized, Mode, Progress, Verdict
+from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress, Verdict
 from reprobisect.oracle import Oracle, messages
 from reprobisect.rewrite import Parsed, finish, harness, modes
 from reprobisect.runner import compiles
@@ -29,6 +29,8 @@ _SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\((\d+)\)\n")
 class Smaller:
     source: str
     figures: Minimized
+    failure: Failure
+    """In this program's own words, once it has been verified."""
 
 
 def minimize(
@@ -208,4 +210,4 @@ class _Reduction:
         if tokens(source) > tokens(self.original):
             source = self.original
         figures = Minimized(trial.runs, complete, tokens(self.original), tokens(source), tuple(controls))
-        self.keep(Smaller(finish.formatted(source), figures))
+        self.keep(Smaller(finish.formatted(source), figures, trial.verified.get(source, self.oracle.signature.failure)))

@@ -38,6 +38,8 @@ class Trial:
     """Where there is no control: something of the program that no edit may change."""
     expected: object = None
     runs: int = 0
+    verified: dict[str, Failure] = field(default_factory=dict)
+    """How each whole program failed in a new interpreter."""
     _counter: "count[int]" = field(default_factory=lambda: count(1))
 
     def __call__(self, source: str) -> bool:
@@ -68,9 +70,11 @@ class Trial:
         warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
         judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
         seen = judgement.outcome.failure if judgement.outcome else None
-        return (
-            judgement.verdict is Verdict.FAIL and seen is not None and _as_severe(self.oracle.signature.failure, seen)
-        )
+        if judgement.verdict is not Verdict.FAIL or seen is None or not _as_severe(self.oracle.signature.failure, seen):
+            return False
+        if cold:
+            self.verified[self.whole(source)] = seen
+        return True
 
     def passes_in_eager(self, source: str) -> bool:
         return self.run(_in_eager(source)).clean

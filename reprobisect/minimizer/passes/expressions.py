@@ -43,6 +43,8 @@ def _operands(program: Traced, node: cst.CSTNode) -> list[cst.BaseExpression]:
         return [node.left]
     if isinstance(node, cst.Subscript) and observe.is_read(program, node):
         return [node.value]
+    if isinstance(node, cst.Attribute) and isinstance(program.parent(node), cst.Expr):
+        return [node.value]
     if isinstance(node, cst.Tuple | cst.List) and observe.is_read(program, node):
         return [element.value for element in node.elements[:3] if not _is_literal(element.value)]
     if isinstance(node, cst.Call):
@@ -113,7 +115,10 @@ def drop_elements(program: Traced) -> Iterator[Change]:
         else:
             continue
         half = len(items) // 2
-        for kept in [items[:half], items[half:]] if len(items) > 3 else []:
+        halves = [items[:half], items[half:]] if len(items) > 3 else []
+        # One element broadcasts, where two of three fit nothing.
+        alone = [[item] for item in items] if isinstance(node, cst.List) and 2 < len(items) <= 8 else []
+        for kept in (*alone, *halves):
             rewrites.append((node, Edit(*program.span(node), frame.format(", ".join(kept)))))
         for index in range(len(items)) if 1 < len(items) <= 8 else ():
             edit = Edit(*program.span(node), frame.format(", ".join(items[:index] + items[index + 1 :])))
