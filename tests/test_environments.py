@@ -40,6 +40,19 @@ def test_two_processes_get_one_working_environment_with_bytecode(index):
     assert "gadget 1.0.1+cpu" in cli("env", "list").stdout
 
 
+def test_one_run_pays_only_for_the_bytecode_of_the_import(index):
+    index.add("gadget", "1.0.0", {"gadget/__init__.py": "", "gadget/rare.py": ""})
+    manager = environments(index)
+    build = manager.catalog.find("gadget", "1.0.0")
+
+    def compiled(for_one_run):
+        with manager.get(build, Needs(compiles=False), for_one_run) as environment:
+            return {path.name.partition(".")[0] for path in environment.home.glob("lib/*/*/gadget/*/*.pyc")}
+
+    assert compiled(True) == {"__init__"}
+    assert compiled(False) == {"__init__", "rare"}
+
+
 def test_a_half_installed_environment_is_never_used(index):
     publish(index, "1.0.0")
     home = Path(get("latest").stdout.strip()).parent.parent

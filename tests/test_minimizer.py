@@ -12,7 +12,9 @@ from reprobisect.minimizer.engine import Engine, Traced
 from reprobisect.minimizer.passes import expressions, inlining, statements, tensors
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
-from reprobisect.rewrite import Edit, names
+from reprobisect.minimizer.trial import Trial
+from reprobisect.model import Outcome
+from reprobisect.rewrite import Edit, Parsed, names
 
 SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
 
@@ -134,3 +136,11 @@ def test_a_list_goes_straight_to_the_element_that_broadcasts():
     engine = Engine(tidy("f([1, 2, 3])"), lambda candidate: "2" in candidate and candidate.count(",") != 1)
     engine.apply(expressions.drop_elements)
     assert engine.best == "f([2])\n"
+
+
+def test_values_are_observed_in_eager():
+    ran = []
+    trial = Trial(None, None)
+    trial.run = lambda source, probe: ran.append(source) or Outcome()
+    trial.observe(Parsed("import torch\ntorch.compile(abs)(torch.ones(1))\n"))
+    assert ("_probe_" in ran[0], ".compile" in ran[0]) == (True, False)

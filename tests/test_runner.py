@@ -1,8 +1,10 @@
+import os
 import socket
 import subprocess
 import sys
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -10,6 +12,7 @@ import pytest
 
 from reprobisect.model import Budget, Kind, Stopped
 from reprobisect.runner import Sandbox, sandbox_problem
+from reprobisect.runner.compiler_cache import CompilerCache
 from tests.conftest import COMMAND, ROOT
 
 
@@ -183,3 +186,17 @@ def test_no_process_outlives_a_killed_command():
         command.kill()
     assert started
     assert eventually(lambda: not running(marker))
+
+
+def test_the_compiler_cache_of_a_users_environment_lies_outside_it_and_ages_out(plain_python, tmp_path):
+    def cache_for(version):
+        return CompilerCache(replace(plain_python, versions={"torch": version}), tmp_path / "compilers")
+
+    first = cache_for("1")
+    assert (first.is_worth_filling(False), first.is_worth_filling(False)) == (False, True)
+    [oldest] = (tmp_path / "compilers").iterdir()
+    os.utime(oldest, (0, 0))
+    assert cache_for("2").is_worth_filling(True)
+    assert oldest.exists()
+    cache_for("3")
+    assert not oldest.exists()

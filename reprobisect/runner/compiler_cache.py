@@ -6,6 +6,7 @@ Only our own program ever writes the stored cache. Each worker gets a copy, whic
 import contextlib
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from reprobisect.model import Environment, Memo
@@ -13,6 +14,7 @@ from reprobisect.runner.sandbox import USER
 
 _IN_SCRATCH = Path("tmp") / f"torchinductor_{USER}"
 _KEPT_FOR_USERS_ENVIRONMENTS = 2
+_MAY_BE_IN_USE_S = 3600
 
 
 class CompilerCache:
@@ -49,5 +51,6 @@ def _folder_among(parent: Path, environment: Environment) -> Path:
     folder.touch()
     with contextlib.suppress(OSError):
         for stale in sorted(parent.iterdir(), key=lambda other: -other.stat().st_mtime)[_KEPT_FOR_USERS_ENVIRONMENTS:]:
-            shutil.rmtree(stale)
+            if time.time() - stale.stat().st_mtime > _MAY_BE_IN_USE_S:
+                shutil.rmtree(stale)
     return folder
