@@ -141,6 +141,8 @@ class Triage:
                 self._update(newest=self._builds.probe(newest))
         except (Unavailable, InstallFailed) as error:
             self.bench.note(f"the newest release was not tried: {error}")
+        if "minimize" in self.bench.settings.stages:
+            self._passing_build()  # Its lease keeps the bisection's installs from evicting the minimizer's control.
 
     def _matrix(self) -> None:
         cells = self.result.matrix or self._cells(self._source).ordered

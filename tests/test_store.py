@@ -161,12 +161,15 @@ def test_duplicates_are_named_with_the_reason():
 
 
 @pytest.mark.parametrize(
-    "error",
-    ["Error(s) in loading state_dict for Net:", "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `f(h)`"],
+    ("error", "twins"),
+    [
+        ("Error(s) in loading state_dict for Net:", 0),
+        ("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `f(h)`", 0),
+        ("No kernel of aten::fill takes these arguments: int, NoneType, Device", 1),
+        ("i < n INTERNAL ASSERT FAILED at pool.cpp:7, the window of the last row is out of range", 1),
+    ],
 )
-def test_an_error_with_many_causes_makes_no_duplicate(error):
-    for title in ("One", "Another"):
-        pasted = (
-            f'# {title}\n```\nTraceback (most recent call last):\n  File "a.py", line 1\nRuntimeError: {error}\n```'
-        )
-        assert triage(pasted)["duplicates"] == []
+def test_only_an_error_with_few_causes_makes_a_duplicate(error, twins):
+    traceback = f'```\nTraceback (most recent call last):\n  File "a.py", line 1\nRuntimeError: {error}\n```'
+    triage(f"# One\n{traceback}")
+    assert len(triage(f"# Another\n{traceback}")["duplicates"]) == twins

@@ -100,10 +100,10 @@ def recheck(
         for change in changes
     ]
     rows = [
-        [c.group, c.entry.id, c.probe.version if c.probe else "", c.entry.name, c.entry.title, c.detail]
+        [c.group, c.entry.id, c.probe.version if c.probe else "", _named(c.entry.name, c.entry.title), c.detail]
         for c in changes
     ]
-    _present("recheck", ["group", "id", "on", "report", "title", "detail"], rows, data, folder, wants_json)
+    _present("recheck", ["group", "id", "on", "report", "detail"], rows, data, folder, wants_json)
     return int(any(change.probe is None for change in changes))
 
 
@@ -125,9 +125,14 @@ def sweep(
     # Ray tells of lost nodes on stdout, which is for the table.
     with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):
         found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)
-    rows = [[row.group, row.id or "", row.report, row.title, row.detail] for row in found]
-    _present("sweep", ["group", "id", "report", "title", "detail"], rows, codec.encode(found), folder, wants_json)
+    rows = [[row.group, row.id or "", _named(row.report, row.title), row.detail] for row in found]
+    _present("sweep", ["group", "id", "report", "detail"], rows, codec.encode(found), folder, wants_json)
     return int(any(row.group == "not triaged" for row in found))
+
+
+def _named(report: str, title: str) -> str:
+    """An issue's number says nothing by itself."""
+    return f"{report} {title}".strip() if re.fullmatch(rf"{REPOSITORY}#\d+", report) else report
 
 
 def _reports(

@@ -22,7 +22,7 @@ SUFFICIENT = ("program", "signature", "message")
 _GENERIC = re.compile(
     r"size of tensor|shapes cannot be multiplied|is invalid for input of size|out of (?:range|memory|bounds for dim)"
     r"|device-side assert|illegal memory access|not close|same device|expected scalar type"
-    r"|unsupported operand|NoneType|in loading state_dict|CUDA error|CUBLAS_STATUS|cuDNN error|NCCL error"
+    r"|unsupported operand|'NoneType' object|not NoneType|in loading state_dict|CUDA error|CUBLAS_STATUS|cuDNN error|NCCL error"
     r"|does not require grad|modified by an inplace operation|through the graph a second time|DataLoader worker"
     r"|and weight type|must have the same dtype",
     re.IGNORECASE,
@@ -58,7 +58,9 @@ def fingerprints(result: Result, report: Report, issue: str | None) -> dict[str,
 
 
 def _is_distinctive(message: str) -> bool:
-    return messages.is_telling(message) and not _GENERIC.search(messages.gist(message))
+    # An internal assertion has one cause, whichever common words it uses.
+    line = messages.gist(message)
+    return messages.is_telling(message) and ("INTERNAL ASSERT" in line or not _GENERIC.search(line))
 
 
 def _message(message: str) -> object:
