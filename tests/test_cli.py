@@ -242,3 +242,18 @@ def test_a_missing_torch_is_not_blamed_on_the_reporter():
 def test_the_header_quotes_the_minimized_programs_own_failure():
     result = triage("import ctypes\naddress = 1\nprint('text:', ctypes.string_at(address))\n", command="minimize")
     assert "# SIGSEGV in `ctypes.string_at(1)`" in result["program"]
+
+
+def test_without_a_control_other_tests_go_and_the_checked_call_stays():
+    code = """\
+import math, unittest
+def check(x):
+    unittest.TestCase().assertEqual(math.trunc(x), math.floor(x))
+def test_positive():
+    check(1.5)
+def test_negative():
+    check(-1.5)
+"""
+    program = triage(code, command="minimize")["program"]
+    assert "assertEqual(math.trunc(-1.5), math.floor(-1.5))" in program
+    assert program.count("1.5") == 2

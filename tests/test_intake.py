@@ -278,3 +278,17 @@ def test_a_block_that_defines_and_calls_is_a_program_without_an_import():
     assert (
         "import json" in first("Fails:\n```python\ndef read(text):\n    return json.loads(text)\nread('{')\n```").source
     )
+
+
+@pytest.mark.parametrize(
+    ("words", "version"),
+    [
+        ("Version 2.6.0. It fails.", "2.6.0"),
+        ("On 2.5.1 it works, on 2.6.0 it fails.", "2.6.0"),
+        ("It prints:\n\n    2.6.0+cu124", "2.6.0"),
+        ("Name: numpy\nVersion: 1.26.4", None),
+        ("On 2.5 GB of data it fails.", None),
+    ],
+)
+def test_a_version_with_no_package_named(words, version):
+    assert read_report(f"{words}\n```\n{PROGRAM}```".encode(), "report").claim.versions.get("torch") == version

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reprobisect.minimizer import passes
 from reprobisect.minimizer.check import skeleton
 from reprobisect.minimizer.engine import Engine, Traced
-from reprobisect.minimizer.passes import expressions, inlining, statements, tensors
+from reprobisect.minimizer.passes import expressions, inlining, parameters, statements, tensors
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
 from reprobisect.minimizer.trial import Trial
@@ -32,7 +32,19 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
         (expressions.hoist_operands, "f(1).shape", "f(1)", "f(1)"),
         (expressions.drop_arguments, "f(1, 2, k=3, j=4)", "j=4", "f(j=4)"),
         (expressions.drop_elements, "f([1, 2, 3, 4, 5])", "4", "f([4])"),
-        (expressions.drop_parameters, "def f(a, b):\n    return b\nf(1, 2)", "2)", "def f(b):\n    return b\nf(2)"),
+        (
+            parameters.drop_optional_parameters,
+            "def f(a, b=2, *c, d=3, **e):\n    g(b, d)\nf(1)",
+            "f(1)",
+            "def f(a):\n    g(2, 3)\nf(1)",
+        ),
+        (parameters.drop_optional_parameters, "def f(a=1, b=2):\n    g(a)\nf()", "b=2", "def f(b=2):\n    g(1)\nf()"),
+        (expressions.unroll_comprehensions, "g(*(f(k) for k in (1, 2) if k), 3)", "2", "g(f(2), 3)"),
+        (expressions.unroll_comprehensions, "g(f(k) for k in range(9))", "f(", "g([f(0)])"),
+        (expressions.hoist_operands, "g((y := f(1)))", "g(", "g(f(1))"),
+        (statements.unwrap_blocks, "match f():\n    case 1:\n        g()\n    case _:\n        h()", "h()", "h()"),
+        (statements.delete_other_tests, "f()\ntest_a()\nT('test_b').debug()\ntest_c()", "test_c", "f()\ntest_c()"),
+        (parameters.drop_parameters, "def f(a, b):\n    return b\nf(1, 2)", "2)", "def f(b):\n    return b\nf(2)"),
         (inlining.inline_variables, "a = 1 + 2\nf(a * 3)", "3", "f((1 + 2) * 3)"),
         (inlining.inline_functions, "def f(a):\n    b = a + 1\n    return g(b)\nh(f(2))", "h(", "b = 2 + 1\nh(g(b))"),
         (inlining.inline_functions, "def f(a):\n    return a + 1\nh(f)", "h(", "h(lambda a: a + 1)"),

@@ -15,20 +15,23 @@ from .program import Note
 
 # A place in a loop is described on its first visits only; later ones just go into its digest.
 DESCRIBED_VISITS = 4
+DIGESTED_VISITS = 200
 LISTED_ELEMENTS = 128
 
 
 def probe(execute: Callable[[], None], note: Note) -> None:
     visits: collections.Counter[int] = collections.Counter()
     digests: dict[int, Any] = collections.defaultdict(hashlib.sha1)
+    latest: dict[int, str] = {}
     went_nan = set()
 
     def record(place: int, value: Any) -> Any:
         visits[place] += 1
-        if visits[place] <= 200:
+        if visits[place] <= DIGESTED_VISITS:
             with contextlib.suppress(Exception):  # Fake, sparse and subclassed tensors refuse all sorts of things.
                 facts = describe(value)
-                digests[place].update(facts.get("digest", "").encode())
+                latest[place] = facts.get("digest", "")
+                digests[place].update(latest[place].encode())
                 if facts.get("nan"):
                     went_nan.add(place)
                 if visits[place] <= DESCRIBED_VISITS:
@@ -40,7 +43,9 @@ def probe(execute: Callable[[], None], note: Note) -> None:
         execute()
     finally:
         for place, number in visits.items():
-            note(place=place, visits=number, digest=digests[place].hexdigest(), nan=place in went_nan)
+            whole = digests[place].hexdigest()
+            last = latest.get(place, "") if number <= DIGESTED_VISITS else whole
+            note(place=place, visits=number, digest=whole, last=last, nan=place in went_nan)
 
 
 def describe(value: Any, depth: int = 0) -> dict[str, Any]:

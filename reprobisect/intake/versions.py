@@ -22,6 +22,10 @@ _MOVED_TO = re.compile(
     rf"|broken? (?:in|on)|fails? (?:in|on|with)) {_VERSION}",
     re.IGNORECASE,
 )
+# With no package named, only a whole version that opens a clause. `Version: X` may be `pip show` of anything.
+_UNNAMED = re.compile(
+    r"\W{0,8}(?:(?:version|on|using) (?=v?\d+\.\d+\.\d)|(?=[\d.]{5,8}\+c[pu]))" + _VERSION, re.IGNORECASE
+)
 _WAS_FINE = re.compile(
     r"(?<!not )(?<!n't )\b(?:work(?:s|ed|ing)?|fine|pass(?:es|ed)|ok|correct(?:ly)?|fixed"
     r"|used to|downgrad\w+|older|previous)\b",
@@ -65,7 +69,8 @@ def _torch(lines: Sequence[str]) -> str | None:
             below = next((text for text in lines[number + 1 : number + 5] if text.strip("` ")), "")
             if (found := _BARE.match(below.strip("`*- "))) and _is_torch(found[1]):
                 return found[1]
-    return next((found[1] for line in lines if (found := _MOVED_TO.search(line)) and _is_torch(found[1])), None)
+    hints = (*map(_MOVED_TO.search, lines), *map(_UNNAMED.match, clauses))
+    return next((found[1] for found in hints if found and _is_torch(found[1])), None)
 
 
 def _is_torch(version: str) -> bool:

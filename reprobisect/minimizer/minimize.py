@@ -1,5 +1,6 @@
 """A whole reduction: choose the cheapest way to fail, find the controls, reduce, and verify."""
 
+import ast
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import tensors
 from reprobisect.minimizer.size import tokens
-from reprobisect.minimizer.tidy import tidy
+from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress, Verdict
 from reprobisect.oracle import Oracle, messages
@@ -20,9 +21,12 @@ from reprobisect.runner import compiles
 _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
 """In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
+_WORTH_A_LATE_LEAP = 100
+_LIBRARY = re.compile(r"torch(?:audio|vision)|nn\.(?!Module)")
+_OTHER_SEEDS = range(101, 107)
 _SLOW_S = 0.5
 _ABOUT_INPUT = re.compile(r"(?i)size|shape|dim|bound|range|length|type|empty|index|must be|expected")
-_SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\((\d+)\)\n")
+_SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\(\d+\)\n")
 
 
 @dataclass(frozen=True)
@@ -129,59 +133,53 @@ class _Reduction:
         engine = Engine(start, self._trial, self._trial.observe, allowed, self.oracle.runner.jobs, self._gained)
         if self._trial.invariant == "checked values":
             engine.reduce(passes.KEEPS_MEANING)
-            return
-        self._restructure(engine)
+        else:
+            self._reduce_freely(engine)
+        self._drop_seeds(engine)
+
+    def _reduce_freely(self, engine: Engine) -> None:
+        trial, failure = self._trial, self.oracle.signature.failure
+        hides_calls = trial.eager_passes and (trial.harness_mode or _LIBRARY.search(engine.best))
+        has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and engine.offer(self._leap(engine))
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
                 engine.apply(step)
-        failure = self.oracle.signature.failure
         # An error about sizes or types is just what an invalid program would raise too.
         is_about_input = failure.kind is Kind.EXCEPTION and _ABOUT_INPUT.search(messages.gist(failure.message or ""))
-        bolder = passes.NEEDS_A_CONTROL if self._trial.has_control or not is_about_input else []
+        bolder = passes.NEEDS_A_CONTROL if trial.has_control or not is_about_input else []
         if bolder and self._is_slow:
             engine.apply(tensors.shrink_sizes)
         engine.reduce([*passes.SCHEDULE, *bolder])
-        self._drop_seed(engine)
+        # By now the tensors may be small enough to be written out with the very values that the bug needs.
+        if not has_leapt and tokens(engine.best) > _WORTH_A_LATE_LEAP:
+            landing = self._leap(engine)
+            if landing and tokens(landing) < tokens(engine.best) and engine.offer(landing):
+                engine.reduce([*passes.SCHEDULE, *bolder])
 
-    def _restructure(self, engine: Engine) -> None:
-        """One leap to the calls that matter, where edits would take hundreds of steps."""
-        trial, program = self._trial, engine.program
-        is_long = tokens(engine.best) > _WORTH_RESTRUCTURING
-        if trial.eager_passes and (
-            is_long or trial.harness_mode or re.search(r"torch(?:audio|vision)|nn\.(?!Module)", engine.best)
-        ):
+    def _leap(self, engine: Engine) -> str | None:
+        """Straight to the calls that matter, where edits would take hundreds of steps."""
+        trial, landing = self._trial, None
+        if trial.eager_passes:
             self.progress.doing("recording the subject's torch calls")
-            plain = Parsed(harness.as_plain(program.source, trial.harness_mode))
+            plain = Parsed(harness.as_plain(engine.best, trial.harness_mode))
             sites = modes.find_sites(plain)
-            notes = (
-                trial.run(modes.redirect(plain, sites), flatten.PROBE).notes
-                if sites and sites[-1].mode != Mode.TENSORRT
-                else ()
-            )
-            if recording := flatten.read_recording(notes):
-                flat = flatten.flattened(plain, recording, self._is_mismatch, lambda source: engine.holds(tidy(source)))
-                engine.offer(flat and tidy(flat))
-        elif is_long and not trial.eager_passes:
-            calls = Calls.record(program, trial.run)
-            alone = (
-                calls.last_one()
-                if not self._is_mismatch
-                else calls.around_nan()
-                if re.search(r"is(?:nan|finite)", engine.best)
-                else None
-            )
-            engine.offer(alone and tidy(alone))
+            if not sites or sites[-1].mode == Mode.TENSORRT:
+                return None
+            if recording := flatten.read_recording(trial.run(modes.redirect(plain, sites), flatten.PROBE).notes):
+                landing = flatten.flattened(plain, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
+        elif not self._is_mismatch:
+            landing = Calls.record(engine.program, trial.run).last_one()
+        elif re.search(r"is(?:nan|finite)", engine.best):
+            landing = Calls.record(engine.program, trial.run).around_nan()
+        return landing and tidy(landing)
 
-    def _drop_seed(self, engine: Engine) -> None:
+    def _drop_seeds(self, engine: Engine) -> None:
         """A seed goes if the failure, and the controls, hold for several others."""
-        found = _SEED.search(engine.best)
-        if found:
-            others = [
-                engine.best[: found.start(1)] + str(int(found[1]) + step) + engine.best[found.end(1) :]
-                for step in range(1, 7)
-            ]
-            if all(self.oracle.runner.each(self._trial, others)) and self.oracle.repeats == 1:
-                engine.offer(tidy(_SEED.sub("", engine.best, count=1)))
+        for line in dict.fromkeys(found[0] for found in _SEED.finditer(engine.best)):
+            others = [engine.best.replace(line, re.sub(r"\d+\)$", f"{seed})", line)) for seed in _OTHER_SEEDS]
+            if self.oracle.repeats == 1 and all(self.oracle.runner.each(self._trial, others)):
+                # An import that only the seed used goes with it.
+                engine.offer(tidy(engine.best.replace(line, ""), uses(ast.parse(engine.best))))
 
     def _holds_cold(self, source: str, is_checked_on_build: bool) -> bool:
         return self._trial.fails(source, cold=True) and (is_checked_on_build or self._trial.passes_on_build(source))

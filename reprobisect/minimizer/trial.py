@@ -20,6 +20,7 @@ _LEAST_TIMEOUT_S = 10.0
 _COMPILING_TIMEOUT_S = 25.0
 _DIFFERENCE = re.compile(r"Greatest (?:absolute|relative) difference: ([\d.]+(?:e[-+]\d+)?|nan|inf)")
 _PLAINLY_WRONG = 1e-2
+_OUTCOMES_OF_A_CHECK = ("True", "False", "None")
 
 
 @dataclass
@@ -131,8 +132,8 @@ class Trial:
             return source  # We cannot tell what such a check depends on.
         seen = self.observe(program)
         values = {node: seen[node].first for node in program.walk(check) if node in seen}
-        operands = {n for n, v in values.items() if (v.holds_tensors or v.text) and v.text not in ("True", "False")}
-        return {seen[node].digest for node in operands if operands.isdisjoint(program.ancestors(node))}
+        operands = {n for n, v in values.items() if (v.holds_tensors or v.text) and v.text not in _OUTCOMES_OF_A_CHECK}
+        return {seen[node].last_digest for node in operands if operands.isdisjoint(program.ancestors(node))}
 
 
 def _in_eager(source: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Boundary, Cell, Commit, Result, Status, Verdict
+from reprobisect.model import Boundary, Cell, Commit, Kind, Result, Status, Verdict
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -12,6 +12,7 @@ _HEADLINES = {
     Status.CANNOT_RUN: "Cannot run",
     Status.NO_CODE: "No code",
 }
+_NO_CONTROL = "There is no mode or build where it passes"
 LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
 
 
@@ -52,9 +53,9 @@ def controls(result: Result) -> str | None:
         return None
     if result.minimized.controls:
         return f"It still passes {' and '.join(result.minimized.controls)}."
-    return (
-        "There is no mode or build where it passes, so only edits that keep the reporter's expectation true were made."
-    )
+    if result.failure and result.failure.kind is Kind.MISMATCH:
+        return f"{_NO_CONTROL}, so only edits that keep the reporter's expectation true were made."
+    return f"{_NO_CONTROL}, so only its failure vouches that this is the same bug."
 
 
 def newest(result: Result) -> str | None:

@@ -22,9 +22,9 @@ SUFFICIENT = ("program", "signature", "message")
 _GENERIC = re.compile(
     r"size of tensor|shapes cannot be multiplied|is invalid for input of size|out of (?:range|memory|bounds for dim)"
     r"|device-side assert|illegal memory access|not close|same device|expected scalar type"
-    r"|unsupported operand|'NoneType' object|not NoneType|in loading state_dict|CUDA error|CUBLAS_STATUS|cuDNN error|NCCL error"
+    r"|unsupported operand|'NoneType' object|not NoneType|in loading state_dict|CUDA error|CUBLAS_STATUS"
     r"|does not require grad|modified by an inplace operation|through the graph a second time|DataLoader worker"
-    r"|and weight type|must have the same dtype",
+    r"|and weight type|must have the same dtype|cuDNN error|NCCL error",
     re.IGNORECASE,
 )
 

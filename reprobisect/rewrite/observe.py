@@ -61,6 +61,7 @@ class Seen:
     visits: int = 0
     digest: str = ""
     """Of all its visits."""
+    last_digest: str = ""
     nan: bool = False
 
     @property
@@ -91,6 +92,7 @@ def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, 
             else:
                 entry = seen[node]
                 entry.visits, entry.digest, entry.nan = int(note["visits"]), str(note["digest"]), bool(note["nan"])
+                entry.last_digest = str(note["last"])
     return seen
 
 

@@ -1,7 +1,7 @@
 """The schedule. A pass is a function from a traced program to the changes that it would like to try."""
 
 from reprobisect.minimizer.engine import Pass
-from reprobisect.minimizer.passes import expressions, inlining, statements, tensors
+from reprobisect.minimizer.passes import expressions, inlining, parameters, statements, tensors
 
 OPENING: list[Pass] = [statements.delete_what_never_ran, statements.delete_what_the_end_does_not_need]
 
@@ -13,7 +13,9 @@ SCHEDULE: list[Pass] = [
     statements.split_assignments,
     tensors.fold_constants,
     tensors.replace_with_fresh_tensors,
-    expressions.drop_parameters,
+    expressions.unroll_comprehensions,
+    parameters.drop_parameters,
+    parameters.drop_optional_parameters,
     inlining.dissolve_classes,
     inlining.inline_functions,
     expressions.hoist_operands,
@@ -29,8 +31,10 @@ NEEDS_A_CONTROL: list[Pass] = [tensors.simplify_values, tensors.drop_dimensions,
 
 KEEPS_MEANING: list[Pass] = [
     statements.delete_output,
+    statements.delete_other_tests,
     *OPENING,
     statements.split_assignments,
+    inlining.dissolve_classes,
     inlining.inline_functions,
     inlining.inline_variables,
     inlining.spell_out_imports,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from reprobisect.minimizer.engine import Change, Traced
-from reprobisect.rewrite import Edit, names, observe
+from reprobisect.rewrite import Edit, observe
 from reprobisect.rewrite.parsed import argument_text, last_name, with_arguments
 
 
@@ -37,6 +37,8 @@ def _operands(program: Traced, node: cst.CSTNode) -> list[cst.BaseExpression]:
         return [node.left, node.right]
     if isinstance(node, cst.UnaryOperation):
         return [node.expression]
+    if isinstance(node, cst.NamedExpr):
+        return [node.value]
     if isinstance(node, cst.IfExp):
         return [node.body, node.orelse]
     if isinstance(node, cst.Comparison):
@@ -131,56 +133,23 @@ def drop_elements(program: Traced) -> Iterator[Change]:
     yield from linked(program, rewrites)
 
 
-def drop_parameters(program: Traced) -> Iterator[Change]:
-    """A parameter that is never read goes, with its argument in each call that may be one of this function."""
-    for function in (node for node in program.walk() if isinstance(node, cst.FunctionDef | cst.Lambda)):
-        parameters = [parameter for parameter in function.params.params if parameter.name.value != "self"]
-        read = {node.value for node in program.find(cst.Name, function.body)}
-        for index, parameter in enumerate(parameters):
-            if parameter.name.value not in read:
-                kept = ", ".join(
-                    program.text(other).rstrip(", ") for other in function.params.params if other is not parameter
-                )
-                start, end = program.span(function.params.params[0])[0], program.span(function.params.params[-1])[1]
-                comma = ", " if program.source[start:end].rstrip().endswith(",") and kept else ""
-                for calls in _possible_calls(program, function, len(parameters)):
-                    yield [
-                        Edit(start, end, kept + comma),
-                        *(_without(program, call, index, parameter.name.value) for call in calls),
-                    ]
+def unroll_comprehensions(program: Traced) -> Iterator[Change]:
+    """Turn `[f(x) for x in xs]` into `[f(xs[0])]`, and `g(*[y])` into `g(y)`."""
+    for node in program.walk():
+        if isinstance(node, cst.Arg) and node.star == "*" and isinstance(node.value, cst.List | cst.Tuple):
+            yield Edit(*program.span(node), ", ".join(program.text(item).rstrip(", ") for item in node.value.elements))
+        elif isinstance(node, cst.ListComp | cst.GeneratorExp) and isinstance(target := node.for_in.target, cst.Name):
+            reads = [
+                n for n in program.find(cst.Name, node.elt) if n.value == target.value and observe.is_read(program, n)
+            ]
+            (start, end), (inner_start, inner_end) = program.span(node), program.span(node.elt)
+            frame = [Edit(start, inner_start, "["), Edit(inner_end, end, "]")]
+            for value in first_items(program, node.for_in.iter):
+                yield [*frame, *(program.replace(read, value) for read in reads)]
 
 
-def _possible_calls(program: Traced, function: cst.FunctionDef | cst.Lambda, count: int) -> Iterator[list[cst.CSTNode]]:
-    """Its direct calls; then those and the calls of whatever it was wrapped in, with the tuples of example inputs."""
-    owner = program.enclosing(function, cst.ClassDef)
-    name = function.name.value if isinstance(function, cst.FunctionDef) else "lambda"
-    aliases = {owner.name.value if owner and name == "__init__" else name}
-    direct: list[cst.CSTNode] = [call for call in program.find(cst.Call) if last_name(call.func) in aliases]
-    for assignment in program.find(cst.Assign):
-        if aliases & set(
-            program.text(assignment.value).replace("(", " ").replace(")", " ").replace(",", " ").split()
-        ) and "torch" in program.text(assignment.value):
-            aliases |= names.bound_in(program.text(assignment))
-    indirect: list[cst.CSTNode] = []
-    for call in program.find(cst.Call):
-        mentions = bool(aliases & {last_name(node) for node in program.walk(call.func)}) or function in program.walk(
-            call.func
-        )
-        if mentions or (
-            name == "forward" and len(call.args) == count and not program.dotted(call.func).startswith("torch")
-        ):
-            indirect.append(call)
-        elif call.args and (last_name(call.args[0].value) in aliases or call.args[0].value is function):
-            indirect += [arg.value for arg in call.args[1:2] if isinstance(arg.value, cst.Tuple | cst.List)]
-    yield indirect
-    yield direct
-
-
-def _without(program: Traced, node: cst.CSTNode, index: int, keyword: str) -> Edit:
-    if isinstance(node, cst.Call):
-        kept = (arg for n, arg in enumerate(node.args) if (arg.keyword.value != keyword if arg.keyword else n != index))
-        return with_arguments(program, node, (argument_text(program, arg) for arg in kept))
-    assert isinstance(node, cst.Tuple | cst.List)
-    return program.replace(
-        node, f"({''.join(program.text(e.value) + ', ' for n, e in enumerate(node.elements) if n != index)})"
-    )
+def first_items(program: Traced, iterable: cst.BaseExpression) -> list[str]:
+    """Expressions for what a loop over this gets: any element of a literal, else the first."""
+    if isinstance(iterable, cst.List | cst.Tuple):
+        return [program.text(item.value) for item in iterable.elements]
+    return ["0" if program.text(iterable).startswith("range(") else f"({program.text(iterable)})[0]"]

@@ -162,7 +162,7 @@ def dissolve_classes(program: Traced) -> Iterator[Change]:
 
 
 def _without_self(text: str) -> str:
-    return re.sub(r"(def \w+\()self(?:, )?", r"\1", text).replace("self.", "")
+    return re.sub(r"(def \w+\()self(?:, )?", r"\1", text).replace("self.", "").replace("@staticmethod\n", "")
 
 
 def _instance_edits(program: Traced, made: cst.Call, methods: Mapping[str, cst.FunctionDef]) -> Iterator[Edit]:

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import libcst as cst
 
 from reprobisect.minimizer.engine import Change, Traced, batched
+from reprobisect.minimizer.passes.expressions import first_items
 from reprobisect.rewrite import Edit, names, observe
 from reprobisect.rewrite.parsed import Statement, called, last_name, small
 
 _SEED = re.compile(r"[\w.]*seed\w*\(")
+
+_TEST_CALL = re.compile(r"""(?:\w+\(\)\.)?test\w*\(|\w+\(['"]test\w*['"]\)\.debug\(""")
 
 
 def _removable(program: Traced) -> Iterator[Statement]:
@@ -81,6 +84,14 @@ def delete_output(program: Traced) -> Iterator[Change]:
             yield program.rewrite(statement, "\n".join(program.text(value) for value in work))
 
 
+@batched(1 << 20)
+def delete_other_tests(program: Traced) -> Iterator[Change]:
+    """Tests do not depend on each other, so those that pass can go even where nothing else may."""
+    for statement in program.statements:
+        if called(statement) and _TEST_CALL.match(program.text(statement)):
+            yield program.rewrite(statement, "")
+
+
 @batched(8)
 def delete_statements(program: Traced) -> Iterator[Change]:
     """Outer ones first, and from the end, so that a use goes before its definition."""
@@ -115,15 +126,10 @@ def unwrap_blocks(program: Traced) -> Iterator[Change]:
         if isinstance(node, cst.For):
             target, body = program.text(node.target), program.body_text(node.body)
             yield program.rewrite(node, body)
-            if isinstance(node.iter, cst.List | cst.Tuple):
-                yield from (
-                    program.rewrite(node, f"{target} = {program.text(item.value)}\n{body}")
-                    for item in node.iter.elements
-                )
-            elif program.text(node.iter).startswith("range("):
-                yield program.rewrite(node, f"{target} = 0\n{body}")
-            elif isinstance(node.iter, cst.Name | cst.Attribute):
-                yield program.rewrite(node, f"{target} = {program.text(node.iter)}[0]\n{body}")
+            for item in first_items(program, node.iter):
+                yield program.rewrite(node, f"{target} = {item}\n{body}")
+        elif isinstance(node, cst.Match):
+            yield from (program.rewrite(node, program.body_text(case.body)) for case in node.cases)
         elif isinstance(node, cst.If | cst.While | cst.With | cst.Try):
             yield program.rewrite(node, program.body_text(node.body))
             if isinstance(orelse := getattr(node, "orelse", None), cst.Else):

@@ -29,7 +29,7 @@ def _steady(program: Traced, kinds: tuple[str, ...]) -> Iterator[tuple[cst.BaseE
 def fold_constants(program: Traced) -> Iterator[Change]:
     """Turn `cfg.width // 2` into `8`, which frees the configuration and whatever carried it."""
     covered = 0
-    for node, value in _steady(program, ("number", "constant", "text", "tuple")):
+    for node, value in _steady(program, ("number", "constant", "text", "tuple", "list")):
         start, end = program.span(node)
         is_outcome = isinstance(node, cst.Comparison) or any(
             last_name(call.func) not in ("len", "size", "int", "sqrt") for call in program.find(cst.Call, node)
