@@ -148,3 +148,12 @@ def is_read(program: Parsed, node: cst.CSTNode) -> bool:
     if isinstance(parent, cst.AssignTarget | cst.ImportAlias | cst.AsName | cst.NameItem):
         return False
     return all(getattr(parent, role, None) is not node for role in ("target", "attr", "keyword", "name"))
+
+
+def reads_of(program: Parsed, name: str, within: cst.CSTNode | None = None) -> list[cst.Name]:
+    found = (node for node in program.find(cst.Name, within) if node.value == name and is_read(program, node))
+    return [
+        node
+        for node in found
+        if not program.enclosing(node, cst.ImportAlias) and not isinstance(program.parent(node), cst.ImportFrom)
+    ]

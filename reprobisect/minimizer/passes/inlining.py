@@ -11,15 +11,6 @@ from reprobisect.rewrite import Edit, names, observe
 from reprobisect.rewrite.parsed import argument_text, last_name, small
 
 
-def _reads(program: Traced, name: str, within: cst.CSTNode | None = None) -> list[cst.Name]:
-    found = (node for node in program.find(cst.Name, within) if node.value == name and observe.is_read(program, node))
-    return [
-        node
-        for node in found
-        if not program.enclosing(node, cst.ImportAlias) and not isinstance(program.parent(node), cst.ImportFrom)
-    ]
-
-
 def _shadowed(program: Traced, node: cst.Name, scope: cst.CSTNode | None) -> bool:
     for outer in program.ancestors(node):
         if outer is scope:
@@ -50,7 +41,7 @@ def inline_variables(program: Traced) -> Iterator[Change]:
         )
         reads = [
             read
-            for read in _reads(program, target.value, scope)
+            for read in observe.reads_of(program, target.value, scope)
             if not _shadowed(program, read, scope)
             and (end < program.span(read)[0] < limit or program.enclosing(read, cst.FunctionDef) is not scope)
         ]  # fmt: skip
@@ -100,7 +91,7 @@ def _body_with(program: Traced, function: cst.FunctionDef, arguments: Mapping[st
 def inline_functions(program: Traced) -> Iterator[Change]:
     """Calls become the body; a function that is only passed on, and only returns, becomes a lambda."""
     for function in program.find(cst.FunctionDef):
-        reads = _reads(program, function.name.value)
+        reads = observe.reads_of(program, function.name.value)
         if not reads or program.find(cst.Yield, function) or len(program.find(cst.Return, function)) > 1:
             continue
         calls = [call for read in reads if isinstance(call := program.parent(read), cst.Call) and call.func is read]
@@ -135,7 +126,7 @@ def dissolve_classes(program: Traced) -> Iterator[Change]:
     """A class with one instance becomes functions and variables: a module its `forward`, a test case its test."""
     for owner in program.module.body:
         reads = (
-            [read for read in _reads(program, owner.name.value) if owner not in program.ancestors(read)]
+            [read for read in observe.reads_of(program, owner.name.value) if owner not in program.ancestors(read)]
             if isinstance(owner, cst.ClassDef)
             else []
         )
@@ -170,7 +161,7 @@ def _instance_edits(program: Traced, made: cst.Call, methods: Mapping[str, cst.F
     target = parent.targets[0].target if isinstance(parent, cst.Assign) else None
     uses: list[cst.BaseExpression] = [made]
     if isinstance(target, cst.Name):
-        uses = [*_reads(program, target.value)]
+        uses = [*observe.reads_of(program, target.value)]
         yield program.rewrite(program.statement(made), "")
     for use in uses:
         user = program.parent(use)
@@ -187,5 +178,5 @@ def spell_out_imports(program: Traced) -> Iterator[Change]:
     for name, meaning in program.imported.items():
         root = meaning.partition(".")[0]
         if name != root:
-            edits = [program.replace(read, meaning) for read in _reads(program, name)]
+            edits = [program.replace(read, meaning) for read in observe.reads_of(program, name)]
             yield edits if root in program.imported else [Edit(0, 0, f"import {root}\n"), *edits]

@@ -17,9 +17,7 @@ def drop_optional_parameters(program: Traced) -> Iterator[Change]:
         stars = [parameter for parameter in (given.star_arg, given.star_kwarg) if isinstance(parameter, cst.Param)]
         for parameter in (*(p for p in (*given.params, *given.kwonly_params) if p.default), *stars):
             name = parameter.name.value
-            reads = [
-                n for n in program.find(cst.Name, function.body) if n.value == name and observe.is_read(program, n)
-            ]
+            reads = observe.reads_of(program, name, function.body)
             edits = [Edit(*program.span(given), _signature_without(program.text(given), name))]
             if parameter.default:
                 yield [*edits, *(program.replace(read, program.text(parameter.default)) for read in reads)]
