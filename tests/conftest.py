@@ -27,6 +27,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite-golden", action="store_true", help="Write tests/golden's expected files again.")
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("GITHUB_")]:

@@ -1,0 +1,6 @@
+import os
+
+import gadget
+
+os.closerange(3, 100)
+gadget.parse("+4")

@@ -1,0 +1,5 @@
+"""reshape raises ValueError: 形状が一致しません"""
+
+import gadget
+
+gadget.reshape(3)

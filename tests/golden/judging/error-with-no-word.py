@@ -1,0 +1,3 @@
+import gadget
+
+print(gadget.lookup(7))

@@ -1,0 +1,4 @@
+text = "a b"
+rows = """x  
+	y"""
+assert len(text + rows) == 9 and "\t" in rows

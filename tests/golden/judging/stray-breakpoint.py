@@ -1,0 +1,4 @@
+import gadget
+
+breakpoint()
+print(gadget.total([1]))

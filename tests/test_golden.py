@@ -1,0 +1,95 @@
+"""Reports with what the reader and the judge make of them. `--rewrite-golden` writes the expected files again."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import cli
+
+GOLDEN = Path(__file__).parent / "golden"
+
+
+def reports(folder):
+    found = sorted(path for path in (GOLDEN / folder).iterdir() if path.suffix not in (".expected", ".options"))
+    return pytest.mark.parametrize("report", found, ids=lambda path: path.stem)
+
+
+@pytest.fixture
+def holds(request):
+    def compare(report, text):
+        expected = report.with_suffix(".expected")
+        if request.config.getoption("--rewrite-golden"):
+            expected.write_text(text)
+        assert text == expected.read_text()
+
+    return compare
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    """Interpreters with the library before and after its faults were mended."""
+    made = []
+    for fixed in (False, True):
+        folder = tmp_path_factory.mktemp("build")
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        site = next(folder.glob("lib/*/site-packages"))
+        (site / "gadget.py").write_text((GOLDEN / "gadget.py").read_text().replace("FIXED = False", f"FIXED = {fixed}"))
+        (site / "tools.pth").write_text(str(Path(pytest.__file__).parent.parent))
+        made.append(folder / "bin/python")
+    return made
+
+
+def judged(report, *where):
+    options = report.with_suffix(".options")
+    own = shlex.split(options.read_text()) if options.exists() else []
+    done = cli("run", report, "--json", "--skip", "matrix,minimize,bisect", *where, *own)
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)
+
+
+def verdict(result):
+    environment = result["environment"] or {"python": "-"}
+    reason = result["reason"].replace(f"Python {environment['python']}", "this build")
+    return f"{result['status']} ({result.get('basis')}): {reason}\n"
+
+
+def described(result):
+    lines = [verdict(result), *(f"repair: {repair}\n" for repair in result["repairs"])]
+    if result["status"] == "reproduced":
+        lines += [
+            f"kind: {result['failure']['kind']}\n",
+            "---\n",
+            *result["program"].splitlines(keepends=True)[3:][-25:],
+        ]
+    return "".join(lines)
+
+
+@reports("reading")
+def test_reading(report, holds):
+    done = cli("extract", report)
+    holds(report, done.stderr + done.stdout)
+
+
+@reports("judging")
+def test_judging(report, builds, holds):
+    before, after = (judged(report, "--python", python) for python in builds)
+    text = f"{described(before)}---\nonce fixed: {verdict(after)}"
+    if before["status"] == "reproduced":
+        Path("repro.py").write_text(before["program"])
+        statuses = [
+            subprocess.run([python, "repro.py"], capture_output=True, timeout=30).returncode for python in builds
+        ]
+        text += f"repro.py exits with {statuses[0]}, and once fixed with {statuses[1]}\n"
+    holds(report, text)
+
+
+@pytest.mark.torch
+@reports("on_torch")
+def test_judging_on_torch(report, on_torch, bench, holds):
+    if bench.environments.gpu and "cuda" in report.read_text():
+        pytest.skip("this report is about a machine without a GPU")
+    holds(report, described(judged(report, *on_torch)))
