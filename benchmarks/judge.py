@@ -18,10 +18,10 @@ from reprobisect.minimizer.tidy import tidy
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Budget, Kind, Progress, Stopped
 from reprobisect.oracle import Oracle, Signature
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.rewrite import Parsed, parses
 from reprobisect.runner import compiles
-from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
 
 _SCRIPT = """\
 #!{python} -IS

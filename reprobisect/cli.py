@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
-from reprobisect import options
+from reprobisect.commands import options
+from reprobisect.commands.options import settings_from
 from reprobisect.model import Mode, Status, Stopped, UserError
 from reprobisect.model.text import one_line
-from reprobisect.options import settings_from
 
 _MOST = 1_000_000
 _REPORT_HELP = """\

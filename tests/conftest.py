@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from reprobisect.environments import inspect_environment
 from reprobisect.model import Budget, Memo, Progress
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.runner import Limits, Runner, Sandbox, sandbox_problem
-from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
 from tests.support.github import GitHub
 from tests.support.index import Index
 

@@ -8,8 +8,8 @@ import pytest
 
 from reprobisect.backlog.cluster import needs_gpu
 from reprobisect.intake import read_report
-from reprobisect.keeping import Request
-from reprobisect.settings import Settings
+from reprobisect.pipeline.keeping import Request
+from reprobisect.pipeline.settings import Settings
 from tests.conftest import ROOT, cli, triage
 
 RELEASES = {

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from reprobisect.backlog.sweep import explain
-from reprobisect.keeping import Request, conclude, triage
+from reprobisect.backlog.errors import explain
 from reprobisect.model import Budget, Progress, Result, UserError
 from reprobisect.model.text import one_line
+from reprobisect.pipeline.keeping import Request, conclude, triage
+from reprobisect.pipeline.settings import Settings
 from reprobisect.render.files import OutFolder
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import Parsed, devices
-from reprobisect.settings import Settings
 
 _RETRIES = 3
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from reprobisect.backlog.sweep import explain
+from reprobisect.backlog.errors import explain
 from reprobisect.environments import Unavailable, inspect_environment
 from reprobisect.intake import read_report
-from reprobisect.keeping import Request, kept_triage
 from reprobisect.model import Budget, Probe, Progress, Result, Status, Verdict, codec
 from reprobisect.oracle import Oracle, Signature, repeats_for
+from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.repro_store import Entry, Store
-from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
 
 _GROUPS = {
     Verdict.PASS: "fixed",

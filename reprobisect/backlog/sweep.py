@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from reprobisect import sources
+from reprobisect.backlog.cluster import on_cluster
+from reprobisect.backlog.errors import explain
 from reprobisect.environments import distributions_for
-from reprobisect.keeping import Request, kept_triage
-from reprobisect.model import Budget, Progress, Result, Status, Stopped, UserError, Verdict
+from reprobisect.model import Budget, Progress, Result, Status, Verdict
+from reprobisect.pipeline import sources
+from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.settings import Settings
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import names
-from reprobisect.settings import Settings
 
 GROUPS = (
     "already fixed",
@@ -56,8 +58,6 @@ def sweep(
             requests.append(request)
     requests.sort(key=_environment)
     if ray_address:
-        from reprobisect.backlog.cluster import on_cluster
-
         answers = on_cluster(requests, ray_address, store, budget, progress)
     else:
         answers = _here(requests, store, budget, progress)
@@ -71,14 +71,6 @@ def sweep(
     if budget.spent:
         progress.say(f"stopped ({budget.spent}); the same command goes on from here")
     return sorted(rows, key=lambda row: (GROUPS.index(row.group), row.report))
-
-
-def explain(error: Exception) -> str:
-    return (
-        f"internal error ({type(error).__name__}: {error})"
-        if not isinstance(error, UserError | Stopped)
-        else str(error)
-    )
 
 
 def _here(

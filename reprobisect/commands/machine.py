@@ -12,11 +12,11 @@ from reprobisect.environments.cache import GB
 from reprobisect.environments.pythons import has_headers
 from reprobisect.model import UserError
 from reprobisect.model.text import count
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render import terminal
 from reprobisect.repro_store import Store
 from reprobisect.runner import sandbox_problem
-from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
 
 _WORTH_NAMING = ("torchaudio", "torchvision", "torchcodec", "torch-tensorrt", "numpy")
 

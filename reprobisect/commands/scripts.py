@@ -8,13 +8,13 @@ from reprobisect.commands.commenting import read_result
 from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
-from reprobisect.intake.files import to_source
+from reprobisect.intake.reading.files import to_source
 from reprobisect.model import Environment, Judgement, Kind, Result, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
+from reprobisect.pipeline.settings import Settings
 from reprobisect.render import terminal
 from reprobisect.reproduce import agreement
 from reprobisect.runner import Runner
-from reprobisect.settings import Settings
 
 _FOR_GIT = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.OTHER: 125, Verdict.SKIP: 125}
 

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 
 from reprobisect.model import Budget, Progress
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.progress import TerminalProgress
-from reprobisect.settings import Settings
-from reprobisect.workbench import Workbench
 
 
 @contextlib.contextmanager

@@ -15,10 +15,10 @@ from reprobisect.commands.session import watched, write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.github.issues import REPOSITORY
 from reprobisect.model import UserError, codec
+from reprobisect.pipeline.settings import Settings
 from reprobisect.render import as_json, tables, terminal
 from reprobisect.render.files import OutFolder
 from reprobisect.repro_store import Store
-from reprobisect.settings import Settings
 
 _PAGE = 50
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from reprobisect.commands.session import watched, write_out
 from reprobisect.environments import find_interpreter
-from reprobisect.keeping import kept_triage
 from reprobisect.model import Status
+from reprobisect.pipeline.keeping import kept_triage
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.sources import load
 from reprobisect.render import as_json, terminal
 from reprobisect.render.files import OutFolder
 from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Store
-from reprobisect.settings import Settings
-from reprobisect.sources import load
 
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:

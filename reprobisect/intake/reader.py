@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.intake import calls, launch
-from reprobisect.intake.blocks import Line, read_thread
-from reprobisect.intake.candidates import rank
-from reprobisect.intake.claims import read_claim
-from reprobisect.intake.document import passages
-from reprobisect.intake.files import to_text
-from reprobisect.intake.handlers import without_swallowing
-from reprobisect.intake.imports import add_missing_imports
-from reprobisect.intake.stand_ins import stand_in_for_files
-from reprobisect.intake.statements import Scanner, parse_within_limits, straighten
+from reprobisect.intake.code.blocks import Line, read_thread
+from reprobisect.intake.code.candidates import rank
+from reprobisect.intake.code.statements import Scanner, parse_within_limits, straighten
+from reprobisect.intake.reading.claims import read_claim
+from reprobisect.intake.reading.document import passages
+from reprobisect.intake.reading.files import to_text
+from reprobisect.intake.repairs import calls, launch
+from reprobisect.intake.repairs.handlers import without_swallowing
+from reprobisect.intake.repairs.imports import add_missing_imports
+from reprobisect.intake.repairs.stand_ins import stand_in_for_files
 from reprobisect.model import Claim, Program, Report
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import names

@@ -4,10 +4,10 @@ import os
 
 from reprobisect import github
 from reprobisect.intake import read_bytes, read_report
-from reprobisect.keeping import Request
 from reprobisect.model import Progress
 from reprobisect.model.text import one_line
-from reprobisect.settings import Settings
+from reprobisect.pipeline.keeping import Request
+from reprobisect.pipeline.settings import Settings
 
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from reprobisect.intake.blocks import Block
-from reprobisect.intake.imports import USUAL_IMPORTS
+from reprobisect.intake.code.blocks import Block
+from reprobisect.intake.repairs.imports import USUAL_IMPORTS
 from reprobisect.model import Program
 from reprobisect.rewrite import names, parses
 

@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from reprobisect.intake import transcripts
-from reprobisect.intake.document import Passage
-from reprobisect.intake.indentation import reindent
-from reprobisect.intake.statements import Logical, Scanner, parse_within_limits, straighten
-from reprobisect.intake.typos import typo_at
+from reprobisect.intake.code import transcripts
+from reprobisect.intake.code.indentation import reindent
+from reprobisect.intake.code.statements import Logical, Scanner, parse_within_limits, straighten
+from reprobisect.intake.code.typos import typo_at
+from reprobisect.intake.reading.document import Passage
 from reprobisect.rewrite import parses
 
 _OTHER_LANGUAGES = frozenset(

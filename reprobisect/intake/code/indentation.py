@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from reprobisect.intake.statements import Logical
+from reprobisect.intake.code.statements import Logical
 from reprobisect.rewrite import names
 
 _OPENERS = {"elif": ("if", "elif"), "else": ("if", "elif", "except", "for", "while")}

@@ -11,9 +11,9 @@ from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.reproduce import Finding, Reproducer, UserCheck, without_running
 from reprobisect.rewrite import Parsed, finish
-from reprobisect.workbench import Workbench
 
 
 @dataclass

@@ -18,9 +18,9 @@ from reprobisect.environments import (
     inspect_environment,
 )
 from reprobisect.model import Budget, Claim, Environment, Memo, Progress, UserError
+from reprobisect.pipeline.settings import Settings
 from reprobisect.rewrite import names
 from reprobisect.runner import Limits, Runner, Sandbox, compiles, sandbox_problem
-from reprobisect.settings import Settings
 
 _MOST_SERIES_TRIED = 12
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from reprobisect.intake.statements import Logical, Scanner
+from reprobisect.intake.code.statements import Logical, Scanner
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _STRING_OR_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|#.*""")

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, UserError, codec
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.triage import Triage
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.files import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
 from reprobisect.runner import sandbox_problem
-from reprobisect.settings import Settings
-from reprobisect.triage import Triage
-from reprobisect.workbench import Workbench
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from reprobisect.intake.statements import straighten
+from reprobisect.intake.code.statements import straighten
 from reprobisect.rewrite import parses
 
 PROMPT = re.compile(r" *(?:>>>|In ?\[[\d *]{0,6}\]:)(?: |$)")

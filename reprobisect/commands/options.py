@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from reprobisect.model import UserError
-from reprobisect.settings import STAGES, Settings
+from reprobisect.pipeline.settings import STAGES, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _POSITIVE = click.FloatRange(0, min_open=True)

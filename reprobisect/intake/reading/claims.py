@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from reprobisect.intake import launch
-from reprobisect.intake.blocks import Line
-from reprobisect.intake.expectations import read_expectations
-from reprobisect.intake.versions import read_python, read_versions
+from reprobisect.intake.code.blocks import Line
+from reprobisect.intake.reading.expectations import read_expectations
+from reprobisect.intake.reading.versions import read_python, read_versions
+from reprobisect.intake.repairs import launch
 from reprobisect.model import Claim, ClaimedError, Program
 
 _READ_OF_A_LINE = 2000

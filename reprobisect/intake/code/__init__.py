@@ -1,0 +1,1 @@
+"""Finding the code among the words, and joining it into programs."""

@@ -1,0 +1,1 @@
+"""What a program needs before it can run. Each repair is listed in the result."""
