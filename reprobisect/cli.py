@@ -78,14 +78,17 @@ def bisect(**given: Any) -> int:
 
 @cli.command(epilog=_REPORT_HELP)
 @click.argument("report")
-def extract(report: str) -> int:
+@options.block
+@options.as_json
+def extract(report: str, block: int | None, wants_json: bool) -> int:
     """Print the report's most likely program, mended. Runs nothing.
 
-    The repairs go to stderr. Exits 1 if there is no program.
+    The repairs go to stderr. With --json, print every program, and each claim with the words that it came from.
+    Exits 1 if there is no program.
     """
     from reprobisect.commands import triaging
 
-    return triaging.extract(report)
+    return triaging.extract(report, block, wants_json)
 
 
 @cli.command("exec")

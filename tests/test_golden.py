@@ -1,6 +1,7 @@
 """Reports with what the reader and the judge make of them. `--rewrite-golden` writes the expected files again."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -54,6 +55,8 @@ def judged(report, *where):
 def verdict(result):
     environment = result["environment"] or {"python": "-"}
     reason = result["reason"].replace(f"Python {environment['python']}", "this build")
+    # How often a clean program is tried again depends on how long it takes.
+    reason = re.sub(r" \(\d+ runs, all alike\)", "", reason)
     return f"{result['status']} ({result.get('basis')}): {reason}\n"
 
 

@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 import pytest
+from reprobisect.reproduce.agreement import agrees
 
 from reprobisect.model import CHECK_MARK, Claim, ClaimedError, Failure, Frame, Kind
 from reprobisect.oracle import Signature, missing_api, obstacle, repeats_for
-from reprobisect.reproduce.agreement import agrees
 
 HERE, THERE = Frame("torch/a.py", 1, "f"), Frame("torch/b.py", 9, "g")
 

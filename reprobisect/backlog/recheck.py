@@ -60,7 +60,12 @@ def recheck(
 def _as_it_was_run(entry: Entry, now: Settings, store: Store) -> Settings:
     """What the program needed comes from then. What it is trusted with, and where things are, come from now."""
     then = codec.decode(Settings, json.loads(store.document(entry.id, "settings") or "{}"))
-    kept = {"extras": (*then.extras, *now.extras), "timeout": now.timeout or then.timeout}
+    kept = {
+        "extras": (*then.extras, *now.extras),
+        "timeout": now.timeout or then.timeout,
+        "block": then.block,
+        "bug": then.bug,
+    }
     return replace(now, package=then.package, check_output=then.check_output, check_command=then.check_command, **kept)  # type: ignore[arg-type]
 
 
@@ -76,9 +81,8 @@ def _one(
 ) -> Change:
     if result.status is not Status.REPRODUCED or not (result.program and result.failure and result.environment):
         return Change(entry, "cannot run", "it was never reproduced", result)
-    request = Request(
-        read_report((store.document(entry.id, "report") or "").encode(), entry.name), settings, entry.issue
-    )
+    report = read_report(store.document(entry.id, "report") or "", entry.name, block=settings.block)
+    request = Request(report, settings, entry.issue)
     request.refuse_if_unsafe()
     progress.doing(f"running {entry.id}")
     with Workbench(settings, budget, progress) as bench:

@@ -60,7 +60,9 @@ class Builds:
             with self.environments.get(build, self.needs, for_one_run=self.oracle.repeats == 1) as environment:
                 self.progress.doing(f"running on {build}")
                 judgement = self.oracle.judge(self.source, environment)
-                return Probe(str(build.version), judgement.verdict, judgement.detail, git_version(environment))
+                failure = judgement.outcome and judgement.outcome.failure
+                kind = failure.kind if failure else None
+                return Probe(str(build.version), judgement.verdict, judgement.detail, git_version(environment), kind)
         except Unavailable as error:
             return Probe(str(build.version), Verdict.SKIP, str(error))
 

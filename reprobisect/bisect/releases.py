@@ -111,10 +111,10 @@ class _Direction:
                 else f"Fixed: {before} fails and {after} passes."
             )
             return Boundary("flips", before, after, far.version, summary=summary + returns)
-        was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH and not far.detail.startswith("SIG")
+        was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH
         if self.backward:
             summary = f"It fails in this way from {after}; on {before} it fails differently ({far.detail})."
-        elif was_crash and "Error" in far.detail:
+        elif was_crash and far.kind is Kind.EXCEPTION:
             summary = f"From {after} it no longer crashes, and rejects the input ({far.detail})."
         else:
             summary = f"From {after} it fails differently ({far.detail})."

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from reprobisect.model import UserError
-from reprobisect.pipeline.settings import STAGES, Settings
+from reprobisect.pipeline.settings import BUGS, STAGES, Settings, read_told
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -40,6 +40,13 @@ as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON, a
 python = click.option("--python", metavar="EXE", help="Use this existing environment, which is never changed.")
 out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Also write the files to this folder.")
 skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(STAGES)}.")
+
+block = click.option(
+    "--block",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Use this program of the report; `extract --json` numbers them.",
+)
 
 building = together(
     click.option(
@@ -102,6 +109,8 @@ def triaging(bisects: bool = True) -> Callable[[Command], Command]:
         python,
         building,
         history(is_used=bisects),
+        block,
+        click.option("--bug", metavar="WHAT", help=f"What the bug is: {BUGS}."),
         click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
         click.option(
             "--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."
@@ -134,6 +143,11 @@ def settings_from(options: dict[str, Any]) -> Settings:
 def _check(settings: Settings) -> None:
     if settings.python and settings.torch:
         raise UserError("--python and --torch both say where to start; give one of them")
+    if settings.bug is not None and settings.told != read_told(settings.bug):
+        raise UserError("--bug and --check-* both say what the bug is; give one of them")
+    names = ["repro.py", *(path.name for path in set(settings.shared))]
+    if taken := next((name for name in names if names.count(name) > 1), None):
+        raise UserError(f"--share would put a second {taken} beside the program; rename it, or share its folder")
     if any(math.isnan(limit or 0) for limit in (settings.timeout, settings.budget, settings.memory_gb)):
         raise UserError("nan is not a limit; give a number")
     if settings.python_version and not re.fullmatch(r"3\.\d+", settings.python_version):

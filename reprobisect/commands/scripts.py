@@ -9,12 +9,13 @@ from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
-from reprobisect.model import Environment, Judgement, Kind, Result, Status, UserError, Verdict
+from reprobisect.model import Claim, Environment, Failure, Judgement, Kind, Result, Sign, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render import terminal
-from reprobisect.reproduce import agreement
+from reprobisect.rewrite import names
 from reprobisect.runner import Runner
+from reprobisect.symptoms import quotes
 
 _FOR_GIT = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.OTHER: 125, Verdict.SKIP: 125}
 
@@ -36,8 +37,7 @@ def execute(versions: str, file: str, settings: Settings) -> int:
 
 
 def check(file: str, settings: Settings) -> int:
-    data = read_bytes(file)
-    source = to_source(data, file)
+    source = to_source(read_bytes(file), file)
     with workbench(settings) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
         if result := _result_beside(Path(file), source):
@@ -46,7 +46,7 @@ def check(file: str, settings: Settings) -> int:
             oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
             judgement = oracle.judge(source, loosely=True)
         else:
-            judgement = _by_its_header(data, source, bench.runner, environment)
+            judgement = _by_its_header(source, bench.runner, environment)
     write_out(
         terminal.safe(
             f"{environment.label}: {judgement.verdict}{f' ({judgement.detail})' if judgement.detail else ''}\n"
@@ -63,12 +63,19 @@ def _result_beside(file: Path, source: str) -> Result | None:
     return None
 
 
-def _by_its_header(data: bytes, source: str, runner: Runner, environment: Environment) -> Judgement:
+def _is_claimed(claim: Claim, failure: Failure, source: str) -> bool:
+    if failure.kind is Kind.HANG:
+        return names.has_watchdog(source) or bool(claim.weight(Sign.HANGS))
+    is_unquoted = not (quotes.errors_in(claim) or claim.signal or quotes.is_trivial(failure))
+    is_of_its_kind = not claim.errors or quotes.is_named(claim, failure)
+    return quotes.is_quoted(claim, failure) or (is_unquoted and is_of_its_kind)
+
+
+def _by_its_header(source: str, runner: Runner, environment: Environment) -> Judgement:
     """With no result to give a signature, the script's own comments say what the bug is."""
     outcome = runner.run(source, environment)
-    failure, claim = outcome.failure, read_report(data, "the script").claim
+    failure, claim = outcome.failure, read_report(source, "the script").claim
     if outcome.clean:
         return Judgement(Verdict.PASS)
-    has_watchdog = failure is not None and failure.kind is Kind.HANG and "dump_traceback_later" in source
-    is_the_bug = failure is not None and (has_watchdog or agreement.agrees(claim, failure, is_script=True))
+    is_the_bug = failure is not None and _is_claimed(claim, failure, source)
     return Judgement(Verdict.FAIL if is_the_bug else Verdict.OTHER, str(outcome))

@@ -8,7 +8,7 @@ from reprobisect.model import Status
 from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
-from reprobisect.render import as_json, terminal
+from reprobisect.render import as_json, reading, terminal
 from reprobisect.render.files import OutFolder
 from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Store
@@ -30,14 +30,18 @@ def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> 
     return 0 if result.status is Status.REPRODUCED else 1
 
 
-def extract(source: str) -> int:
-    programs, screen = load(source, Settings(), TerminalProgress()).report.programs, terminal.console(stderr=True)
+def extract(source: str, block: int | None = None, wants_json: bool = False) -> int:
+    report = load(source, Settings(block=block), TerminalProgress()).report
+    programs, screen = report.programs, terminal.console(stderr=True)
+    if wants_json:
+        write_out(reading.dumps(report))
+        return 0 if programs else 1
     if not programs:
         screen.print("No Python program was found in the report.")
         return 1
     for repair in programs[0].repairs:
         screen.print(terminal.safe(f"repair: {repair}"), soft_wrap=True)
-    if programs[0].lacks:
-        screen.print(terminal.safe(f"note: it {programs[0].lacks}"), soft_wrap=True)
+    if programs[0].gap:
+        screen.print(terminal.safe(f"note: it {programs[0].gap.words}"), soft_wrap=True)
     write_out(programs[0].source)
     return 0

@@ -2,6 +2,24 @@
 
 from reprobisect.github.client import Client
 from reprobisect.github.comment import post_comment
-from reprobisect.github.issues import Issue, issue_in_event, read_event, read_issue, search_issues
+from reprobisect.github.issues import (
+    Issue,
+    Thread,
+    event_thread,
+    issue_in_event,
+    issue_thread,
+    read_issue,
+    search_issues,
+)
 
-__all__ = ["Client", "Issue", "issue_in_event", "post_comment", "read_event", "read_issue", "search_issues"]
+__all__ = [
+    "Client",
+    "Issue",
+    "Thread",
+    "event_thread",
+    "issue_in_event",
+    "issue_thread",
+    "post_comment",
+    "read_issue",
+    "search_issues",
+]

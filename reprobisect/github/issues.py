@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,9 @@ from reprobisect.model import Progress, UserError
 
 MARKER = "<!-- reprobisect -->"
 REPOSITORY = r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?(?![\w.-]))[\w.-]{1,100}"
+_COMMAND = re.compile(r"\s*/reprobisect\b([^\r\n]{0,1000})")
+_OPTION = re.compile(r"""--(block|bug)[ =]+((?:'[^']*'|"[^"]*"|[^\s'"])+)""")
+_MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _SHORT = re.compile(rf"({REPOSITORY})#(\d{{1,9}})", re.ASCII)
 _PATH = re.compile(rf"/({REPOSITORY})/(?:issues|pull)/(\d{{1,9}})/?", re.ASCII)
 
@@ -42,14 +46,28 @@ class Issue:
         return f"{self.repository}#{self.number}"
 
 
+@dataclass(frozen=True)
+class Thread:
+    issue: Issue
+    text: str
+    block: str | None = None
+    bug: str | None = None
+    """Both are from the last `/reprobisect` of a maintainer."""
+
+
 def read_issue(client: Client, issue: Issue) -> tuple[Issue, str]:
+    thread = issue_thread(client, issue)
+    return thread.issue, thread.text
+
+
+def issue_thread(client: Client, issue: Issue) -> Thread:
     """With the issue's present name, if it has moved."""
     fields = client.get(issue.path, f"issue {issue}")
     if not isinstance(fields, dict):
         raise UserError(f"the answer for {issue} is not an issue; check GITHUB_API_URL")
     moved = _PATH.fullmatch(urlsplit(str(fields.get("html_url", ""))).path)
     issue = Issue(moved[1], int(moved[2])) if moved else issue
-    return issue, _thread(issue, fields, _comments(client, issue, fields))
+    return _thread(issue, fields, _comments(client, issue, fields))
 
 
 def issue_in_event(data: bytes) -> dict[str, Any] | None:
@@ -61,7 +79,7 @@ def issue_in_event(data: bytes) -> dict[str, Any] | None:
     return event if isinstance(event, dict) and isinstance(event.get("repository"), dict) else None
 
 
-def read_event(client: Client, event: Mapping[str, Any], progress: Progress) -> tuple[Issue, str]:
+def event_thread(client: Client, event: Mapping[str, Any], progress: Progress) -> Thread:
     fields = event.get("issue")
     issue = (
         Issue.named(f"{event['repository'].get('full_name')}#{fields.get('number')}")
@@ -76,7 +94,7 @@ def read_event(client: Client, event: Mapping[str, Any], progress: Progress) -> 
         # The job that runs a report has no token, and may well be over the anonymous limit.
         progress.say(f"going on without the comments: {error}")
         comments = [event["comment"]] if isinstance(event.get("comment"), dict) else []
-    return issue, _thread(issue, fields, comments)
+    return _thread(issue, fields, comments)
 
 
 def search_issues(client: Client, repository: str, labels: Sequence[str], words: str | None) -> Iterator[Issue]:
@@ -94,13 +112,26 @@ def _comments(client: Client, issue: Issue, fields: Mapping[str, Any]) -> list[d
     return list(client.pages(f"{issue.path}/comments", f"the comments on {issue}")) if fields.get("comments") else []
 
 
-def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[str, Any]]) -> str:
+def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[str, Any]]) -> Thread:
     if "pull_request" in fields:
         raise UserError(f"{issue} is a pull request; give the issue that it addresses")
     posts = [f"# {fields.get('title') or issue}\n\n{fields.get('body') or '(no description)'}"]
+    options: dict[str, str] = {}
     for comment in comments:
-        body = re.sub(r"^\s*/reprobisect\b", "", str(comment.get("body") or ""))
+        body = str(comment.get("body") or "")
+        if command := _COMMAND.match(body):
+            body = _OPTION.sub("", command[1]) + body[command.end() :]
+            if comment.get("author_association") in _MAINTAINERS:
+                options = {name: _unquoted(value) for name, value in _OPTION.findall(command[1])}
         # Our own comment holds a program too, and must not be taken for the reporter's.
         if MARKER not in body and body.strip():
             posts.append(f"**someone** commented\n\n{body}")
-    return "\n\n".join(post + "\n```" * (len(re.findall(r"(?m)^ {0,3}```", post)) % 2) for post in posts)
+    text = "\n\n".join(post + "\n```" * (len(re.findall(r"(?m)^ {0,3}```", post)) % 2) for post in posts)
+    return Thread(issue, text, options.get("block"), options.get("bug"))
+
+
+def _unquoted(word: str) -> str:
+    """A backslash stays, since it belongs to a regular expression."""
+    lexer = shlex.shlex(word, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    return "".join(lexer)

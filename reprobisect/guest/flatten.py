@@ -46,7 +46,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
         inputs = named.get("example_inputs", named.get("args", inputs))
         record(subject, *(inputs if isinstance(inputs, (tuple, list)) else [inputs]))
 
-    def in_place(module: Any) -> None:
+    def in_place(module: Any, **named: Any) -> None:
         module.forward = wraps(module.forward)
 
     sites = {

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import builtins
 import faulthandler
 import importlib
 import json
 import os
 import signal
 import sys
+import threading
 import traceback
 import types
 from typing import Any, Callable
@@ -23,20 +25,26 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     work = os.path.join(folder, "work")
     os.mkdir(work)
     os.chdir(work)
-    for path in shared:
+    for path in dict.fromkeys(shared):
         os.symlink(path, os.path.basename(path))
     with open(NAME, "w", encoding="utf-8") as file:
         file.write(request["source"])
     sys.path.insert(0, work)
     sys.argv[:] = [NAME]
-    fault, stacks, notes, error_file = (
-        os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        for name in (FAULT, STACKS, NOTES, ERROR)
+    catch_faults(
+        *(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND) for name in (FAULT, STACKS))
     )
-    catch_faults(fault, stacks)
+
+    def write(name: str, facts: Any) -> None:
+        """Opened each time, since the program may close every descriptor."""
+        descriptor = os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.write(descriptor, json.dumps(facts).encode() + b"\n")
+        os.close(descriptor)
 
     def note(**facts: Any) -> None:
-        os.write(notes, json.dumps(facts).encode() + b"\n")
+        write(NOTES, facts)
+
+    builtins._note_ = note  # type: ignore[attr-defined]
 
     def execute() -> None:
         execute_file(os.path.join(work, NAME))
@@ -50,9 +58,16 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (None, 0):
             return 0
+        lingers = any(
+            not thread.daemon and thread is not threading.current_thread() for thread in threading.enumerate()
+        )
         if os.getpid() == process:
-            os.write(error_file, json.dumps(describe_chain(error)).encode())
-        return show(error)
+            write(ERROR, [{**entry, "lingers": lingers} for entry in describe_chain(error)])
+        status = show(error)
+        if lingers:  # The interpreter would wait for them, and the error would look like a hang.
+            sys.stdout.flush()
+            os._exit(status)
+        return status
     return 0
 
 
@@ -120,4 +135,7 @@ def message_of(error: BaseException) -> str:
         message = str(error)
     except Exception:
         return ""
+    child_said = getattr(error, "stderr", None) if type(error).__name__ == "CalledProcessError" else None
+    if child_said:
+        message += "\n" + (child_said.decode(errors="replace") if isinstance(child_said, bytes) else str(child_said))
     return message if len(message) <= 8000 else message[:4000] + "\n[...]\n" + message[-4000:]

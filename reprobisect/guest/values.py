@@ -19,7 +19,7 @@ DIGESTED_VISITS = 200
 LISTED_ELEMENTS = 128
 
 
-def probe(execute: Callable[[], None], note: Note) -> None:
+def probe(execute: Callable[[], None], note: Note, look: Callable[[Any], dict[str, Any]] | None = None) -> None:
     visits: collections.Counter[int] = collections.Counter()
     digests: dict[int, Any] = collections.defaultdict(hashlib.sha1)
     latest: dict[int, str] = {}
@@ -29,7 +29,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
         visits[place] += 1
         if visits[place] <= DIGESTED_VISITS:
             with contextlib.suppress(Exception):  # Fake, sparse and subclassed tensors refuse all sorts of things.
-                facts = describe(value)
+                facts = (look or describe)(value)
                 latest[place] = facts.get("digest", "")
                 digests[place].update(latest[place].encode())
                 if facts.get("nan"):

@@ -2,53 +2,74 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.intake.code.blocks import Line, read_thread
-from reprobisect.intake.code.candidates import rank
+from reprobisect.intake.code import literals
+from reprobisect.intake.code.blocks import read_thread
+from reprobisect.intake.code.candidates import Ranked, rank
 from reprobisect.intake.code.statements import Scanner, parse_within_limits, straighten
+from reprobisect.intake.reading import cues, shown
 from reprobisect.intake.reading.claims import read_claim
-from reprobisect.intake.reading.document import passages
-from reprobisect.intake.reading.files import to_text
-from reprobisect.intake.repairs import calls, launch
-from reprobisect.intake.repairs.handlers import without_swallowing
+from reprobisect.intake.reading.document import Line, passages
+from reprobisect.intake.reading.files import normalized, to_source
+from reprobisect.intake.repairs import calls, launch, syntax
 from reprobisect.intake.repairs.imports import add_missing_imports
 from reprobisect.intake.repairs.stand_ins import stand_in_for_files
-from reprobisect.model import Claim, Program, Report
-from reprobisect.model.text import one_line
+from reprobisect.model import Claim, Gap, Missing, Program, Report, UserError
+from reprobisect.model.text import count, one_line
 from reprobisect.rewrite import names
 
 _ELIDED = re.compile(r"(?m)^\s*\.\.\.\s*(?:#.*)?$|\w\(\.\.\.\)|, \.\.\.\)|= \.\.\.\s*(?:#.*)?$")
 
 
-def read_report(data: bytes, name: str, available: Collection[str] = ()) -> Report:
-    """`available` names the files that the program will find beside it."""
-    text = to_text(data, name)
-    if script := _as_script(text):
-        found, rest = [Program(script, origin="the whole file")], _words_of_script(script)
+def read_report(data: bytes | str, name: str, available: Collection[str] = (), block: int | None = None) -> Report:
+    """`available` names the files that the program will find beside it. `block` is the user's choice of program."""
+    written = to_source(data, name)
+    text = normalized(written)
+    if script := _as_script(text, written):
+        found, rest = Ranked([script], []), _words_of_script(script.source)
     else:
-        thread = read_thread(passages(text))
-        rest = thread.rest
-        found = rank(thread.blocks, "\n".join(line.text for line in rest))
+        fences = () if written == text and written.isascii() else passages(written)
+        originals = literals.originals("\n".join(fence.lines) for fence in fences if fence.label is not None)
+        thread = read_thread(passages(text), originals)
+        found, rest = rank(thread.blocks, "\n".join(line.text for line in thread.rest)), thread.rest
+    if block is not None:
+        found = _chosen(found, block, name)
     heading = next((line.text for line in rest if re.search(r"\w", line.text)), "")
     title = "" if re.search(r"(?i)^\W*(describe the bug|bug|issue description)\W*$", heading[:80]) else heading
     title = one_line(title.lstrip("# "), 200)
-    claim = read_claim(title, rest, found[0] if found else Program(""))
-    programs = [mended for program in found for mended in _mend(program, claim, available)]
-    unique = {program.source: program for program in reversed(programs)}
-    ranked = tuple(unique[source] for source in dict.fromkeys(program.source for program in programs))
-    return Report(name, title, text, ranked, claim, is_script=script is not None)
+    claim = read_claim(title, rest, found.worthy[0] if found.worthy else Program(""))
+    worthy, others = (
+        tuple(filter(None, (_mended(program, claim, rest, available) for program in programs)))
+        for programs in (found.worthy, found.passed_over)
+    )
+    kept = written if script and script.source not in text else text
+    return Report(name, title, kept, worthy, claim, script is not None, others)
 
 
-def _as_script(text: str) -> str | None:
-    for source in (text, "\n".join(map(straighten, text.split("\n")))):
+def _chosen(found: Ranked, block: int, name: str) -> Ranked:
+    programs = [*found.worthy, *found.passed_over]
+    if not any(program.number == block for program in programs):
+        raise UserError(
+            f"--block {block} is not in {name}, which has {count(len(programs), 'program')}; "
+            "`reprobisect extract --json` lists them"
+        )
+    return Ranked(*([p for p in programs if (p.number == block) is is_chosen] for is_chosen in (True, False)))
+
+
+def _as_script(text: str, written: str) -> Program | None:
+    exact = next(iter(literals.originals([written]).values()), text)
+    older = syntax.in_older_syntax(text)
+    for source in (exact, "\n".join(map(straighten, text.split("\n"))), *filter(None, [older])):
         if tree := parse_within_limits(source):
             scanner = Scanner(source.split("\n"))
             code = (node for node in tree.body if not isinstance(getattr(node, "value", None), ast.Constant))
-            return source if any(scanner.statement_at(node.lineno - 1) for node in code) else None
+            if not any(scanner.statement_at(node.lineno - 1) for node in code):
+                return None
+            return Program(source, (syntax.OLDER_SYNTAX,), gap=syntax.NEWER) if source is older else Program(source)
     return None
 
 
@@ -58,30 +79,30 @@ def _words_of_script(source: str) -> list[Line]:
     texts = [node.value for node in strings if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     opening = re.match(r"(?:#[^\n]*\n|\n)*", source)
     comments = [line.lstrip("# ") for line in opening[0].split("\n") if not line.startswith("#!")] if opening else []
-    return [Line(line, 0, line.startswith("  ")) for line in (*comments, *"\n".join(texts).split("\n"))]
+    lines = (*comments, *normalized("\n".join(texts)).split("\n"))
+    return [Line(line, 0, line.startswith("  ")) for line in lines]
 
 
-def _mend(program: Program, claim: Claim, available: Collection[str]) -> list[Program]:
+def _mended(program: Program, claim: Claim, rest: Sequence[Line], available: Collection[str]) -> Program | None:
+    own_post = [line for line in rest if line.post == program.post]
+    prose = cues.sentences([line.text[:2000] for line in own_post if not line.is_log])
+    output = [*(program.shown or shown.in_blocks(own_post if program.line is None else ()))]
+    output += [*shown.in_comments(program.source), *shown.in_sentences(prose, program.source)]
     try:
+        program = syntax.without_debugger(syntax.without_top_level_await(program))
         program = add_missing_imports(program, mentions_audio="audio" in claim.text or "torchaudio" in claim.versions)
         program = calls.call_entry_point(calls.call_tests(program, claim.text))
         program = stand_in_for_files(program, available)
         program = launch.with_launcher(launch.with_variables(program, claim.variables), claim.processes)
-        program = _note_gaps(program)
-        return [program] if claim.should_raise else [*without_swallowing(program), program]
     except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError):
-        return []  # Python reads a few things that libcst does not, and every later stage needs both.
+        return None  # Python reads a few things that libcst does not, and every later stage needs both.
+    return replace(program, shown=tuple(output), gap=program.gap or _gap(program))
 
 
-def _note_gaps(program: Program) -> Program:
-    if program.lacks:
-        return program
+def _gap(program: Program) -> Gap | None:
     if missing := names.undefined(ast.parse(program.source)):
-        return replace(
-            program, lacks=f"uses {', '.join(f'`{name[:40]}`' for name in missing[:4])}, which the report never defines"
-        )
+        listed = ", ".join(f"`{name[:40]}`" for name in missing[:4])
+        return Gap(Missing.CODE, f"uses {listed}, which the report never defines")
     if idle := calls.never_called(program):
-        return replace(program, lacks=f"only defines `{idle[:40]}`, and the report never calls it")
-    if _ELIDED.search(program.source):
-        return replace(program, lacks="has code left out (`...`)")
-    return program
+        return Gap(Missing.CODE, f"only defines `{idle[:40]}`, and the report never calls it")
+    return Gap(Missing.CODE, "has code left out (`...`)") if _ELIDED.search(program.source) else None

@@ -7,8 +7,10 @@ from reprobisect.matrix.cells import written_for
 from reprobisect.model import Cell, Failure, Kind, Layer, Mode, Progress, Verdict
 from reprobisect.model.text import one_line
 from reprobisect.oracle import Oracle
-from reprobisect.rewrite import Parsed, checks, harness, modes
+from reprobisect.rewrite import Parsed, modes
 from reprobisect.rewrite.parsed import argument, with_keywords
+from reprobisect.runner import Runner
+from reprobisect.symptoms import Bug
 
 _BACKENDS = {
     "eager": ("dynamo", "Dynamo", "module: dynamo"),
@@ -39,22 +41,19 @@ _SUBSYSTEMS = {"lowerings": "lowering", "decomposition": "decomposition"}
 _BISECTOR_LIMIT_S = 600
 
 
-def name_layer(source: str, cells: Sequence[Cell], oracle: Oracle, progress: Progress) -> Layer | None:
-    failure = oracle.signature.failure
-    mode, device = written_for(Parsed(source), failure.lines)
+def name_layer(bug: Bug, cells: Sequence[Cell], runner: Runner, progress: Progress) -> Layer | None:
+    failure = bug.failure
+    mode, device = written_for(bug.repro, bug.lines)
     verdicts = {(cell.mode, cell.device): cell.verdict for cell in cells}
     eager = verdicts.get((Mode.EAGER, device))
     if eager is Verdict.FAIL or mode == Mode.EAGER:
         return _eager_layer(
             failure, on_cuda_only=device == "cuda" and verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
         )
-    program = Parsed(source)
-    if failure.kind is Kind.MISMATCH and failure.lines:
-        program = checks.with_check_marked(program, failure.lines[-1])
     if mode == Mode.COMPILE:
-        return _compile_layer(program, oracle, progress)
+        return _compile_layer(bug, runner, progress)
     if mode == Mode.EXPORT:
-        return _export_layer(program, oracle, progress)
+        return _export_layer(bug, runner, progress)
     words, label = _OTHER_MODES[mode]
     evidence = "eager passes" if eager is Verdict.PASS else "eager could not be compared"
     return Layer(mode, evidence, (label,), f"The failure is in {words}: {evidence}.")
@@ -72,19 +71,19 @@ def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
     return Layer("eager", detail, tuple(labels), summary)
 
 
-def _compile_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer:
+def _verdict_of(source: str, bug: Bug, runner: Runner) -> Verdict:
+    rewritten = bug.repro.with_source(source)
+    return bug.oracle(runner, rewritten).judge(rewritten.render(), loosely=True).verdict
+
+
+def _compile_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
+    program = Parsed(bug.repro.source)
     reported = modes.backend_of(program)
     ladder = list(_BACKENDS)
     ladder = ladder[: ladder.index(reported)] if reported in ladder else ladder[:-1]
     progress.doing(f"trying the backends {', '.join(ladder)}")
-    sources = [harness.with_backend(program, backend) for backend in ladder]
-    verdicts = dict(
-        zip(
-            ladder,
-            (j.verdict for j in oracle.runner.each(lambda s: oracle.judge(s, loosely=True), sources)),
-            strict=True,
-        )
-    )
+    sources = [modes.with_backend(program, backend) for backend in ladder]
+    verdicts = dict(zip(ladder, runner.each(lambda source: _verdict_of(source, bug, runner), sources), strict=True))
     backend = next(
         (name for name in ladder if verdicts[name] is Verdict.FAIL), reported if reported in _BACKENDS else "inductor"
     )
@@ -93,7 +92,11 @@ def _compile_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer
     evidence = ", ".join([*(f"`{lower}` {_says(verdicts[lower])}" for lower in below), f"`{backend}` fails"])
     if below and verdicts[below[-1]] is not Verdict.PASS:
         words = f"{words} or a layer before it"
-    detail = _culprit(program.source, oracle, progress) if backend in ("aot_eager_decomp_partition", "inductor") else ""
+    detail = (
+        _culprit(bug.repro.render(), bug.oracle(runner), progress)
+        if backend in ("aot_eager_decomp_partition", "inductor")
+        else ""
+    )
     labels = ("oncall: pt2", label)
     return Layer(
         name,
@@ -130,7 +133,8 @@ def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
     return one_line(f"the {kind} {'of ' if subsystem in _SUBSYSTEMS else ''}{culprit}", 120)
 
 
-def _export_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer:
+def _export_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
+    program = Parsed(bug.repro.source)
     progress.doing("trying strict and non-strict, static and dynamic")
     calls = [site.call for site in modes.find_sites(program) if site.mode == Mode.EXPORT and site.call]
     is_dynamic = any(argument(call, None, "dynamic_shapes") for call in calls)
@@ -138,11 +142,9 @@ def _export_layer(program: Parsed, oracle: Oracle, progress: Progress) -> Layer:
 
     def verdict(way: tuple[bool, bool]) -> Verdict:
         changes: dict[str, str | None] = {"strict": str(way[0])} | ({} if way[1] else {"dynamic_shapes": None})
-        return oracle.judge(
-            program.edited(with_keywords(program, call, changes) for call in calls), loosely=True
-        ).verdict
+        return _verdict_of(program.edited(with_keywords(program, call, changes) for call in calls), bug, runner)
 
-    verdicts = dict(zip(ways, oracle.runner.each(verdict, ways), strict=True))
+    verdicts = dict(zip(ways, runner.each(verdict, ways), strict=True))
     detail = "; ".join(
         f"{'strict' if strict else 'non-strict'} {'dynamic' if dynamic else 'static'} {_says(found)}"
         for (strict, dynamic), found in verdicts.items()

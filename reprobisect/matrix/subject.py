@@ -19,9 +19,9 @@ _TAKES_SUBJECT = re.compile(r"grad(?:grad)?check|jacobian|hessian|v?jp|jvp|check
 
 
 def with_subject(program: Parsed, seen: Observed, failing_lines: Sequence[int]) -> str | None:
-    """The program with its subject behind `_site_wraps`; None if it computes nothing on tensors."""
+    """The program with its subject handed to `torch.compile` for a cell to replace; None if it has none."""
     if callees := _subject_callees(program, seen, failing_lines):
-        return program.edited(edit for node in callees for edit in program.surround(node, "_site_wraps(", ")"))
+        return program.edited(edit for node in callees for edit in program.surround(node, "torch.compile(", ")"))
     return _with_statements_wrapped(program, seen, failing_lines)
 
 
@@ -123,7 +123,7 @@ def _with_statements_wrapped(program: Parsed, seen: Observed, failing_lines: Seq
         if isinstance(work, cst.BaseExpression):
             inputs = ", ".join(_inputs(program, seen, [work]))
             return program.edited(
-                [program.replace(work, f"_site_wraps(lambda {inputs}: {program.text(work)})({inputs})")]
+                [program.replace(work, f"torch.compile(lambda {inputs}: {program.text(work)})({inputs})")]
             )
     computing = [statement for statement in program.statements if _computes(program, seen, statement)]
     if failing is not None:
@@ -146,7 +146,7 @@ def _with_statements_wrapped(program: Parsed, seen: Observed, failing_lines: Seq
     outputs = ", ".join(sorted(names.bound_in(body))) or inputs
     indented = "".join(f"    {line}" for line in body.splitlines(keepends=True))
     wrapped = (
-        f"def _statements({inputs}):\n{indented}    return {outputs}\n{outputs} = _site_wraps(_statements)({inputs})"
+        f"def _statements({inputs}):\n{indented}    return {outputs}\n{outputs} = torch.compile(_statements)({inputs})"
     )
     return program.edited(
         [program.rewrite(window[0], wrapped), *(program.rewrite(statement, "") for statement in window[1:])]
@@ -162,7 +162,7 @@ def _with_expression_wrapped(program: Parsed, seen: Observed, statements: Sequen
             ):
                 inputs = ", ".join(_inputs(program, seen, [call]))
                 return program.edited(
-                    [program.replace(call, f"_site_wraps(lambda {inputs}: {program.text(call)})({inputs})")]
+                    [program.replace(call, f"torch.compile(lambda {inputs}: {program.text(call)})({inputs})")]
                 )
     return None
 

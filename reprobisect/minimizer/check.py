@@ -55,6 +55,7 @@ def skeleton(source: str) -> list[object]:
             found.append((_outline(node.test), _raises(node.body)))
         elif isinstance(node, ast.Try) and _raises(node.body + node.orelse):
             found.append([ast.dump(handler.type) if handler.type else None for handler in node.handlers])
+            found += [ast.dump(line) for handler in node.handlers for line in handler.body]
         elif isinstance(node, ast.Raise):
             found += ["raise"] * _raises([node])
     return found

@@ -1,9 +1,11 @@
 """A whole reduction: choose the cheapest way to fail, find the controls, reduce, and verify."""
 
 import ast
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from reprobisect.minimizer import flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
@@ -14,9 +16,10 @@ from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress, Verdict
-from reprobisect.oracle import Oracle, messages
-from reprobisect.rewrite import Parsed, finish, harness, modes
-from reprobisect.runner import compiles
+from reprobisect.oracle import messages
+from reprobisect.rewrite import Parsed, Repro, finish, modes
+from reprobisect.runner import Runner, compiles
+from reprobisect.symptoms import Bug
 
 _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
@@ -31,65 +34,69 @@ _SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\(\d+\)\n")
 
 @dataclass(frozen=True)
 class Smaller:
-    source: str
+    repro: Repro
     figures: Minimized
     failure: Failure
     """In this program's own words, once it has been verified."""
 
 
 def minimize(
-    source: str, oracle: Oracle, passing_build: Environment | None, progress: Progress, keep: Callable[[Smaller], None]
+    bug: Bug, runner: Runner, passing_build: Environment | None, progress: Progress, keep: Callable[[Smaller], None]
 ) -> None:
     """`keep` gets each smaller program as it is found, and at last the verified result."""
     try:
-        _Reduction(source, oracle, passing_build, progress, keep).run()
+        _Reduction(bug, runner, passing_build, progress, keep).run()
     finally:
-        oracle.runner.cool_down()
+        runner.cool_down()
 
 
 @dataclass
 class _Reduction:
-    original: str
-    oracle: Oracle
+    bug: Bug
+    runner: Runner
     passing_build: Environment | None
     progress: Progress
     keep: Callable[[Smaller], None]
-    history: list[str] = field(default_factory=list)
+    history: list[Repro] = field(default_factory=list)
     _is_slow: bool = False
     """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
 
     @property
     def _is_mismatch(self) -> bool:
-        return self.oracle.signature.failure.kind is Kind.MISMATCH
+        return self.bug.failure.kind is Kind.MISMATCH
+
+    @cached_property
+    def _trial(self) -> Trial:
+        oracle = self.bug.oracle(self.runner)
+        oracle = replace(oracle, signature=replace(oracle.signature, only_check=True))
+        return Trial(oracle, self.bug.repro.render(), self.bug.repro, self.bug.symptom.keeps)
 
     def run(self) -> None:
-        oracle = replace(self.oracle, signature=replace(self.oracle.signature, only_check=True))
-        self._trial = Trial(oracle, self.original, harness.mode_of(self.original))
         start = self._prepared()
         if start is None:
             self.progress.say(
                 "the program no longer fails once its other checks and its comments are gone, so it stays whole"
             )
-            self._report(self.original, complete=False, final=True)
+            self._report(self.bug.repro, complete=False, final=True)
             return
         self._trial.find_controls(start, self.passing_build)
         self._reduce(start)
-        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1], cold=True):
+        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1].source, cold=True):
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
             self._trial.checks_build = True
             self._reduce(self._go_back(self._trial.passes_on_build))
         self.progress.doing("verifying in a new interpreter")
-        reduced = self.history[-1]
+        reduced = self.history[-1].source
         verified = self._go_back(lambda source: self._holds_cold(source, is_checked_on_build=source == reduced))
-        self._report(self._trial.whole(verified), complete=verified == reduced, final=True)
+        self._report(self._trial.form.with_source(verified), complete=verified == reduced, final=True)
 
     def _prepared(self) -> str | None:
-        trial, failure = self._trial, self.oracle.signature.failure
+        trial, failure = self._trial, self.bug.failure
         self.progress.doing("warming up")
-        program = Parsed(harness.without_harness(self.original))
-        check_line = failure.lines[-1] if self._is_mismatch and failure.lines and not trial.harness_mode else None
+        program, lines = Parsed(self.bug.repro.source), self.bug.lines
+        check_line = lines[-1] if self._is_mismatch and lines and self.bug.repro.has_own_check else None
         source = tidy(with_only_check(program, check_line, self._is_mismatch)) or program.source
-        self.oracle.runner.warm(self.oracle.home, self.original)
+        self.runner.warm(self.bug.home, self.bug.repro.render())
         source = self._on_cheapest_backend(source)
         if failure.kind is Kind.HANG:
             trial.set_timeout(0, compiles(source))
@@ -100,7 +107,7 @@ class _Reduction:
             trial.warm_for = warm_for
             outcome = trial.run(trial.whole(source))
             if trial.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL or (
-                self.oracle.repeats > 1 and trial.fails(source)
+                self.bug.repeats > 1 and trial.fails(source)
             ):
                 if failure.kind is not Kind.HANG:
                     trial.set_timeout(outcome.seconds, compiles(trial.whole(source)))
@@ -111,7 +118,7 @@ class _Reduction:
     def _on_cheapest_backend(self, source: str) -> str:
         program = Parsed(source)
         reported = modes.backend_of(program)
-        is_raised_by_inductor = any("_inductor" in frame.file for frame in self.oracle.signature.failure.frames[-1:])
+        is_raised_by_inductor = any("_inductor" in frame.file for frame in self.bug.failure.frames[-1:])
         if reported not in (*_CHEAP_BACKENDS, "inductor") or is_raised_by_inductor:
             return source
         for backend in _CHEAP_BACKENDS[: (*_CHEAP_BACKENDS, "inductor").index(reported)]:
@@ -120,7 +127,9 @@ class _Reduction:
             if (
                 cheaper
                 and self._trial.fails(cheaper)
-                and (self.passing_build is None or self.oracle.runner.run(cheaper, self.passing_build).clean)
+                and (
+                    self.passing_build is None or self.runner.run(self._trial.whole(cheaper), self.passing_build).clean
+                )
             ):
                 return cheaper
         return source
@@ -130,7 +139,7 @@ class _Reduction:
             return not self._is_mismatch or skeleton(before) == skeleton(after)
 
         self._gained(start)
-        engine = Engine(start, self._trial, self._trial.observe, allowed, self.oracle.runner.jobs, self._gained)
+        engine = Engine(start, self._trial, self._trial.observe, allowed, self.runner.jobs, self._gained)
         if self._trial.invariant == "checked values":
             engine.reduce(passes.KEEPS_MEANING)
         else:
@@ -138,9 +147,9 @@ class _Reduction:
         self._drop_seeds(engine)
 
     def _reduce_freely(self, engine: Engine) -> None:
-        trial, failure = self._trial, self.oracle.signature.failure
-        hides_calls = trial.eager_passes and (trial.harness_mode or _LIBRARY.search(engine.best))
-        has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and engine.offer(self._leap(engine))
+        trial, failure = self._trial, self.bug.failure
+        hides_calls = trial.eager_passes and (trial.form.in_mode or _LIBRARY.search(engine.best))
+        has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and self._leap(engine, math.inf)
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
                 engine.apply(step)
@@ -151,33 +160,49 @@ class _Reduction:
             engine.apply(tensors.shrink_sizes)
         engine.reduce([*passes.SCHEDULE, *bolder])
         # By now the tensors may be small enough to be written out with the very values that the bug needs.
-        if not has_leapt and tokens(engine.best) > _WORTH_A_LATE_LEAP:
-            landing = self._leap(engine)
-            if landing and tokens(landing) < tokens(engine.best) and engine.offer(landing):
-                engine.reduce([*passes.SCHEDULE, *bolder])
+        if (
+            not has_leapt
+            and tokens(trial.whole(engine.best)) > _WORTH_A_LATE_LEAP
+            and self._leap(engine, tokens(trial.whole(engine.best)))
+        ):
+            engine.reduce([*passes.SCHEDULE, *bolder])
 
-    def _leap(self, engine: Engine) -> str | None:
-        """Straight to the calls that matter, where edits would take hundreds of steps."""
-        trial, landing = self._trial, None
+    def _leap(self, engine: Engine, most_tokens: float) -> bool:
+        """Straight to the calls that matter, where edits would take hundreds of steps. It lands with no harness."""
+        trial, form = self._trial, self._trial.form
+        if form.output:
+            return False
+        program = Parsed(modes.with_entry(engine.program, form.in_mode.mode)) if form.in_mode else engine.program
+        trial.form = replace(form, in_mode=None)
+        has_landed = False
+        try:
+            landing = self._landing(program, engine)
+            landing = landing and tidy(landing)
+            has_landed = bool(landing and tokens(landing) < most_tokens and engine.offer(landing))
+        finally:
+            trial.form = trial.form if has_landed else form
+        return has_landed
+
+    def _landing(self, program: Parsed, engine: Engine) -> str | None:
+        trial = self._trial
         if trial.eager_passes:
             self.progress.doing("recording the subject's torch calls")
-            plain = Parsed(harness.as_plain(engine.best, trial.harness_mode))
-            sites = modes.find_sites(plain)
+            sites = modes.find_sites(program)
             if not sites or sites[-1].mode == Mode.TENSORRT:
                 return None
-            if recording := flatten.read_recording(trial.run(modes.redirect(plain, sites), flatten.PROBE).notes):
-                landing = flatten.flattened(plain, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
-        elif not self._is_mismatch:
-            landing = Calls.record(engine.program, trial.run).last_one()
-        elif re.search(r"is(?:nan|finite)", engine.best):
-            landing = Calls.record(engine.program, trial.run).around_nan()
-        return landing and tidy(landing)
+            recording = flatten.read_recording(trial.run(modes.redirect(program, sites), flatten.PROBE).notes)
+            if recording is None:
+                return None
+            return flatten.flattened(program, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
+        if not self._is_mismatch:
+            return Calls.record(program, trial.run).last_one()
+        return Calls.record(program, trial.run).around_nan() if re.search(r"is(?:nan|finite)", engine.best) else None
 
     def _drop_seeds(self, engine: Engine) -> None:
         """A seed goes if the failure, and the controls, hold for several others."""
         for line in dict.fromkeys(found[0] for found in _SEED.finditer(engine.best)):
             others = [engine.best.replace(line, re.sub(r"\d+\)$", f"{seed})", line)) for seed in _OTHER_SEEDS]
-            if self.oracle.repeats == 1 and all(self.oracle.runner.each(self._trial, others)):
+            if self.bug.repeats == 1 and all(self.runner.each(self._trial, others)):
                 # An import that only the seed used goes with it.
                 engine.offer(tidy(engine.best.replace(line, ""), uses(ast.parse(engine.best))))
 
@@ -189,23 +214,26 @@ class _Reduction:
         low, high = -1, len(self.history)
         middle = high - 1
         while high - low > 1:
-            low, high = (middle, high) if holds(self.history[middle]) else (low, middle)
+            self._trial.form = self.history[middle]
+            low, high = (middle, high) if holds(self.history[middle].source) else (low, middle)
             middle = (low + high) // 2
         del self.history[max(high, 1) :]
-        return self.history[low] if low >= 0 else harness.without_harness(self.original)
+        self._trial.form = self.history[low] if low >= 0 else self.bug.repro
+        return self._trial.form.source
 
     def _gained(self, source: str) -> None:
-        self.history.append(source)
-        self.progress.doing(f"{tokens(source):,} tokens, from {tokens(self.original):,}")
-        self._report(self._trial.whole(source), complete=False)
+        self.history.append(self._trial.form.with_source(source))
+        self.progress.doing(f"{tokens(source):,} tokens, from {tokens(self.bug.repro.source):,}")
+        self._report(self.history[-1], complete=False)
 
-    def _report(self, source: str, complete: bool, final: bool = False) -> None:
+    def _report(self, repro: Repro, complete: bool, final: bool = False) -> None:
         trial = self._trial
         controls: Sequence[str] = [
             *["in eager"] * trial.eager_passes,
             *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
         ]
-        if tokens(source) > tokens(self.original):
-            source = self.original
-        figures = Minimized(trial.runs, complete, tokens(self.original), tokens(source), tuple(controls))
-        self.keep(Smaller(finish.formatted(source), figures, trial.verified.get(source, self.oracle.signature.failure)))
+        before = tokens(self.bug.repro.render())
+        repro = repro if tokens(repro.render()) <= before else self.bug.repro
+        figures = Minimized(trial.runs, complete, before, tokens(repro.render()), tuple(controls))
+        failure = trial.verified.get(repro.render(), self.bug.failure)
+        self.keep(Smaller(repro.with_source(finish.formatted(repro.source)), figures, failure))

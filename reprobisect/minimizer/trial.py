@@ -12,8 +12,9 @@ from reprobisect.minimizer.check import find_check
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle
-from reprobisect.rewrite import Parsed, harness, modes, observe
+from reprobisect.rewrite import Parsed, Repro, modes, observe
 from reprobisect.rewrite.observe import Seen
+from reprobisect.symptoms import Keeps
 
 _HANG_S = 2.0
 _LEAST_TIMEOUT_S = 10.0
@@ -28,8 +29,9 @@ class Trial:
     oracle: Oracle
     warm_for: str | None
     """None where a fork does not behave as a new interpreter does."""
-    harness_mode: str | None = None
-    """The check is the harness's, which must be put back around a candidate that has none of its own."""
+    form: Repro
+    """What surrounds each candidate."""
+    keeps: Keeps
     timeout: float | None = None
     eager_passes: bool = False
     passing_build: Environment | None = None
@@ -54,11 +56,7 @@ class Trial:
         return not self.checks_build or self.passes_on_build(source)
 
     def whole(self, source: str) -> str:
-        return (
-            harness.with_harness(source, self.harness_mode, compare=True, as_reported=True)
-            if self.harness_mode and "_site_" in source
-            else source
-        )
+        return self.form.with_source(source).render()
 
     def run(self, source: str, probe: str | None = None) -> Outcome:
         self.runs = next(self._counter)
@@ -78,7 +76,7 @@ class Trial:
         return True
 
     def passes_in_eager(self, source: str) -> bool:
-        return self.run(_in_eager(source)).clean
+        return self.run(self.form.with_source(source).in_eager().render()).clean
 
     def passes_on_build(self, source: str, cold: bool = False) -> bool:
         if self.passing_build is None:
@@ -94,7 +92,9 @@ class Trial:
         """In eager, where a compiler would otherwise trace the probe."""
         sites = {node for site in modes.find_sites(program) for node in program.walk(site.name)}
         nodes = [node for node in observe.readable_expressions(program) if node not in sites]
-        return observe.read_seen(nodes, self.run(_in_eager(observe.marked(program, nodes)), observe.PROBE).notes)
+        return observe.read_seen(
+            nodes, self.run(modes.in_eager(Parsed(observe.marked(program, nodes))), observe.PROBE).notes
+        )
 
     def set_timeout(self, seconds: float, compiles: bool) -> None:
         """From how long the whole program took. A hang is judged in seconds, and only the result by the full limit."""
@@ -104,12 +104,12 @@ class Trial:
             self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
 
     def find_controls(self, source: str, passing_build: Environment | None) -> None:
-        leaves_eager = bool(self.harness_mode or modes.find_sites(Parsed(source)))
+        leaves_eager = bool(modes.find_sites(Parsed(source)))
         self.eager_passes = leaves_eager and self.passes_in_eager(source)
         self.passing_build = passing_build
         # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
         self.checks_build = passing_build is not None and not self.eager_passes
-        if self.oracle.signature.failure.kind is Kind.MISMATCH and not self.has_control:
+        if self.keeps is Keeps.VALUES and not self.has_control:
             # A false assertion then proves nothing. So NaN keeps its origin, and other values stay.
             origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
             self.invariant = "origin of NaN" if origin else "checked values"
@@ -128,16 +128,12 @@ class Trial:
     def _checked_values(self, source: str) -> object:
         program = Parsed(source)
         check = find_check(program)
-        if check is None or "_captured_output" in source:
+        if check is None or not self.form.has_own_check:
             return source  # We cannot tell what such a check depends on.
         seen = self.observe(program)
         values = {node: seen[node].first for node in program.walk(check) if node in seen}
         operands = {n for n, v in values.items() if (v.holds_tensors or v.text) and v.text not in _OUTCOMES_OF_A_CHECK}
         return {seen[node].last_digest for node in operands if operands.isdisjoint(program.ancestors(node))}
-
-
-def _in_eager(source: str) -> str:
-    return modes.with_eager_sites(source) if "_site_" in source else modes.in_eager(Parsed(source))
 
 
 def _as_severe(original: Failure, seen: Failure) -> bool:

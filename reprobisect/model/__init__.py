@@ -1,9 +1,24 @@
 """The values that the stages hand to each other. Nothing here does I/O."""
 
+from reprobisect.model.claim import (
+    VALUE_SIGNS,
+    Claim,
+    ClaimedError,
+    Expectation,
+    Hint,
+    Mark,
+    Place,
+    Shown,
+    Sign,
+    Silent,
+    Told,
+    Topic,
+)
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
 from reprobisect.model.environment import Environment
-from reprobisect.model.report import Claim, ClaimedError, Expectation, Program, Report
+from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
+    Basis,
     Bisection,
     Boundary,
     Cell,
@@ -15,11 +30,11 @@ from reprobisect.model.result import (
     Result,
     Status,
 )
-from reprobisect.model.run import CELL_SET_UP, CHECK_MARK, Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
+from reprobisect.model.run import Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
 __all__ = [
-    "CELL_SET_UP",
-    "CHECK_MARK",
+    "VALUE_SIGNS",
+    "Basis",
     "Bisection",
     "Boundary",
     "Budget",
@@ -32,20 +47,30 @@ __all__ = [
     "Expectation",
     "Failure",
     "Frame",
+    "Gap",
+    "Hint",
     "Judgement",
     "Kind",
     "Layer",
+    "Mark",
     "Memo",
     "Minimized",
+    "Missing",
     "Mode",
     "Outcome",
+    "Place",
     "Probe",
     "Program",
     "Progress",
     "Report",
     "Result",
+    "Shown",
+    "Sign",
+    "Silent",
     "Status",
     "Stopped",
+    "Told",
+    "Topic",
     "UserError",
     "Verdict",
 ]

@@ -1,11 +1,11 @@
 """The answers of a triage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import ClassVar, Literal
+from typing import Literal
 
 from reprobisect.model.environment import Environment
-from reprobisect.model.run import Failure, Verdict
+from reprobisect.model.run import Failure, Kind, Verdict
 
 
 class Status(StrEnum):
@@ -16,17 +16,33 @@ class Status(StrEnum):
     NO_CODE = "no_code"
 
 
+class Basis(StrEnum):
+    """What a verdict rests on, the strongest first."""
+
+    USER = "user"
+    QUOTED_ERROR = "quoted_error"
+    SHOWN_OUTPUT = "shown_output"
+    STATED_VALUE = "stated_value"
+    OWN_CHECK = "own_check"
+    CONTROL = "control"
+    MEASURED = "measured"
+    NONE = "none"
+
+    @property
+    def rank(self) -> int:
+        return list(Basis).index(self)
+
+
 @dataclass(frozen=True)
 class Cell:
-    NO_GPU: ClassVar[str] = "needs an NVIDIA GPU"
-    """The detail of a cuda cell on a machine that has none."""
-
     mode: str
     device: str
     verdict: Verdict
     detail: str = ""
     source: str | None = None
     """The standalone program that was run."""
+    as_reported: bool = False
+    lacks_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,8 @@ class Probe:
     detail: str = ""
     git_version: str | None = None
     """The commit that the wheel says it was built from."""
+    kind: Kind | None = None
+    """How it failed, if it did."""
 
 
 @dataclass(frozen=True)
@@ -129,3 +147,25 @@ class Result:
     """What to ask the reporter for."""
     stopped: str | None = None
     """Why the triage ended before its last stage did."""
+    basis: Basis | None = None
+    """None in results that were stored before verdicts had one."""
+    tried: tuple[str, ...] = ()
+    """Each program and check that was tried, and what came of it."""
+    output: str | None = None
+    """What the program printed, where that is all there is to go by."""
+    settle: str | None = None
+    """The option with which the user could say what the bug is."""
+
+    def upgraded(self) -> "Result":
+        """A result that was stored without a basis has the two flags of a cell only in the cell's words."""
+        if self.basis or not self.matrix:
+            return self
+        cells = (
+            replace(
+                cell,
+                as_reported=cell.detail.startswith("as reported"),
+                lacks_gpu=cell.detail.startswith("needs an NVIDIA GPU"),
+            )
+            for cell in self.matrix
+        )
+        return replace(self, matrix=tuple(cells))

@@ -1,16 +1,9 @@
 """What one run of a program did, and what that means."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
-
-CHECK_MARK = "# reprobisect: the check"
-"""A comment by which a failed assertion is known again after its statement has been rewritten."""
-
-CELL_SET_UP = re.compile(r'(?m)^_cell = _Cell\("(\w+)"')
-"""The line that ends the harness above a program, with the mode in which it runs the subject."""
 
 
 class Verdict(StrEnum):
@@ -60,6 +53,15 @@ class Failure:
     """The program's own lines on the stack, outermost first."""
     statement: str = ""
     """The source of the program's innermost statement."""
+    leaves_threads: bool = False
+    """Threads were still running, which would keep a plain interpreter from ending."""
+
+    @property
+    def is_internal(self) -> bool:
+        """A library that falls over, as against one that rejects the program."""
+        types = {self.type, *(name for name, _ in self.wrappers)}
+        internal = {"BackendCompilerFailed", "InductorError", "InternalTorchDynamoError"}
+        return not types.isdisjoint(internal) or "INTERNAL ASSERT" in str(self.message)
 
     @property
     def library_frames(self) -> list[Frame]:
@@ -78,7 +80,8 @@ class Failure:
             return f"{self.signal} in `{call}`" if call else str(self.signal)
         if self.kind is Kind.HANG:
             return f"no return from `{call}`"
-        if message := _clip(self.message or "", 240):
+        # Dynamo's first line is only a heading.
+        if message := _clip((self.message or "").replace("\n  Explanation:", ":", 1), 300):
             return f"{self.type}: {message}"
         return f"{self.type} at `{call}`" if call else str(self.type)
 

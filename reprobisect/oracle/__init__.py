@@ -1,7 +1,7 @@
 """(program, environment) -> verdict."""
 
 from reprobisect.oracle import messages
-from reprobisect.oracle.obstacles import NOT_EXERCISED, missing_api, obstacle
+from reprobisect.oracle.obstacles import NOT_EXERCISED, missing_api, missing_module, obstacle
 from reprobisect.oracle.oracle import Oracle, repeats_for
 from reprobisect.oracle.signature import MEMORY_FAULTS, Signature
 
@@ -12,6 +12,7 @@ __all__ = [
     "Signature",
     "messages",
     "missing_api",
+    "missing_module",
     "obstacle",
     "repeats_for",
 ]

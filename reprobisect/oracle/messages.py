@@ -19,8 +19,13 @@ _BOILERPLATE = re.compile(
 )
 _VARIABLE = re.compile(r"\b0x[0-9a-fA-F]+|https?://\S+|(?:[A-Za-z]:)?[\w.~+-]{0,80}(?:[/\\]+[\w.+-]+){2,}")
 _INNER_BRACKETS = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
+# Chinese and Japanese have no blanks, so each character is a word.
 # A digit that ends a name is a counter, unless it is a width: float32 and float64 are different words.
-_WORD = re.compile(r"(?:b?float|u?int|complex)\d+|[A-Za-z]+(?:\dd\b|_[A-Za-z]+)*")
+_WORD = re.compile(
+    r"(?:b?float|u?int|complex)\d+|[A-Za-z]+(?:\dd\b|_[A-Za-z]+)*|[\u3040-\u9fff]|[^\W\x00-\x7f\u3040-\u9fff]+"
+)
+# Dynamo opens with the same words for every operator that rejects its input, and hands on the operator's error.
+_HANDED_ON = re.compile(r"fake tensors: call_.*?\): got \w+\([\"']?(.+)|Failed running call_.*\):\n(.+)", re.MULTILINE)
 _OPERATOR = re.compile(r"\b(?:aten|prims?|quantized|c10d)(?:::|\.)(\w+)")
 _QUOTED_NAME = re.compile(
     r"(?:no attribute|name|module named|keyword argument|not implemented for) ['\"]([\w.]+)['\"]"
@@ -31,6 +36,10 @@ _QUOTED_NAME = re.compile(
 def gist(message: str) -> str:
     """The line that says what went wrong. TorchScript puts it last; others may start with a mere heading."""
     lines = [line for line in message[:8000].splitlines() if line.strip()]
+    if handed_on := _HANDED_ON.search(message[:8000]):
+        return (handed_on[1] or handed_on[2]).partition("\\n")[0]
+    if len(lines) > 1 and lines[1].lstrip().startswith("Explanation:"):
+        return f"{lines[0]} {lines[1].partition(':')[2]}"
     if lines and "TorchScript interpreter" in lines[0]:
         return lines[-1]
     if lines and "compile error" in lines[0]:
@@ -73,7 +82,7 @@ def alike(first: str, second: str) -> bool:
         return False
     shorter, longer = sorted((words(first), words(second)), key=len)
     if not shorter:
-        return not longer
+        return not longer and first.strip() == second.strip()
     matcher = SequenceMatcher(None, shorter, longer, autojunk=False)
     run = matcher.find_longest_match().size
     if run == len(shorter):

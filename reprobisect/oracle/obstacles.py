@@ -14,12 +14,15 @@ _NO_API = re.compile(
     r"|'_OpNamespace' (?:'\w+' )?object has no attribute|^'Tensor' object has no attribute '[a-z]"
 )
 _REFUSED_PYTHON = re.compile(r"not (?:yet )?supported (?:on|for) (?:Python|torch\.compile)|Python [\d.+]+ not yet supp")
+_NEEDS_ARGUMENTS = "needs command-line arguments that the report does not give"
+_GIVES_UP = re.compile(r"(?i)\b(?:requires?|required|needs?|not (?:available|installed|found)|skip\w*)\b")
 _OBSTACLES = {
     "needs a GPU": r"Torch not compiled with (?:CUDA|XPU)|no NVIDIA driver|No (?:CUDA|HIP) GPUs|libcuda\.so"
     r"|NVIDIA driver on your system is too old|CUDA driver version is insufficient|invalid device ordinal"
     r"|not linked with support for \w+ devices|NCCL is only supported with GPUs|doesn't have NCCL built in"
     r"|Cannot access accelerator device|with arguments from the '(?:CUDA|MPS|XPU)' backend|0 active drivers"
     r"|Cannot get CUDA generator|Pinned memory requires CUDA|torch\.cuda\.is_available\(\) is False",
+    "needs a build for this GPU": r"no kernel image is available|is not compatible with the current PyTorch",
     "needs a download": r"name resolution|Name or service not known|Network is unreachable|urlopen error"
     r"|Max retries exceeded|couldn't connect to|offline mode|nodename nor servname",
     "needs a file that the report does not give": r"No such file or directory|Failed to open the input|Error opening"
@@ -44,6 +47,22 @@ def missing_api(failure: Failure) -> str | None:
     return None
 
 
+def missing_module(failure: Failure) -> str | None:
+    if failure.type != "ModuleNotFoundError" or missing_api(failure):
+        return None
+    return (failure.message or "").partition("'")[2].partition("'")[0] or "?"
+
+
+def _why_it_gave_up(failure: Failure) -> str | None:
+    """An exit status is the program's verdict, unless it left before it had tried anything."""
+    message = failure.message or ""
+    if failure.place[:1] == ("argparse.py",) or message.lower().startswith("usage"):
+        return _NEEDS_ARGUMENTS
+    if lack := next((text for kind, text in failure.wrappers if kind in ("ModuleNotFoundError", "ImportError")), None):
+        return f"gives up for want of a module ({one_line(lack, 100)})"
+    return f"gives up ({one_line(message, 100)})" if _GIVES_UP.search(message) else None
+
+
 def obstacle(failure: Failure) -> str | None:
     """What the program lacks, as the end of a sentence that starts with "it"."""
     message = failure.message or ""
@@ -51,9 +70,15 @@ def obstacle(failure: Failure) -> str | None:
         return message
     if failure.type in ("SkipTest", "Skipped"):
         return f"is a test that skips itself here ({one_line(message, 100)})"
+    if failure.type == "SystemExit":
+        return _why_it_gave_up(failure)
     if failure.kind is not Kind.EXCEPTION:
         return None
-    if failure.type == "ModuleNotFoundError" and not missing_api(failure):
+    if failure.type == "IndexError" and "argv[" in failure.statement:
+        return _NEEDS_ARGUMENTS
+    if failure.type == "SyntaxError" and not failure.lines:
+        return f"needs another version of Python ({one_line(message, 100)})"
+    if missing_module(failure):
         return f"needs a module that is not installed ({one_line(message, 100)})"
     if failure.type == "EOFError" and "input(" in failure.statement:
         return "needs input from a keyboard"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from reprobisect.model import CHECK_MARK, Failure, Kind
+from reprobisect.model import Failure, Kind
 from reprobisect.oracle import messages
 
 # Reading or writing bad memory ends in any of these, as luck has it.
@@ -24,8 +24,12 @@ class Signature:
         if other.kind is not ours.kind:
             return False
         if ours.kind is Kind.MISMATCH:
-            is_same_check = self.only_check or other.statement == ours.statement or CHECK_MARK in other.statement
-            return is_same_check and _difference(other) == _difference(ours)
+            is_same_check = self.only_check or other.statement == ours.statement
+            return (
+                is_same_check
+                and _difference(other) == _difference(ours)
+                and (not same_build or _same_cause(ours, other))
+            )
         if ours.kind is Kind.EXCEPTION:
             return _identical(ours, other) if same_build else _alike(ours, other)
         same_signal = other.signal == ours.signal or {other.signal, ours.signal} <= MEMORY_FAULTS
@@ -36,6 +40,12 @@ def _difference(failure: Failure) -> str:
     """A wrong dtype, a wrong shape and wrong values are three bugs, though one call reports them all."""
     found = _DIFFERENCE.search(failure.message or "") if failure.frames else None
     return found[0] if found else "values"
+
+
+def _same_cause(ours: Failure, other: Failure) -> bool:
+    """Where the mismatch is that only eager raises, its error is part of the bug."""
+    causes = [[(kind, messages.words(messages.gist(text))) for kind, text in f.wrappers[:1]] for f in (ours, other)]
+    return causes[0] == causes[1]
 
 
 def _identical(ours: Failure, other: Failure) -> bool:
@@ -51,8 +61,8 @@ def _identical(ours: Failure, other: Failure) -> bool:
 def _alike(ours: Failure, other: Failure) -> bool:
     related = other.type in (ours.type, *ours.bases) or ours.type in other.bases
     if not messages.words(ours.message or ""):
-        # With no message, only the place tells two errors of one type apart.
-        return related and not other.message and ours.place[1:] == other.place[1:]
+        # With no words, only the place and the bare text tell two errors of one type apart.
+        return related and (other.message or "") == (ours.message or "") and ours.place[1:] == other.place[1:]
     if related and messages.alike(ours.message or "", other.message or ""):
         return True
     # One release may hand on an error that another turns into an exception of its own, quoting it.

@@ -1,14 +1,17 @@
 """All that the user can choose. Light enough to import before `--help`."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 
-from reprobisect.model import UserError
+from reprobisect.model import Sign, Told, UserError
 
 STAGES = ("matrix", "minimize", "bisect")
+BUGS = "raises[:REGEX], accepts, crashes, hangs, nan, differs, prints:REGEX, warns[:REGEX]"
+_WITH_PATTERN = {Sign.RAISES, Sign.PRINTS, Sign.WARNS}
 
 
 def _folder(variable: str, default: Path) -> Path:
@@ -29,6 +32,23 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def read_told(what: str) -> Told:
+    """The value of `--bug`."""
+    name, _, pattern = what.partition(":")
+    if name in (Sign.SLOW, Sign.LEAKS):
+        raise UserError(f"--bug {name} needs a measurement, which is not made; let the script assert a bound instead")
+    forms = _WITH_PATTERN if pattern else set(Sign) - {Sign.PRINTS}
+    if name not in forms:
+        raise UserError(f"--bug {what[:80]!r} is no kind of bug; choose from {BUGS}")
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise UserError(
+            f"--bug {name}: is not followed by a regular expression ({error}); escape its special characters"
+        ) from None
+    return Told(Sign(name), pattern or None)
+
+
 @dataclass(frozen=True)
 class Settings:
     stages: tuple[str, ...] = STAGES
@@ -47,6 +67,8 @@ class Settings:
     oldest: str | None = None
     timeout: float | None = None
     memory_gb: float | None = None
+    block: int | None = None
+    bug: str | None = None
     check_output: str | None = None
     check_command: str | None = None
     shared: tuple[Path, ...] = ()
@@ -59,3 +81,9 @@ class Settings:
         default_factory=lambda: _folder("REPROBISECT_CACHE", platformdirs.user_cache_path("reprobisect"))
     )
     cache_gb: float = field(default_factory=_cache_limit)
+
+    @property
+    def told(self) -> Told | None:
+        if self.check_output is not None or self.check_command is not None:
+            return Told(Sign.PRINTS, self.check_output, self.check_command)
+        return None if self.bug is None else read_told(self.bug)

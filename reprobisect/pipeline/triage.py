@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from packaging.version import Version
@@ -10,10 +11,10 @@ from packaging.version import Version
 from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
-from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.workbench import Workbench
-from reprobisect.reproduce import Finding, Reproducer, UserCheck, without_running
-from reprobisect.rewrite import Parsed, finish
+from reprobisect.reproduce import NO_CODE, Finding, Reproducer
+from reprobisect.rewrite import Repro, finish
+from reprobisect.symptoms import Bug
 
 
 @dataclass
@@ -23,27 +24,22 @@ class Triage:
     result: Result
     on_change: Callable[[Result], None] = lambda result: None
     """Hears each new state of the result, so that what is known is never only in memory."""
-    _environment: Environment = field(init=False)
-    _needs: Needs = field(init=False)
-    # The rest exist once the failure has been reproduced.
-    _source: str = field(init=False)
-    _oracle: Oracle = field(init=False)
-    _builds: bisect.Builds = field(init=False)
 
     def run(self) -> Result:
         stages = self.bench.settings.stages
         try:
-            if self._reproduce():
+            if bug := self._reproduce():
+                builds = self._builds(bug)
                 if "minimize" in stages or "bisect" in stages or "newest" in stages:
-                    self._try_newest()
+                    self._try_newest(builds)
                 if "matrix" in stages:
-                    self._matrix()
+                    self._matrix(bug)
                 if "bisect" in stages:
-                    self._bisect_releases()
+                    self._bisect_releases(builds)
                 if "minimize" in stages:
-                    self._minimize()
+                    self._minimize(bug)
                 if "bisect" in stages:
-                    self._bisect_closer()
+                    self._bisect_closer(builds)
         except Stopped as why:
             self._update(stopped=str(why))
         return self.result
@@ -52,109 +48,102 @@ class Triage:
         self.result = replace(self.result, notes=tuple(self.bench.notes), **changes)
         self.on_change(self.result)
 
-    def _reproduce(self) -> bool:
-        bench, report, settings = self.bench, self.report, self.bench.settings
+    @cached_property
+    def _needs_at_first(self) -> Needs:
+        return self.bench.needs((program.source for program in self.report.programs[:3]), self.report.claim.python)
+
+    @cached_property
+    def _home(self) -> Environment:
+        return self.bench.start(self.report.claim, self._needs_at_first)
+
+    @property
+    def _needs(self) -> Needs:
+        """Other builds get the same Python where they can, so that only the package differs."""
+        return replace(self._needs_at_first, python=self._home.python.rpartition(".")[0])
+
+    def _reproduce(self) -> Bug | None:
+        bench, report, told = self.bench, self.report, self.bench.settings.told
         bench.progress.stage("reproduce")
         self._update(claimed=report.claim.summary)
-        has_check = settings.check_output is not None or settings.check_command is not None
-        if (finding := without_running(report)) and not (has_check and report.programs):
-            return self._found(finding)
-        needs = bench.needs((program.source for program in report.programs[:3]), report.claim.python)
-        self._environment = bench.start(report.claim, needs)
-        # Other builds get the same Python where they can, so that only the package differs.
-        self._needs = replace(needs, python=self._environment.python.rpartition(".")[0])
-        bench.runner.settle_in(self._environment)
-        self._update(environment=self._environment)
-        check = UserCheck(settings.check_output, settings.check_command) if has_check else None
-        finding = Reproducer(report, bench.runner, self._environment, bench.progress, check).reproduce()
+        if not report.programs:
+            return self._found(NO_CODE)
+        self._update(environment=self._home)
+        bench.runner.settle_in(self._home)
+        reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told)
+        finding = reproducer.reproduce()
         self._found(finding)
-        is_claimless = finding.status is Status.NOT_REPRODUCED and report.is_bare and not has_check
-        if "matrix" in settings.stages and (finding.needs_gpu or is_claimless):
-            self._look_in_other_modes(finding)
-        return self.result.status is Status.REPRODUCED
+        is_claimless = finding.status is Status.NOT_REPRODUCED and report.is_bare and not told
+        if finding.program and "matrix" in bench.settings.stages and (finding.needs_gpu or is_claimless):
+            cells = self._cells(Repro(finding.program.source), None, finding.needs_gpu)
+            for mode, repro, failure in cells.failing:
+                if bug := self._found(reproducer.found_in_mode(finding.program, repro, failure, mode)):
+                    return bug
+        return finding.bug
 
-    def _found(self, finding: Finding) -> bool:
-        program, failure = finding.program, finding.failure
-        shown = program and program.source
-        if finding.status is Status.REPRODUCED:
-            assert program and failure and finding.failed_runs
-            self._source = program.source
-            self._oracle = Oracle(
-                self.bench.runner, Signature(failure), self._environment, repeats_for(*finding.failed_runs)
-            )
-            self._builds = bisect.Builds(
-                self._source, self._oracle, self.bench.environments, self._needs, self.bench.progress, self.bench.memo
-            )
-            shown = self._standalone(program.source, failure)
-        mode = program and matrix.written_for(Parsed(program.source), failure.lines if failure else ())[0]
+    def _found(self, finding: Finding) -> Bug | None:
+        program, bug = finding.program, finding.bug
+        repro = bug.repro if bug else program and Repro(program.source)
         self._update(
             status=finding.status,
             reason=finding.reason,
-            failure=failure,
-            program=shown,
-            mode=mode,
+            basis=finding.basis,
+            failure=finding.failure,
+            program=self._standalone(bug.repro, bug.failure) if bug else program and program.source,
+            mode=repro and matrix.written_for(repro, bug.lines if bug else ())[0],
             repairs=program.repairs if program else (),
             failed_runs=finding.failed_runs,
             ask=finding.ask,
+            tried=(*self.result.tried, *finding.tried),
+            output=finding.output,
+            settle=finding.settle,
         )
         self.bench.progress.say(finding.reason)
-        return finding.status is Status.REPRODUCED
+        return bug
 
-    def _standalone(self, source: str, failure: Failure) -> str:
-        return finish.standalone(source, failure, self._environment, self.bench.runner.timeout_for(source))
+    def _standalone(self, repro: Repro, failure: Failure) -> str:
+        return finish.standalone(repro, failure, self._home, self.bench.runner.timeout_for(repro.source))
 
-    def _cells(self, source: str, finding: Finding | None = None) -> matrix.Matrix:
-        """With a finding, the bug has not been seen, and the cells look for one."""
+    def _builds(self, bug: Bug) -> bisect.Builds:
+        bench = self.bench
+        oracle = bug.oracle(bench.runner)
+        return bisect.Builds(bug.repro.render(), oracle, bench.environments, self._needs, bench.progress, bench.memo)
+
+    def _cells(self, repro: Repro, bug: Bug | None, needs_gpu: bool = False) -> matrix.Matrix:
         bench = self.bench
         bench.progress.stage("matrix")
-        cells = matrix.Matrix(
-            source,
-            None if finding else self._oracle.signature.failure,
-            bench.runner,
-            self._environment,
-            bench.progress,
-            lambda: bench.tensorrt_beside(self._environment, self._needs),
-            repeats=1 if finding else self._oracle.repeats,
-            needs_gpu=bool(finding and finding.needs_gpu),
-        )
+
+        def tensorrt() -> Environment:
+            return bench.tensorrt_beside(self._home, self._needs)
+
+        cells = matrix.Matrix(repro, bug, bench.runner, self._home, bench.progress, tensorrt, needs_gpu)
         try:
             cells.run()
         finally:
             self._update(matrix=cells.ordered)
         return cells
 
-    def _look_in_other_modes(self, finding: Finding) -> None:
-        assert finding.program is not None
-        cells = self._cells(finding.program.source, finding)
-        for cell in cells.ordered:
-            if cell.verdict is Verdict.FAIL and cell.source:
-                program = finding.program.mended(cell.source, f"ran its subject under {cell.mode} on {cell.device}")
-                reproducer = Reproducer(self.report, self.bench.runner, self._environment, self.bench.progress)
-                if self._found(reproducer.found_in_mode(program, cells.failures[cell.mode, cell.device], cell.mode)):
-                    return
-
-    def _try_newest(self) -> None:
+    def _try_newest(self, builds: bisect.Builds) -> None:
         self.bench.progress.stage("newest")
         try:
-            newest = self.bench.environments.catalog.find(self._environment.package, "latest")
-            if self._environment.version and newest.version > Version(self._environment.version):
-                self._update(newest=self._builds.probe(newest))
+            newest = self.bench.environments.catalog.find(self._home.package, "latest")
+            if self._home.version and newest.version > Version(self._home.version):
+                self._update(newest=builds.probe(newest))
         except (Unavailable, InstallFailed) as error:
             self.bench.note(f"the newest release was not tried: {error}")
         if "minimize" in self.bench.settings.stages:
             self._passing_build()  # Its lease keeps the bisection's installs from evicting the minimizer's control.
 
-    def _matrix(self) -> None:
-        cells = self.result.matrix or self._cells(self._source).ordered
-        self._update(layer=matrix.name_layer(self._source, cells, self._oracle, self.bench.progress))
+    def _matrix(self, bug: Bug) -> None:
+        cells = self.result.matrix or self._cells(bug.repro, bug).ordered
+        self._update(layer=matrix.name_layer(bug, cells, self.bench.runner, self.bench.progress))
 
-    def _bisect_releases(self) -> None:
+    def _bisect_releases(self, builds: bisect.Builds) -> None:
         self.bench.progress.stage("bisect")
-        if not self._environment.version:
-            self.bench.note(f"there is nothing to bisect, since {self._environment.package} is not in this environment")
+        if not self._home.version:
+            self.bench.note(f"there is nothing to bisect, since {self._home.package} is not in this environment")
             return
         oldest = self.bench.settings.oldest
-        self._update(bisect=bisect.bisect_releases(self._builds, Version(oldest) if oldest else None))
+        self._update(bisect=bisect.bisect_releases(builds, Version(oldest) if oldest else None))
         self.bench.budget.check()
 
     def _passing_build(self) -> Environment | None:
@@ -166,25 +155,23 @@ class Triage:
         )
         for version in versions:
             with contextlib.suppress(Unavailable, InstallFailed):
-                return self.bench.lease(
-                    self.bench.environments.catalog.find(self._environment.package, version), self._needs
-                )
+                return self.bench.lease(self.bench.environments.catalog.find(self._home.package, version), self._needs)
         return None
 
-    def _minimize(self) -> None:
+    def _minimize(self, bug: Bug) -> None:
         self.bench.progress.stage("minimize")
         original = self.result.program
 
         def keep(small: minimizer.Smaller) -> None:
             self._update(
-                program=self._standalone(small.source, small.failure), original=original, minimized=small.figures
+                program=self._standalone(small.repro, small.failure), original=original, minimized=small.figures
             )
 
-        minimizer.minimize(self._source, self._oracle, self._passing_build(), self.bench.progress, keep)
+        minimizer.minimize(bug, self.bench.runner, self._passing_build(), self.bench.progress, keep)
 
-    def _bisect_closer(self) -> None:
+    def _bisect_closer(self, builds: bisect.Builds) -> None:
         self.bench.progress.stage("bisect")
         settings = self.bench.settings
         if self.result.bisect:
-            for closer in bisect.bisect_closer(self.result.bisect, self._builds, settings.repo, settings.build_command):
+            for closer in bisect.bisect_closer(self.result.bisect, builds, settings.repo, settings.build_command):
                 self._update(bisect=closer)

@@ -64,6 +64,9 @@ def to_markdown(result: Result, command: str | None = None, most: int | None = N
 
 def _sections(result: Result, command: str | None) -> Iterator[str]:
     yield f"**{words.headline(result)}.** {text(result.reason)}"
+    if result.output:
+        yield f"It printed:\n\n{fence(result.output, 'text')}"
+    yield from map(text, filter(None, (words.rests_on(result), words.settle(result))))
     if result.stopped:
         yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
     if newest := words.newest(result):
@@ -121,6 +124,7 @@ def _details(result: Result, command: str | None) -> Iterator[str]:
         yield f"- {code(str(result.failure))} came in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
     elif result.failure:
         yield f"- We saw {code(str(result.failure))}"
+    yield from (f"- Tried {text(entry)}" for entry in result.tried[:_MOST_ROWS])
     yield from (
         f"- {label}: {text(remark)}"
         for label, remark in list(words.remarks(result))[:_MOST_ROWS]

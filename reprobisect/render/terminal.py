@@ -44,6 +44,11 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
     """`more` are remarks, each with its label."""
     colour = "bold red" if result.status is Status.REPRODUCED else "bold yellow"
     screen.print(Text.assemble((f"{words.headline(result)}. ", colour), safe(result.reason)))
+    if result.output:
+        _heading(screen, "What it printed")
+        _indented(screen, "\n".join(result.output.rstrip().split("\n")[-_MOST_PROGRAM_LINES:]))
+    for sentence in filter(None, (words.rests_on(result), words.settle(result))):
+        screen.print(safe(sentence))
     if newest := words.newest(result):
         screen.print(safe(newest))
     if result.matrix:

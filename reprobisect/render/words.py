@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Boundary, Cell, Commit, Kind, Result, Status, Verdict
+from reprobisect.model import Basis, Boundary, Cell, Commit, Kind, Result, Status, Verdict
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -12,12 +12,35 @@ _HEADLINES = {
     Status.CANNOT_RUN: "Cannot run",
     Status.NO_CODE: "No code",
 }
+_BASES = {
+    Basis.USER: "what you said that the bug is",
+    Basis.QUOTED_ERROR: "the error, signal or warning that the report quotes",
+    Basis.SHOWN_OUTPUT: "the output that the report shows",
+    Basis.STATED_VALUE: "what the report says should happen",
+    Basis.OWN_CHECK: "the program's own check, or its own ending",
+    Basis.CONTROL: "a control: the same calls in eager, or in float64",
+    Basis.MEASURED: "a measurement",
+}
 _NO_CONTROL = "There is no mode or build where it passes"
 LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
 
 
+def could_not_tell(result: Result) -> bool:
+    return result.status is Status.NOT_REPRODUCED and result.basis is Basis.NONE
+
+
+def rests_on(result: Result) -> str | None:
+    return f"The verdict rests on {_BASES[result.basis]}." if result.basis in _BASES else None
+
+
+def settle(result: Result) -> str | None:
+    return result.settle and f"If this run shows the bug, say so with `{result.settle}`."
+
+
 def headline(result: Result) -> str:
     has_no_verdict = result.stopped and result.status is Status.CANNOT_RUN and result.program is None
+    if could_not_tell(result):
+        return "Could not tell"
     return "Unfinished" if has_no_verdict else _HEADLINES[result.status]
 
 
@@ -30,13 +53,13 @@ def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Ve
             for cell in row.values()
             if cell.verdict is not Verdict.FAIL and (cell.source or cell.device == "cpu" or len(row) == 1)
         ]
-        details = ["as reported" for cell in row.values() if cell.detail.startswith("as reported")]
+        details = ["as reported" for cell in row.values() if cell.as_reported]
         cpu, cuda = (row[device].verdict if device in row else None for device in ("cpu", "cuda"))
         yield mode, cpu, cuda, "; ".join(dict.fromkeys([*details, *(cell.detail for cell in telling if cell.detail)]))
 
 
 def matrix_legend(cells: Sequence[Cell]) -> str:
-    no_gpu = any(cell.detail == Cell.NO_GPU for cell in cells)
+    no_gpu = any(cell.lacks_gpu for cell in cells)
     return LEGEND + (" (cuda needs an NVIDIA GPU)" if no_gpu else "")
 
 

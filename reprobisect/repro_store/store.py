@@ -151,7 +151,7 @@ class Store:
 
     def result(self, triage: str) -> Result:
         try:
-            return codec.decode(Result, json.loads(self.document(triage, "result") or ""))
+            return codec.decode(Result, json.loads(self.document(triage, "result") or "")).upgraded()
         except ValueError as error:
             raise damaged(self.home, error) from error
 

@@ -1,7 +1,6 @@
-"""Programs and a claim -> a self-checking program and its failure, or an honest reason why not."""
+"""Programs and a claim -> a bug, or an honest reason why not."""
 
-from reprobisect.reproduce.finding import Finding
-from reprobisect.reproduce.reproducer import Reproducer, without_running
-from reprobisect.reproduce.user_check import UserCheck
+from reprobisect.reproduce.finding import NO_CODE, Finding
+from reprobisect.reproduce.reproducer import Reproducer
 
-__all__ = ["Finding", "Reproducer", "UserCheck", "without_running"]
+__all__ = ["NO_CODE", "Finding", "Reproducer"]

@@ -3,11 +3,8 @@
 import re
 from dataclasses import replace
 
-import libcst as cst
-
-from reprobisect.model import Claim, Failure, Mode, Program
-from reprobisect.rewrite import Parsed, devices, harness, modes, names
-from reprobisect.rewrite.parsed import called
+from reprobisect.model import Claim, Gap, Missing, Mode, Program, Topic
+from reprobisect.rewrite import Parsed, devices, modes, names
 
 _RANDOM = re.compile(
     r"\brand\w*\(|random|normal_?\(|uniform_|bernoulli|multinomial|[dD]ropout|make_tensor|shuffle|\bmodels\."
@@ -22,7 +19,7 @@ def hardware_needed(program: Program, claim: Claim, has_gpu: bool) -> str | None
         return "needs an NVIDIA GPU and Torch-TensorRT"
     device = devices.accelerator(parsed)
     is_missing = device is not None and not (has_gpu and device == "cuda")
-    if is_missing and (claim.compares_devices or devices.names_cpu(parsed)):
+    if is_missing and (claim.weight(Topic.TWO_DEVICES) or devices.names_cpu(parsed)):
         return f"compares {device} with the CPU, and this machine has no {device} device"
     return None
 
@@ -31,12 +28,12 @@ def on_this_machine(program: Program, claim: Claim, has_gpu: bool) -> Program:
     parsed = Parsed(program.source)
     device = devices.accelerator(parsed)
     if has_gpu and device in ("cuda", None):
-        return program.mended(harness.requiring_engine(parsed), "made sure that TensorRT builds an engine")
+        return program
     if device:
         program = program.mended(devices.to_cpu(parsed), f"moved it from {device} to the CPU")
     if device := device or claim.device:
         lacks = f"was reported on {device}, which this machine lacks, and the CPU says nothing about that"
-        return replace(program, lacks=program.lacks or lacks, lacks_only_device=not program.lacks)
+        return replace(program, gap=program.gap or Gap(Missing.DEVICE, lacks))
     return program
 
 
@@ -62,16 +59,4 @@ def seeded(program: Program, seed: int) -> Program:
         program.mended(names.after_last_import(source, "\n".join(lines)), f"seeded the random input with {seed}")
         if lines
         else program
-    )
-
-
-def exit_as_assertion(program: Program, failure: Failure) -> Program:
-    """A program that says "wrong" with its exit status should say it as every other mismatch does."""
-    parsed = Parsed(program.source)
-    statement = parsed.statement_at(failure.lines[-1]) if failure.type == "SystemExit" and failure.lines else None
-    if not isinstance(statement, cst.SimpleStatementLine) or not (call := called(statement)) or len(call.args) != 1:
-        return program
-    status = parsed.text(call.args[0].value)
-    return program.mended(
-        parsed.edited([parsed.rewrite(statement, f"assert not ({status})")]), "turned its exit status into an assertion"
     )

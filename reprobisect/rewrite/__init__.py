@@ -1,5 +1,6 @@
 """Reading and rewriting programs: what the stages share."""
 
 from reprobisect.rewrite.parsed import Edit, Parsed, apply, parses
+from reprobisect.rewrite.repro import Calls, InMode, OutputCheck, Repro
 
-__all__ = ["Edit", "Parsed", "apply", "parses"]
+__all__ = ["Calls", "Edit", "InMode", "OutputCheck", "Parsed", "Repro", "apply", "parses"]

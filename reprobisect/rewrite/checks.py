@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from reprobisect.model import CHECK_MARK
-from reprobisect.rewrite.parsed import Edit, Parsed, Statement, argument, called, last_name, small
+from reprobisect.rewrite.parsed import Parsed, Statement, argument, called, last_name, small
 
 _COMPARERS = re.compile(
     r"allclose|equal|isclose|assert_close|assert_allclose|assert_array_equal|assert_equal|assert(?:Almost)?Equal"
@@ -66,13 +65,14 @@ def checked(statement: Statement) -> cst.BaseExpression | None:
     return call if call and last_name(call.func).startswith("assert") else None
 
 
-def with_check_marked(program: Parsed, line: int) -> Parsed:
-    """Mark the statement on that line, so that its failure is known again whatever becomes of its text."""
-    statement = program.statement_at(line)
-    if not isinstance(statement, cst.SimpleStatementLine):
-        return program
-    end = program.span(statement)[1]
-    return Parsed(program.edited([Edit(end, end, f"  {CHECK_MARK}")]))
+def all_checks(program: Parsed) -> list[Statement]:
+    return [node for node in program.statements if checked(node) or isinstance(small(node), cst.Raise)]
+
+
+def unless_an_api_has_gone(error: str) -> str:
+    """For an `except` that takes an error for the fix."""
+    gone = f'isinstance({error}, (AttributeError, ImportError, NameError)) or "keyword argument" in str({error})'
+    return f"if {gone}:\n    raise  # An API that has gone is no fix."
 
 
 def has_assert_close(torch_version: str | None) -> bool:

@@ -58,6 +58,9 @@ def _cpu_edits(program: Parsed) -> Iterator[Edit]:
             r"assert torch\.cuda\.is_available\(\)", program.text(statement)
         ):
             yield program.remove(statement)
+    for branch in program.find(cst.If):  # A guard would skip the very code that was moved.
+        calls = program.find(cst.Call, branch.test)
+        yield from (program.replace(c, "True") for c in calls if program.dotted(c.func) == "torch.cuda.is_available")
     for node in program.walk():
         if (text := string(node)) and _ACCELERATOR.fullmatch(text):
             yield program.replace(node, '"cpu"')

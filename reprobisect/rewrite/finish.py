@@ -1,12 +1,14 @@
 """The last touches on a program that leaves the tool."""
 
 import subprocess
+from dataclasses import replace
 
 from ruff.__main__ import find_ruff_bin
 
 from reprobisect.model import Environment, Failure, Kind
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import names
+from reprobisect.rewrite.repro import Repro
 
 
 def formatted(source: str) -> str:
@@ -15,11 +17,11 @@ def formatted(source: str) -> str:
     return done.stdout if done.returncode == 0 else source
 
 
-def standalone(source: str, failure: Failure, environment: Environment, timeout: float) -> str:
+def standalone(repro: Repro, failure: Failure, environment: Environment, timeout: float) -> str:
     """With a header that says what to expect, and a watchdog so that a hang ends."""
-    if failure.kind is Kind.HANG and "dump_traceback_later" not in source:
-        watchdog = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
-        source = names.after_imports(names.with_import(source, "faulthandler"), f"\n{watchdog}")
+    if failure.kind is Kind.HANG and not names.has_watchdog(repro.source):
+        repro = replace(repro, watchdog=timeout)
+    repro = replace(repro, ends_threads=failure.leaves_threads)
     # A comment on the first two lines could declare an encoding, so the program's words come third.
     header = f"# Fails on {one_line(environment.full_label, 90)}.\n#\n"
-    return f"{header}# {one_line(str(failure), 108)}\n{source}"
+    return f"{header}# {one_line(str(failure), 108)}\n{repro.render()}"

@@ -8,7 +8,17 @@ import libcst as cst
 
 from reprobisect.model import Mode
 from reprobisect.rewrite import names
-from reprobisect.rewrite.parsed import Edit, Parsed, argument, called, last_name, string, with_arguments, with_keywords
+from reprobisect.rewrite.parsed import (
+    Edit,
+    Parsed,
+    argument,
+    argument_text,
+    called,
+    last_name,
+    string,
+    with_arguments,
+    with_keywords,
+)
 
 Form = Literal["wraps", "configures", "traces", "exports", "converts", "in_place"]
 """How a site is called:
@@ -97,7 +107,10 @@ def redirect(program: Parsed, sites: Collection[Site]) -> str:
     edits: list[Edit] = []
     for site in sites:
         if site.form == "in_place" and isinstance(site.name, cst.Attribute) and site.call:
-            edits.append(program.replace(site.call, f"_site_in_place({program.text(site.name.value)})"))
+            options = [argument_text(program, arg) for arg in site.call.args if arg.keyword]
+            edits.append(
+                program.replace(site.call, f"_site_in_place({', '.join([program.text(site.name.value), *options])})")
+            )
         elif site.form == "converts" and site.call:
             subject = argument(site.call, 0, "module", "exported_program")
             inputs = _tensors_for(program, argument(site.call, None, "inputs", "arg_inputs") or argument(site.call, 1))
@@ -130,7 +143,7 @@ def _site_wraps(subject=None, *options, **named):
     return _site_wraps if subject is None else subject
 def _site_configures(*options, **named):
     return _site_wraps
-def _site_in_place(subject):
+def _site_in_place(subject, **named):
     pass
 def _site_traces(subject, example_inputs=None, *options, example_kwarg_inputs=None, **named):
     if example_inputs is not None or example_kwarg_inputs:
@@ -159,11 +172,47 @@ def subject_sites(program: Parsed, failing_lines: Collection[int]) -> list[Site]
 def in_eager(program: Parsed, failing_lines: Collection[int] = ()) -> str:
     """The same program with its subject run as plain Python. It ends early where it needs more of an export."""
     sites = subject_sites(program, failing_lines)
-    return with_eager_sites(redirect(program, sites)) if sites else program.source
+    return names.prepend(redirect(program, sites), _EAGER) if sites else program.source
 
 
-def with_eager_sites(redirected: str) -> str:
-    return names.prepend(redirected, _EAGER)
+def watches_compiler(program: Parsed) -> bool:
+    """It counts graphs or has a backend of its own, so in eager its checks would look at nothing."""
+    backends = (argument(site.call, None, "backend") for site in find_sites(program) if site.call)
+    looks = (program.dotted(node) for node in program.find(cst.Attribute))
+    return any(
+        isinstance(backend, cst.Name | cst.Call) and not _is_a_name(program, backend) for backend in backends
+    ) or any(
+        name.startswith(
+            ("torch._dynamo.testing", "torch._dynamo.utils", "torch._inductor.utils", "torch._inductor.metrics")
+        )
+        or name.endswith((".graph", ".code"))
+        for name in looks
+    )
+
+
+def _is_a_name(program: Parsed, backend: cst.BaseExpression) -> bool:
+    """A variable that is no function or object of the program's own most likely holds a backend's name."""
+    made = [node.name for node in program.find(cst.FunctionDef)]
+    made += [node.targets[0].target for node in program.find(cst.Assign) if isinstance(node.value, cst.Call)]  # type: ignore[misc]
+    return isinstance(backend, cst.Name) and backend.value not in map(last_name, made)
+
+
+def with_entry(program: Parsed, mode: str) -> str:
+    """With that mode's entry point at each site that wraps, where the mode has one."""
+    entry = {"compile": "torch.compile", "script": "torch.jit.script"}.get(mode)
+    others = [site for site in find_sites(program) if entry and site.form == "wraps" and site.mode != mode]
+    return program.edited(program.replace(site.name, str(entry)) for site in others)
+
+
+def requiring_engine(program: Parsed) -> str:
+    """A Torch-TensorRT program that hands what it built to `_require_engine`, which the caller defines."""
+    direct = [
+        site.call
+        for site in find_sites(program)
+        if site.form == "converts" and site.call and "torch_compile" not in program.text(site.call)
+    ]
+    source = program.edited(edit for call in direct for edit in program.surround(call, "_require_engine(", ")"))
+    return source if direct else f"{source}_require_engine()\n"
 
 
 def backend_of(program: Parsed) -> str | None:

@@ -70,6 +70,21 @@ def unused_name(source: str, wish: str) -> str:
     return next(name for n in range(1, len(taken) + 2) if (name := f"{wish}{n if n > 1 else ''}") not in taken)
 
 
+def has_statements(source: str) -> bool:
+    return bool(ast.parse(source).body)
+
+
+def has_watchdog(source: str) -> bool:
+    """Whether the program ends its own hang."""
+    return any(getattr(node, "attr", None) == "dump_traceback_later" for node in ast.walk(ast.parse(source)))
+
+
+def end_of_futures(source: str) -> int:
+    """The last line that must stay at the top of the file."""
+    futures = (node for node in ast.parse(source).body if getattr(node, "module", None) == "__future__")
+    return max((node.end_lineno or 0 for node in futures), default=0)
+
+
 def prepend(source: str, lines: str) -> str:
     """At the very top, but for what must come first."""
     return _insert(source, lines, after_imports=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-from reprobisect.rewrite.parsed import Parsed
+from reprobisect.rewrite.parsed import Edit, Parsed
 
 PROBE = "values"
 
@@ -36,6 +36,8 @@ class Value:
     tensors: bool = False
     numpy: bool = False
     digest: str = ""
+    shown: str = ""
+    """As `print` writes it, from the probe that records that."""
 
     @property
     def holds_tensors(self) -> bool:
@@ -71,12 +73,16 @@ class Seen:
 
 def marked(program: Parsed, nodes: Sequence[cst.BaseExpression]) -> str:
     """The program with the same lines. `nodes` come outer ones first."""
+    return program.edited(marks(program, nodes))
+
+
+def marks(program: Parsed, nodes: Sequence[cst.BaseExpression]) -> list[Edit]:
     openings, closings = [], []
     for number, node in enumerate(nodes):
         opening, closing = program.surround(node, f"_probe_({number}, (", "))")
         openings.append(opening)
         closings.append(closing)
-    return program.edited([*closings, *openings])
+    return [*closings, *openings]
 
 
 def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, Any]]) -> dict[cst.CSTNode, Seen]:
@@ -102,7 +108,11 @@ def _value(facts: Mapping[str, Any]) -> Value:
         for name in ("requires_grad", "leaf", "plain", "nan", "own", "tensors", "numpy")
         if name in facts
     }
-    words = {name: str(facts[name]) for name in ("kind", "text", "dtype", "device", "type", "digest") if name in facts}
+    words = {
+        name: str(facts[name])
+        for name in ("kind", "text", "dtype", "device", "type", "digest", "shown")
+        if name in facts
+    }
     fields: dict[str, Any] = flags | words
     return Value(
         shape=tuple(int(size) for size in facts.get("shape", ())),

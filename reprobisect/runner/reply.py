@@ -1,6 +1,7 @@
 """From a worker's reply, which is untrusted, to an Outcome."""
 
 import ast
+import builtins
 import contextlib
 import json
 import re
@@ -17,6 +18,11 @@ PROGRAM = "/work/repro.py"
 # These hold the real error as their context. The others that wrap set `__cause__` or `inner_exception`.
 _WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
 _STACK_LINE = re.compile(r'^  File "(.*)", line (\d{1,9}) in (.*)$', re.MULTILINE)
+# The error of a worker or a child process arrives as text inside another's message.
+_TRACEBACK = re.compile(
+    r"Traceback \(most recent call last\):\n((?: .*\n)+)(?:\w+\.)*(\w+)(?:: ?|$)((?s:.*))", re.MULTILINE
+)
+_PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d{1,9}), in (.*)$', re.MULTILINE)
 _LIBRARY_ROOT = re.compile(r".*/(?:site-packages|dist-packages|lib/python3\.\d+)/|.*/(?=torch\w*/)")
 _CHECKERS = ("torch/testing/", "numpy/testing/", "unittest/", "_pytest/")
 
@@ -64,7 +70,7 @@ def _ending(
         return Failure(Kind.HANG, **_placed(_sampled_stack(text["fault"]), source)), None
     if not text["error"]:
         return Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
-    failure = _exception([_raised(entry) for entry in json.loads(text["error"])], source)
+    failure = read_exception(json.loads(text["error"]), source, text["stderr"])
     if failure.type == "OSError" and "[Errno 27]" in str(failure.message):
         return None, limits.message("file")
     return failure, None
@@ -84,13 +90,30 @@ def _raised(entry: Mapping[str, Any]) -> _Raised:
     return _Raised(str(entry["link"]), types, message, stack)
 
 
-def _exception(chain: Sequence[_Raised], source: str) -> Failure:
+def _embedded(outer: _Raised, chain: Sequence[_Raised], stderr: str) -> _Raised | None:
+    text = outer.message + (f"\n{printable(stderr)}" if outer.types[0] == "CalledProcessError" else "")
+    text = text.rpartition("\nDuring handling of the above")[2].partition("\nThe above exception was the direct")[0]
+    if (found := _TRACEBACK.search(text)) is None:
+        return None
+    stack = tuple(Frame(file, int(line), name) for file, line, name in _PRINTED_FRAME.findall(found[1]))
+    known = getattr(getattr(builtins, found[2], None), "__mro__", ())[:-1]
+    types = next((other.types for other in chain if other.types[0] == found[2]), tuple(kind.__name__ for kind in known))
+    message = found[3].partition("\nTraceback (most")[0].strip().removesuffix('"""').strip()
+    return _Raised("cause", types or (found[2],), message, stack)
+
+
+def read_exception(entries: Sequence[Mapping[str, Any]], source: str, stderr: str = "") -> Failure:
+    """The root cause in a chain that the guest has described."""
+    chain = [_raised(entry) for entry in entries]
     depth = 0
     while depth + 1 < len(chain) and (chain[depth + 1].link == "cause" or chain[depth].types[0] in _WRAPPERS):
         # A program that writes `raise AssertionError(...) from error` is making a check of its own.
         if "AssertionError" in chain[depth].types and chain[depth].stack[-1].file.endswith(PROGRAM):
             break
         depth += 1
+    if inner := _embedded(chain[depth], chain, stderr):
+        depth += 1
+        chain.insert(depth, inner)
     root = chain[depth]
     place = _placed([frame for raised in chain[: depth + 1] for frame in raised.stack], source)
     frames = place["frames"]
@@ -102,6 +125,7 @@ def _exception(chain: Sequence[_Raised], source: str) -> Failure:
         root.message,
         bases=root.types[1:],
         wrappers=tuple((other.types[0], other.message) for other in chain if other is not root),
+        leaves_threads=bool(entries[0].get("lingers")),
         **place,
     )
 

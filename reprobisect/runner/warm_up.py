@@ -2,8 +2,6 @@
 
 import re
 
-from reprobisect.model import CELL_SET_UP
-
 _LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "scipy", "pytest")
 _COMPILE = """
 import torch
@@ -19,28 +17,19 @@ torch._dynamo.reset()
 INDUCTOR = _COMPILE.format(backend="inductor")
 
 
-def _own_part(source: str) -> str:
-    """The harness of a matrix cell has code for every mode, and runs one."""
-    cell = CELL_SET_UP.search(source)
-    return f"import torch\ntorch.{cell[1]}{source[cell.end() :]}" if cell else source
-
-
 def compiles(source: str) -> bool:
-    source = _own_part(source)
     return bool(
         re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source)
     )
 
 
 def uses_inductor(source: str) -> bool:
-    source = _own_part(source)
     calls = len(re.findall(r"(?<!re)\.compile\b", source))
     return "inductor" in source or calls > len(re.findall(r"backend\s*=\s*['\"](?:aot_)?eager", source))
 
 
 def warm_up_for(source: str) -> str:
     """Loads what the program will: most of a small run is spent on imports that torch makes on first use."""
-    source = _own_part(source)
     steps = [f"import {name}" for name in _LIBRARIES if re.search(rf"(?m)^\s*(?:import|from) .*\b{name}\b", source)]
     if "torch" in source:
         steps.append("import torch.testing\ntorch.testing.assert_close(torch.ones(1), torch.ones(1))")

@@ -3,14 +3,16 @@
 import ast
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from reprobisect.intake.code import transcripts
 from reprobisect.intake.code.indentation import reindent
 from reprobisect.intake.code.statements import Logical, Scanner, parse_within_limits, straighten
 from reprobisect.intake.code.typos import typo_at
-from reprobisect.intake.reading.document import Passage
+from reprobisect.intake.reading.document import Line, Passage
+from reprobisect.intake.repairs import syntax
+from reprobisect.model import Gap, Missing
 from reprobisect.rewrite import parses
 
 _OTHER_LANGUAGES = frozenset(
@@ -22,6 +24,8 @@ _TRACEBACK_START = re.compile(r"Traceback \(most recent call|^\s*File \"[^\"]+\"
 _TRACEBACK_END = re.compile(
     r"(?:\[\w+\]: *|E +)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Unsupported|Failed|Interrupt|Exit)\w*(?::|$)"
 )
+# `In [1]: x = 1` is also a valid annotation.
+_IPYTHON = re.compile(r"(?m)^(?:In|Out) ?\[\d*\]:")
 _FRAME = re.compile(r'\s*File "')
 _GLUED_PROMPT = re.compile(r"(?<=[)\]])\$ (?=python|pytest|\w+=)")
 _FIELD = re.compile(r"\s+\w+: ?[\w.\[\], |]+(?:#.*)?")
@@ -29,7 +33,7 @@ _MAGIC = re.compile(r"\s*(?:!\w|%%?\w)")
 _PRINTED_GRAPH = re.compile(r";  \w+ = (?:\w+ = ){0,50}None|: \"\w+\d+\[")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Block:
     source: str
     line: int
@@ -39,29 +43,23 @@ class Block:
     fenced: bool
     repairs: tuple[str, ...] = ()
     in_session: bool = False
-    broken_line: int | None = None
-    """The line at which it breaks off, if that was meant as code too."""
-    followed_by: list[str] = field(default_factory=list)
+    gap: Gap | None = None
+    followed_by: list[Line] = field(default_factory=list)
     """The words and logs up to the next block."""
 
 
 @dataclass(frozen=True)
-class Line:
-    text: str
-    post: int
-    is_log: bool
-
-
-@dataclass
 class Thread:
     blocks: list[Block] = field(default_factory=list)
     rest: list[Line] = field(default_factory=list)
 
 
-def read_thread(passages: Iterable[Passage]) -> Thread:
+def read_thread(passages: Iterable[Passage], originals: Mapping[str, str]) -> Thread:
+    """`originals` holds, by their tidied text, the fences that must stay as they were written."""
     thread = Thread()
     for passage in passages:
         _PassageReader(thread, passage).read()
+    thread.blocks[:] = [replace(block, source=originals.get(block.source, block.source)) for block in thread.blocks]
     return thread
 
 
@@ -91,8 +89,11 @@ class _PassageReader:
     def _take_whole(self) -> bool:
         """A fence that parses is taken as it is, but for output pasted at its end."""
         source = textwrap.dedent("\n".join(map(straighten, self._lines)))
+        if older := syntax.in_older_syntax(source):
+            self._add(older, 0, (syntax.OLDER_SYNTAX,), syntax.NEWER)
+            return True
         tree = parse_within_limits(source)
-        if tree is None:
+        if tree is None or _IPYTHON.search(source):
             return False
         lines, end = source.split("\n"), len(self._lines)
         scanner = Scanner(lines)
@@ -114,6 +115,8 @@ class _PassageReader:
             self._end_run()
             if code := transcripts.as_script(entry[0]):
                 self._add_to_session(code, number)
+            elif code is None and self._thread.blocks:
+                self._change_last(repairs=(f"left out line {self._passage.first_line + number}, which is not Python",))
             return entry[1]
         if _TRACEBACK_START.search(line[:300]):
             self._end_run()
@@ -139,13 +142,17 @@ class _PassageReader:
             return number + 1
         self._end_run()
         if typo and self._thread.blocks:
-            self._thread.blocks[-1].broken_line = self._passage.first_line + number
+            self._change_last(gap=Gap(Missing.CODE, f"has a syntax error on line {self._passage.first_line + number}"))
         if (command := transcripts.command_at(self._lines, number)) and parse_within_limits(command[0]):
             self._leave([line[:200].partition(" -c ")[0]], is_log=True)
             self._add(command[0], number)
             return command[1]
         self._leave([line])
         return number + 1
+
+    def _change_last(self, repairs: tuple[str, ...] = (), gap: Gap | None = None) -> None:
+        last = self._thread.blocks.pop()
+        self._thread.blocks.append(replace(last, repairs=last.repairs + repairs, gap=gap or last.gap))
 
     def _is_comment(self, line: str) -> bool:
         """Outside a fence, `# words` may be a heading, and `## words` is one."""
@@ -188,18 +195,21 @@ class _PassageReader:
         else:
             self._leave([line for statement in run for line in statement.lines])
 
-    def _add(self, source: str, number: int, repairs: tuple[str, ...] = ()) -> None:
+    def _add(self, source: str, number: int, repairs: tuple[str, ...] = (), gap: Gap | None = None) -> None:
         is_graph = _PRINTED_GRAPH.search(source) and not re.search(r"(?m)^(?:import|from) ", source)
-        is_fragment = not _compiles(source)
+        is_fragment = not syntax.is_runnable(source)
         if is_graph or is_fragment:
             self._leave(source.split("\n"), is_log=True)
             return
         words = [line.text for line in self._thread.rest[-8:] if line.text and line.post == self._passage.post]
         if self._thread.blocks:
-            words = words[len(words) - min(len(words), sum(map(bool, self._thread.blocks[-1].followed_by[-8:]))) :]
+            words = words[
+                len(words)
+                - min(len(words), sum(bool(line.text) for line in self._thread.blocks[-1].followed_by[-8:])) :
+            ]
         lead_in = " ".join(text[-300:] for text in words[-2:])
         line = self._passage.first_line + number
-        block = Block(source.strip("\n") + "\n", line, self._passage.post, lead_in, self._fenced, repairs)
+        block = Block(source.strip("\n") + "\n", line, self._passage.post, lead_in, self._fenced, repairs, gap=gap)
         self._thread.blocks.append(block)
 
     def _add_to_session(self, code: str, number: int) -> None:
@@ -210,19 +220,11 @@ class _PassageReader:
         blocks.append(Block(code + "\n", line, self._passage.post, "", self._fenced, in_session=True))
 
     def _leave(self, lines: Sequence[str], is_log: bool = False) -> None:
-        self._thread.rest.extend(Line(line, self._passage.post, is_log or self._fenced) for line in lines)
+        left = [Line(line, self._passage.post, is_log or self._fenced) for line in lines]
+        self._thread.rest.extend(left)
         if self._thread.blocks and self._thread.blocks[-1].post == self._passage.post:
-            self._thread.blocks[-1].followed_by.extend(lines)
+            self._thread.blocks[-1].followed_by.extend(left)
 
 
 def _joined(statements: Iterable[Logical]) -> str:
     return "\n".join(line for statement in statements for line in statement.lines)
-
-
-def _compiles(source: str) -> bool:
-    """`return` outside a function parses, but marks a piece cut out of a library."""
-    try:
-        compile(source, "<unknown>", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True

@@ -6,21 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from reprobisect.intake.code.blocks import Block
+from reprobisect.intake.reading.shown import in_blocks
 from reprobisect.intake.repairs.imports import USUAL_IMPORTS
 from reprobisect.model import Program
 from reprobisect.rewrite import names, parses
 
 MOST_PROGRAMS = 4
+_MOST_LISTED = 12
 _WORKAROUND = re.compile(
     r"work[- ]?around|\binstead\b|\b(?:this|these|following|below|it|which) (?:\w+ )?(?:works|passes|runs fine|is fine)"
     r"|\bno error\b|\b(?:can|could) be (?:fixed|avoided|solved)|\bfix(?:ed|es)? (?:it|this|by|is)\b"
-    r"|(?:proposed|possible|suggested) (?:fix|solution)|\bskirt\b|goes away",
+    r"|(?:proposed|possible|suggested) (?:fix|solution)|\bskirt\b|goes away"
+    r"|\bfor (?:context|comparison|reference)\b|\bin contrast\b",
     re.IGNORECASE,
 )
 _CONTRAST = re.compile(
     r"\b(?:but|however|whereas|fails?|not work|doesn't work|breaks?|raises?|crash\w*)\b", re.IGNORECASE
 )
-_REPRO = re.compile(r"repro|minimal|minif|smaller|simpler|standalone|self-contained|test case", re.IGNORECASE)
+_REPRO = re.compile(
+    r"repro|minimal|minif|smaller|simpler|standalone|self-contained|test case|boiled down|reduced", re.IGNORECASE
+)
 _QUOTED_SOURCE = re.compile(r"Lines? \d+ (?:to \d+ )?in [0-9a-f]{7}|/blob/|\bsource code\b|\bimplementation\b")
 _FAILURE = re.compile(r"Traceback \(|^\S{0,80}(?:Error|Exception)\b|Segmentation|core dumped")
 
@@ -39,11 +44,11 @@ class _Piece:
     def is_workaround(self) -> bool:
         words = self.block.lead_in
         found = [*_WORKAROUND.finditer(words)]
-        return bool(found) and not _CONTRAST.search(words, found[-1].end())
+        return bool(found) and (found[-1][0].lower().startswith("for ") or not _CONTRAST.search(words, found[-1].end()))
 
     @property
     def failed(self) -> bool:
-        return any(_FAILURE.search(line[:200]) for line in self.block.followed_by[:300])
+        return any(_FAILURE.search(line.text[:200]) for line in self.block.followed_by[:300])
 
 
 @dataclass
@@ -64,16 +69,32 @@ class _Chain:
         self.pieces.append(piece)
 
 
-def rank(blocks: Sequence[Block], logs: str) -> list[Program]:
+@dataclass(frozen=True)
+class Ranked:
+    worthy: list[Program]
+    """The likeliest first."""
+    passed_over: list[Program]
+
+
+def rank(blocks: Sequence[Block], logs: str) -> Ranked:
     chains = list(_chains([piece for block in blocks if (piece := _piece(block))]))
     quoted = {line.strip(" -=>0123456789") for line in logs.split("\n") if 8 < len(line) < 400}
     first_post = min((chain.pieces[-1].block.post for chain in chains), default=0)
-    scored = [(_score(chain, quoted, first_post), chain) for chain in chains if _is_program(chain)]
-    scored.sort(key=lambda entry: -entry[0])
-    # A workaround or a stray quotation is only worth a run where there is nothing better.
-    worthy = [chain for score, chain in scored if score > 0] or [chain for _, chain in scored[:1]]
-    programs = {program.source: program for chain in reversed(worthy[:MOST_PROGRAMS]) for program in [_program(chain)]}
-    return list(reversed(programs.values()))
+    scored = [
+        (_score(chain, quoted, first_post), place, chain) for place, chain in enumerate(filter(_is_program, chains))
+    ]
+    best = sorted(scored, key=lambda entry: -entry[0])[:_MOST_LISTED]
+    places = sorted(place for _, place, _ in best)
+    worthy: dict[str, Program] = {}
+    passed_over = []
+    for score, place, chain in best:
+        program = _program(chain, places.index(place) + 1)
+        # A workaround or a stray quotation is only worth a run where there is nothing better.
+        if (score > 0 or not worthy) and len(worthy) < MOST_PROGRAMS and program.source not in worthy:
+            worthy[program.source] = program
+        else:
+            passed_over.append(program)
+    return Ranked(list(worthy.values()), passed_over)
 
 
 def _piece(block: Block) -> _Piece | None:
@@ -178,7 +199,7 @@ def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:
     )
 
 
-def _program(chain: _Chain) -> Program:
+def _program(chain: _Chain, number: int) -> Program:
     # Definitions that the reporter gave after their use must come first.
     late = [piece for piece in chain.pieces[1:] if piece.binds & chain.needs and not piece.runs]
     blocks = [
@@ -186,12 +207,13 @@ def _program(chain: _Chain) -> Program:
         for piece in (*late, *(piece for piece in chain.pieces if not any(piece is other for other in late[:50])))
     ]
     source = "".join(
-        ("" if block.in_session or not number else "\n") + block.source for number, block in enumerate(blocks)
+        ("" if block.in_session or not index else "\n") + block.source for index, block in enumerate(blocks)
     )
     repairs = list(dict.fromkeys(repair for block in blocks for repair in block.repairs))
     if any(block.in_session for block in blocks):
         repairs.insert(0, "turned the transcript into a script")
     elif len(blocks) > 1:
         repairs.insert(0, f"joined {len(blocks)} blocks of code")
-    lacks = next((f"has a syntax error on line {block.broken_line}" for block in blocks if block.broken_line), None)
-    return Program(source, tuple(repairs), f"line {chain.pieces[0].block.line}", blocks[-1].post, lacks)
+    gap = next((block.gap for block in blocks if block.gap), None)
+    shown = in_blocks([line for piece in chain.pieces for line in piece.block.followed_by])
+    return Program(source, tuple(repairs), chain.pieces[0].block.line, blocks[-1].post, number, gap, tuple(shown))

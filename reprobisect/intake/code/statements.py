@@ -96,6 +96,14 @@ class Scanner:
         return None
 
 
+def is_open(lines: Sequence[str]) -> bool:
+    """Whether a bracket or a long string is still to be closed."""
+    depth, quote = 0, ""
+    for line in lines:
+        depth, quote, _ = _advance(line, depth, quote if len(quote) == 3 else "")
+    return depth > 0 or len(quote) == 3
+
+
 def _advance(line: str, depth: int, quote: str) -> tuple[int, str, bool]:
     """The open brackets and string after a line, and whether a backslash continues it."""
     for found in _TOKEN.finditer(line):

@@ -6,7 +6,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from reprobisect.intake.code.statements import straighten
+from reprobisect.intake.code.statements import is_open, straighten
 from reprobisect.rewrite import parses
 
 PROMPT = re.compile(r" *(?:>>>|In ?\[[\d *]{0,6}\]:)(?: |$)")
@@ -27,13 +27,13 @@ def entry_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
     # Some people put `>>>` before every line, and some leave the dots out.
     while end < len(lines):
         more = _CONTINUATION.match(lines[end]) or re.match(r" *>>> (?= )", lines[end])
-        is_open = (
+        goes_on = (
             end - start < 200
             and lines[end].strip()
             and not PROMPT.match(lines[end])
             and _is_unfinished(typed, lines[end])
         )
-        if not more and not is_open:
+        if not more and not goes_on:
             break
         typed.append(lines[end][more.end() if more else 0 :])
         end += 1
@@ -41,19 +41,17 @@ def entry_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
 
 
 def _is_unfinished(typed: Sequence[str], following: str) -> bool:
-    text = "\n".join(typed)
-    unclosed = sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
-    return unclosed or (typed[0].endswith(":") and following.startswith("  "))
+    return is_open(typed) or (typed[0].endswith(":") and following.startswith("  "))
 
 
 def as_script(typed: str) -> str | None:
-    """A prompt shows the value of an expression; a script must print it."""
+    """A prompt shows the value of an expression; a script must print it. None for what is not Python."""
     typed = re.sub(r"(?m)^%%?time(?:it)? |^ *[!%].*$", "", typed).strip("\n")
     tree = parses(typed)
     if tree is None:
         return typed if typed.startswith("@") else None
     last = tree.body[-1] if tree.body else None
-    if not isinstance(last, ast.Expr) or last.col_offset or typed.endswith(";"):
+    if not isinstance(last, ast.Expr) or isinstance(last.value, ast.Await) or last.col_offset or typed.endswith(";"):
         return typed
     if isinstance(last.value, ast.Call):
         name = getattr(last.value.func, "attr", None) or getattr(last.value.func, "id", "")

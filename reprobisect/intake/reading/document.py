@@ -33,6 +33,15 @@ class Passage:
     """A fence's language, which may be empty; None outside fences."""
 
 
+@dataclass(frozen=True)
+class Line:
+    """One that is not code."""
+
+    text: str
+    post: int
+    is_log: bool
+
+
 def passages(text: str) -> Iterator[Passage]:
     text = _FENCE_AFTER_TEXT.sub(r"\1\n\2", _CODE_AFTER_FENCE.sub(r"\1\n\2", _COMMENT_LINE.sub("", text)))
     lines = text.split("\n")

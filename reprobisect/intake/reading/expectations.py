@@ -4,74 +4,86 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from reprobisect.intake.reading.document import Line
 from reprobisect.model import Expectation
-from reprobisect.rewrite import parses
+from reprobisect.model.output import data_in, read_output
+from reprobisect.rewrite import comments, parses
 
-_CUE = re.compile(
+STATES = re.compile(
     r"\b(?:expect(?:ed|ing|s)?|(?:should|ought to|must|supposed to) (?:\w+ly |also |still )?"
-    r"(?:be|have been|return|give|print|equal|output|produce|yield|have|get)|correct (?:\w+ )?(?:is|would be))\b"
+    r"(?:be|have been|return|give|print|equal|output|produce|yield|have|get)|(?:correct|right|true|exact) (?:\w+ )?"
+    r"(?:is|would be)|instead of|rather than"
+    r"|(?:numpy|scipy|jax|python|mpmath|tensorflow)`? (?:\w+ly )?(?:says|gives|returns|prints|outputs|yields))\b"
     r"(?: (?:the|a|an|it|this|that|to|be|is|was|get|see|of|equal|exactly|about|all"
     r"|result|output|value|answer|shape|dtype|behaviou?r)\b)*"
     r"[ :=*`]{0,8}",
     re.IGNORECASE,
 )
-_HEADING = re.compile(r"\W{0,8}expected(?: (?:output|result|value|behaviou?r)s?)?\W{0,6}", re.IGNORECASE)
-_OPENING = re.compile(r"(?:torch\.)?(?:tensor|Size|array)\(|[\[(]")
-_SCALAR = re.compile(
-    r"(?:True|False|-?inf|nan|torch\.[a-z]+\d{0,3}|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?=$|[`*)]|[.,;!]+(?: |$)"
-    r"| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like))"
+LEADS_TO_EXPECTED = re.compile(
+    r"^\W{0,8}(?:expected|correct|desired)(?: \w+){0,2}\W{0,6}$|(?:should (?:be|\w+)|expect\w*(?: \w+){0,3}):\W*$",
+    re.IGNORECASE,
 )
+# A number that goes on into other words is a count of something, not a value.
+_ENDS_A_VALUE = re.compile(
+    r"$|[`*)]|[.,;!]+(?: |$)| +(?:[-(<#]|but|and|not|instead|got|here|as|since|because|rather|which|for|like|while)"
+)
+_WISHED = re.compile(r"\b(?:should|expect\w*|must|ought)\b[^.;]*$", re.IGNORECASE)
 _MOST = 8
 
 
-def read_expectations(prose: Sequence[str], rest: Sequence[str], source: str) -> tuple[Expectation, ...]:
-    found = [*_in_comments(source)]
-    found += [Expectation(value) for line in prose for value in _stated(line)]
-    for number, line in enumerate(rest):
-        if len(line) < 60 and (_HEADING.fullmatch(line) or line.lower().endswith(("should be:", "expected:"))):
-            if value := _value_at(" ".join(rest[number + 1 : number + 40]).lstrip("` ")):
-                found.append(Expectation(value))
-        elif re.match(r"\W{0,4}expected(?: \w+)?:", line, re.IGNORECASE):
-            found += map(Expectation, _stated(line))
+def read_expectations(prose: Sequence[str], post: Sequence[Line], source: str) -> tuple[Expectation, ...]:
+    found = [
+        Expectation(value, comment, words=comment)
+        for comment in comments.remarks(source).values()
+        for value in _stated(comment)
+    ]
+    found += [Expectation(value, words=sentence[:300]) for sentence in prose for value in _stated(sentence)]
+    for number, line in enumerate(post):
+        if len(line.text) < 200 and LEADS_TO_EXPECTED.search(line.text):
+            found += _in_block(line.text, post[number + 1 : number + 60])
+        elif line.is_log and re.match(r"\W{0,4}expected(?: \w+)?:", line.text, re.IGNORECASE):
+            found += (Expectation(value, words=line.text[:300]) for value in _stated(line.text))
     return tuple(dict.fromkeys(found))[:_MOST]
 
 
-def _in_comments(source: str) -> Iterator[Expectation]:
-    statement = ""
-    for line in source.split("\n"):
-        code, mark, comment = line[:2000].partition("# ")
-        statement = code.strip() or statement
-        if mark:
-            yield from (Expectation(value, statement) for value in _stated(comment))
+def _in_block(heading: str, after: Sequence[Line]) -> Iterator[Expectation]:
+    lines = [line for line in after if line.text.strip()]
+    end = next((n for n, line in enumerate(lines) if line.is_log != lines[0].is_log), len(lines))
+    for number, output in enumerate(read_output("\n".join(line.text for line in lines[:end]))):
+        is_words = not lines[0].is_log and bool(output.label or number)
+        if is_words or not output.data or output.label[:1] in (("Actual",), ("actual",)):
+            return
+        if len(output.data) == 1 and (value := _literal(output.data[0].text)):
+            yield Expectation(value, label=output.label, words=f"{heading.strip()} {output.text}"[:300])
 
 
 def _stated(sentence: str) -> Iterator[str]:
-    for cue in _CUE.finditer(sentence):
-        if value := _value_at(sentence[cue.end() :]):
+    for cue in STATES.finditer(sentence):
+        # In "it should be 1 instead of 2", the second is what was seen.
+        is_what_was_seen = cue[0].lower().startswith(("instead", "rather")) and _WISHED.search(sentence[: cue.start()])
+        if not is_what_was_seen and (value := _literal(value_at(sentence[cue.end() :]) or "")):
             yield value
 
 
-def _value_at(text: str) -> str | None:
-    """The literal with which the text starts, without a tensor's wrapping."""
-    if scalar := _SCALAR.match(text):
-        return scalar[0]
-    if not _OPENING.match(text):
+def value_at(text: str) -> str | None:
+    """The value with which the text starts."""
+    first = next(iter(data_in(text[:4000])), None)
+    if first is None or first.start:
         return None
-    depth = 0
-    for end, character in enumerate(text[:4000], start=1):
-        depth += (character in "([") - (character in ")]")
-        if depth == 0 and character in ")]":
-            return _literal(re.sub(r"grad_fn=<\w+>", "", text[:end]))
-    return None
+    # A full stop after a whole number ends the sentence.
+    is_whole = first.text[-1] in ")]" or first.text.endswith(".") or _ENDS_A_VALUE.match(text, len(first.text))
+    return first.text if is_whole else None
 
 
 def _literal(text: str) -> str | None:
-    tree = parses(text)
-    if tree is None or not isinstance(statement := tree.body[0], ast.Expr):
+    """Without a tensor's wrapping."""
+    if re.fullmatch(r"-?inf|nan|torch\.\w+", text):
+        return text
+    tree = parses(re.sub(r"grad_fn=<\w+>|(?<=^\d)\.$", "", text))
+    if not tree or not tree.body or not isinstance(statement := tree.body[0], ast.Expr):
         return None
-    node = (
-        statement.value.args[0] if isinstance(statement.value, ast.Call) and statement.value.args else statement.value
-    )
+    value = statement.value
+    node = value.args[0] if isinstance(value, ast.Call) and value.args else value
     try:
         ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):

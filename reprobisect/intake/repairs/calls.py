@@ -13,9 +13,27 @@ from reprobisect.rewrite.parsed import called, last_name
 # These catch every failure and exit, so the failure itself would never be seen.
 _TEST_RUNNERS = re.compile(r"unittest\.main|pytest\.main|.*\.run_tests|run_tests")
 _KNOWN_FIXTURES = {"tmp_path": '__import__("pathlib").Path(".")', "tmpdir": '"."', "device": '"cpu"'}
+# What a test method that was pasted without its class gets as `self`.
+_CASE = """
+
+import unittest
+
+
+class _Case(unittest.TestCase):
+    {compare}
+"""
+_COMPARE_TENSORS = """\
+def assertEqual(self, got, want, msg=None, **tolerances):
+        import torch
+
+        try:
+            torch.testing.assert_close(got, want, **tolerances)
+        except TypeError:
+            super().assertEqual(got, want, msg)"""
 
 
 def call_tests(program: Program, logs: str) -> Program:
+    program = _with_plain_parameters(program)
     tree = ast.parse(program.source)
     used = names.read(tree)
     tests = list(_tests(tree, used))
@@ -27,10 +45,25 @@ def call_tests(program: Program, logs: str) -> Program:
     edits = [parsed.remove(statement) for statement in parsed.statements if _starts_runner(parsed, statement)]
     fixtures = (node for node in parsed.find(cst.Decorator) if "fixture" in parsed.text(node))
     source = parsed.edited([*edits, *(parsed.rewrite(node, "") for node in fixtures)])
+    if any("_Case()" in call for _, call in chosen):
+        source += _CASE.format(compare=_COMPARE_TENSORS if "torch" in source else "pass")
     calls = "\n".join(call for _, call in chosen)
     return program.mended(
         f"{source.rstrip()}\n\n\n{calls}\n", f"called {', '.join(f'`{name}`' for name, _ in chosen[:5])} directly"
     )
+
+
+def _with_plain_parameters(program: Program) -> Program:
+    """Only pytest can unpack a `pytest.param`."""
+    if "param(" not in program.source:
+        return program
+    parsed = Parsed(program.source)
+    edits = []
+    for call in parsed.find(cst.Call):
+        if parsed.dotted(call.func) == "pytest.param":
+            values = [parsed.text(arg.value) for arg in call.args if not arg.keyword]
+            edits.append(parsed.replace(call, values[0] if len(values) == 1 else f"({', '.join(values)})"))
+    return program.mended(parsed.edited(edits), "wrote each `pytest.param` as its values")
 
 
 def _starts_runner(parsed: Parsed, statement: cst.CSTNode) -> bool:
@@ -51,7 +84,7 @@ def _tests(tree: ast.Module, used: set[str]) -> Iterator[tuple[str, str]]:
     }
     for node in tree.body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and node.name not in used:
-            if call := _call(node.name, node, fixtures):
+            if call := _call(node.name, node, fixtures | {"self": "_Case()"}):
                 yield node.name, call
         elif isinstance(node, ast.ClassDef) and node.name not in used:
             methods = {inner.name: inner for inner in node.body if isinstance(inner, ast.FunctionDef)}
@@ -82,7 +115,7 @@ def _call(callee: str, test: ast.FunctionDef, fixtures: dict[str, str]) -> str |
             loops.append(f"for {', '.join(variables)} in {ast.unparse(decorator.args[1])}:")
             values |= {variable: variable for variable in variables}
     required = test.args.args[: len(test.args.args) - len(test.args.defaults)]
-    wanted = [parameter.arg for parameter in required if parameter.arg != "self"]
+    wanted = [parameter.arg for parameter in required if parameter.arg != "self" or "self" in fixtures]
     if any(name not in values for name in wanted):
         return None
     lines = [*loops, f"{callee}({', '.join(values[name] for name in wanted)})"]

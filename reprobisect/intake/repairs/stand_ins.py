@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import libcst as cst
 
-from reprobisect.model import Program
+from reprobisect.model import Gap, Missing, Program
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import Parsed, names
 from reprobisect.rewrite.parsed import argument, called, last_name, string
@@ -45,7 +45,7 @@ def stand_in_for_files(program: Program, available: Collection[str]) -> Program:
         return program
     listed = one_line(", ".join(dict.fromkeys(files)), 100)
     mended = program.mended(names.with_import(parsed.edited(edits), "torch"), f"used random data in place of {listed}")
-    return replace(mended, lacks=f"needs {listed}, which the report does not give")
+    return replace(mended, gap=Gap(Missing.DATA, f"needs {listed}, which the report does not give"))
 
 
 def _is_available(parsed: Parsed, path: cst.BaseExpression, available: Collection[str]) -> bool:

@@ -1,0 +1,176 @@
+"""What the reporter says goes wrong. Each part keeps the words that it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+
+class Sign(StrEnum):
+    """A kind of bug, as `--bug` names it."""
+
+    RAISES = "raises"
+    ACCEPTS = "accepts"
+    CRASHES = "crashes"
+    HANGS = "hangs"
+    NAN = "nan"
+    DIFFERS = "differs"
+    PRINTS = "prints"
+    WARNS = "warns"
+    SLOW = "slow"
+    LEAKS = "leaks"
+
+
+class Topic(StrEnum):
+    """What else the words can say about a bug."""
+
+    COMPILING = "compiling"
+    EXACT = "equal bits"
+    LAYOUT = "strides"
+    SANITIZER = "sanitizer"
+    TWO_DEVICES = "two devices"
+    BETTER_ERROR = "a better error"
+    WANTS_NAN = "NaN is right"
+    ZERO_MEANS_BUG = "exit status 0 means the bug"
+
+
+VALUE_SIGNS = frozenset({Sign.NAN, Sign.DIFFERS, Sign.PRINTS})
+_SUMMARIES = {
+    Sign.CRASHES: "a crash",
+    Sign.HANGS: "a hang",
+    Sign.ACCEPTS: "a missing error",
+    Sign.NAN: "NaN or infinity",
+    Sign.WARNS: "a warning",
+    Sign.SLOW: "a slowdown",
+    Sign.LEAKS: "a leak",
+    Sign.PRINTS: "a wrong value",
+    Sign.DIFFERS: "a wrong value",
+    Sign.RAISES: "an error",
+}
+
+
+@dataclass(frozen=True)
+class Hint:
+    means: Sign | Topic
+    weight: int
+    words: str = ""
+    in_passing: bool = False
+    """People also use these words for other things."""
+    in_title: bool = False
+
+
+@dataclass(frozen=True)
+class Told:
+    """What the user says that the bug is."""
+
+    sign: Sign
+    pattern: str | None = None
+    command: str | None = None
+    """Fails, given the program's output, if the bug is there."""
+
+
+@dataclass(frozen=True)
+class ClaimedError:
+    """An exception or a warning."""
+
+    type: str
+    message: str = ""
+    words: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A value that the reporter expected, as Python source."""
+
+    value: str
+    comment: str = ""
+    """The comment in the code that states it, if one does."""
+    label: tuple[str, ...] = ()
+    """The words before it, in a block of expected output."""
+    words: str = field(default="", compare=False)
+
+
+class Place(StrEnum):
+    BLOCK = "block"
+    COMMENT = "comment"
+    SENTENCE = "sentence"
+
+
+class Mark(StrEnum):
+    WRONG = "wrong"
+    RIGHT = "right"
+    UNMARKED = "unmarked"
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Output that the reporter saw."""
+
+    text: str
+    place: Place
+    mark: Mark = Mark.UNMARKED
+    words: str = ""
+    """The comment or sentence that holds it, or the words that lead up to its block."""
+
+
+@dataclass(frozen=True)
+class Silent:
+    """A comment that says that its statement raises nothing."""
+
+    comment: str
+    should_raise: bool
+
+
+@dataclass(frozen=True)
+class Claim:
+    versions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    python: str | None = None
+    errors: tuple[ClaimedError, ...] = ()
+    wanted_errors: tuple[ClaimedError, ...] = ()
+    """What the reporter would have liked to see."""
+    warnings: tuple[ClaimedError, ...] = ()
+    signal: str | None = None
+    """A signal's name, or "crash" where the report names none."""
+    signal_words: str = ""
+    expected: tuple[Expectation, ...] = ()
+    silent: tuple[Silent, ...] = ()
+    hints: tuple[Hint, ...] = ()
+    device: str | None = None
+    """An accelerator that the words tie the failure to."""
+    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
+    processes: int | None = None
+    """How many processes `torchrun` started."""
+    text: str = ""
+    """The words and logs in which the claim was made."""
+
+    def weight(self, meaning: Sign | Topic) -> int:
+        return max((hint.weight for hint in self.hints if hint.means is meaning), default=0)
+
+    def is_sure_of(self, meaning: Sign | Topic) -> bool:
+        return any(hint.means is meaning and not hint.in_passing for hint in self.hints)
+
+    def is_in_title(self, meaning: Sign | Topic) -> bool:
+        return any(hint.means is meaning and hint.in_title for hint in self.hints)
+
+    def overruled(self, sign: Sign) -> "Claim":
+        """With the user's word in place of the reporter's."""
+        topics = (hint for hint in self.hints if isinstance(hint.means, Topic))
+        return replace(self, errors=(), warnings=(), signal=None, expected=(), hints=(Hint(sign, 1), *topics))
+
+    @property
+    def leading(self) -> frozenset[Sign]:
+        """The kinds of bug that the words point to most."""
+        most = max(map(self.weight, Sign))
+        return frozenset(sign for sign in Sign if most and self.weight(sign) == most)
+
+    @property
+    def summary(self) -> str | None:
+        """The symptom in a few words, or None if the report names none."""
+        if self.errors:
+            return str(self.errors[-1])
+        if self.signal:
+            return "a crash" if self.signal == "crash" else f"a crash ({self.signal})"
+        signs = self.leading or ({Sign.PRINTS} if self.expected else set())
+        return next((words for sign, words in _SUMMARIES.items() if sign in signs), None)

@@ -1,0 +1,95 @@
+"""Asking each symptom, strongest evidence first, what it sees in a record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from reprobisect.model import Basis, Failure, Kind, Sign, Topic
+from reprobisect.rewrite import modes
+from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
+from reprobisect.symptoms.echo import echo_of
+
+# With part of the program or its data missing, only these can still vouch for a failure.
+_ENOUGH_FOR_A_PART = (Basis.USER, Basis.QUOTED_ERROR, Basis.CONTROL)
+_COMPILERS = ("_dynamo", "_inductor", "export", "_export", "jit", "fx", "onnx", "_higher_order_ops")
+
+
+@dataclass(frozen=True)
+class Seen:
+    bug: Bug
+    sighting: Sighting
+
+
+@dataclass(frozen=True)
+class Ruling:
+    seen: Seen | None
+    absences: tuple[Absence, ...]
+    tried: tuple[str, ...]
+
+
+def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
+    absences: list[Absence] = []
+    tried: list[str] = []
+    in_eager_too: Seen | None = None
+    for symptom, evidence in _evidence(record, with_last_resorts):
+        if isinstance(evidence, Absence):
+            absences.append(replace(evidence, basis=Basis.USER) if record.told else evidence)
+            if evidence.closes:
+                return Ruling(None, (absences[-1],), tuple(tried))
+            continue
+        if not (record.program.is_whole or record.told or evidence.basis in _ENOUGH_FOR_A_PART):
+            continue
+        failure = (evidence.outcome or record.run(evidence.repro)).failure
+        if failure is None or not symptom.explains(failure):
+            tried.append(f"{evidence.repairs[-1]}, which {f'ended in {failure}' if failure else 'held'}")
+            continue
+        seen = Seen(Bug(evidence.repro, symptom, _basis(record, evidence), failure, record.environment), evidence)
+        if not _stays_in_eager(record, seen.bug):
+            return Ruling(seen, (), tuple(tried))
+        tried.append(f"ran it in eager, where it also ends in {failure}")
+        absences.append(Absence(Basis.CONTROL, f"ends in {failure} in eager too, so that is no fault of {record.mode}"))
+        in_eager_too = in_eager_too or seen
+    if in_eager_too and not _blames_the_compiler(record):
+        return Ruling(in_eager_too, (), tuple(tried))
+    return Ruling(None, tuple(sorted(absences, key=lambda absence: absence.basis.rank)), tuple(tried))
+
+
+def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom, Sighting | Absence]]:
+    if record.told:
+        rules = [(s, Rule(Basis.USER, s.told)) for s in SYMPTOMS if s.told and s.sign is record.told.sign]
+    else:
+        rules = [(s, rule) for s in SYMPTOMS for rule in s.rules if with_last_resorts or not rule.is_last_resort]
+    rules.sort(key=lambda entry: (entry[1].is_last_resort, entry[1].rank.rank, -record.claim.weight(entry[0].sign)))
+    return ((symptom, evidence) for symptom, rule in rules for evidence in rule.look(record))
+
+
+def _basis(record: Record, sighting: Sighting) -> Basis:
+    """A check that knows the right answer makes the better repro, but output that comes again is the better proof."""
+    if record.told:
+        return Basis.USER
+    is_weaker = sighting.basis.rank > Basis.SHOWN_OUTPUT.rank
+    return Basis.SHOWN_OUTPUT if is_weaker and echo_of(record).recurs else sighting.basis
+
+
+def _stays_in_eager(record: Record, bug: Bug) -> bool:
+    if record.told or bug.repro.in_mode or not record.sites or not record.claim.weight(Topic.COMPILING):
+        return False
+    is_mismatch = bug.failure.kind is Kind.MISMATCH
+    if (is_mismatch and modes.watches_compiler(record.parsed)) or (bug.basis is Basis.CONTROL and not is_mismatch):
+        return False
+    in_eager = bug.repro.in_eager(bug.lines)
+    failure = record.run(in_eager).failure
+    if failure is None or _passes_through_a_compiler(failure):
+        return False
+    is_same = bug.signature_in(in_eager).matches(failure, same_build=False)
+    # An error on the way to the first compiled call has nothing to do with either side.
+    return is_same and (is_mismatch or (record.control is not None and record.control.calls.entered))
+
+
+def _passes_through_a_compiler(failure: Failure) -> bool:
+    return any(frame.file.startswith(f"torch/{name}/") for frame in failure.frames for name in _COMPILERS)
+
+
+def _blames_the_compiler(record: Record) -> bool:
+    """As against a report on eager that says in passing that compiling does not help."""
+    claim = record.claim
+    return claim.is_in_title(Topic.COMPILING) or any(claim.weight(sign) for sign in (Sign.DIFFERS, Sign.ACCEPTS))

@@ -1,0 +1,19 @@
+"""The kinds of bug: how to see each in the record of a run, how to assert it, and what a smaller program must keep.
+
+A new kind is one file in `kinds/` that defines SYMPTOM, and a row of cues in intake.
+"""
+
+import importlib
+import pkgutil
+
+from reprobisect.symptoms import kinds
+from reprobisect.symptoms.bug import Bug
+from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.symptom import Absence, Keeps, Rule, Sighting, Symptom
+
+SYMPTOMS: tuple[Symptom, ...] = tuple(
+    importlib.import_module(f"{kinds.__name__}.{module.name}").SYMPTOM
+    for module in pkgutil.iter_modules(kinds.__path__)
+)
+
+__all__ = ["SYMPTOMS", "Absence", "Bug", "Keeps", "Record", "Rule", "Sighting", "Symptom"]

@@ -1,0 +1,193 @@
+"""The output that a report shows, held against the output of our run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+import libcst as cst
+
+from reprobisect.model import Mark, Place, Shown
+from reprobisect.model.output import Datum, OutputLine, data_in, read_output
+from reprobisect.rewrite.parsed import string
+from reprobisect.symptoms.record import Record
+
+
+class Fate(Enum):
+    RECURS = auto()
+    GONE = auto()
+    UNCLEAR = auto()
+    """It depends on chance, or the report shows two versions of it."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    fate: Fate
+    shown: str
+    ours: str = ""
+    node: cst.BaseExpression | None = None
+    """The one expression behind it, if there is one."""
+    is_marked_wrong: bool = False
+
+
+@dataclass(frozen=True)
+class Echo:
+    pieces: tuple[Piece, ...]
+
+    @property
+    def gone(self) -> Piece | None:
+        return next((piece for piece in self.pieces if piece.fate is Fate.GONE), None)
+
+    @property
+    def recurs(self) -> bool:
+        """Any part of it could be the wrong one, so all must."""
+        return bool(self.pieces) and all(piece.fate is Fate.RECURS for piece in self.pieces)
+
+
+@lru_cache(maxsize=1)
+def echo_of(record: Record) -> Echo:
+    """The report may show only what is right, so a comment that says "wrong" outranks the rest."""
+    if not record.outcome.clean or not record.program.shown:
+        return Echo(())
+    pieces = [*_in_comments(record), *_in_blocks(record)] or [*_in_sentences(record)]
+    return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces))
+
+
+def _of(record: Record, place: Place) -> list[Shown]:
+    return [shown for shown in record.program.shown if shown.place is place and shown.mark is not Mark.RIGHT]
+
+
+def _are_comparable(ours: Datum, shown: Datum) -> bool:
+    wrappers = [datum.text.partition("(")[0] for datum in (ours, shown)]
+    if wrappers[0] == wrappers[1] or ours.text[0] == shown.text[0] == "[":
+        return True
+    kinds = [[atom.lstrip("+-")[:1].isdigit() or "n" in atom[:3] for atom in datum.atoms] for datum in (ours, shown)]
+    return kinds[0] == kinds[1]
+
+
+def _in_comments(record: Record) -> Iterator[Piece]:
+    for shown in _of(record, Place.COMMENT):
+        nodes = [node for node in record.results if record.watched.remark(node) == shown.words]
+        is_wrong = shown.mark is Mark.WRONG
+        for datum in data_in(shown.text):
+            # Beside an assignment, bare numbers are mostly a note of its shape.
+            meant = [
+                n for n in nodes if is_wrong or datum.text[0].isalpha() or not record.parsed.enclosing(n, cst.Assign)
+            ]
+            if piece := _among(record, meant, datum, is_wrong):
+                yield piece
+
+
+def _among(record: Record, nodes: Sequence[cst.BaseExpression], shown: Datum, is_wrong: bool = False) -> Piece | None:
+    texts = [(node, value.shown) for node in nodes for value in record.results[node].values]
+    held = [(node, text, datum) for node, text in texts for datum in data_in(text)[:8]]
+    for node, text, datum in held:
+        if datum.is_shown_by(shown):
+            return Piece(Fate.RECURS, shown.text, text, node if record.results[node].visits == 1 else None, is_wrong)
+    for node, text, datum in held:
+        if _are_comparable(datum, shown):
+            return Piece(Fate.GONE if text in record.steady else Fate.UNCLEAR, shown.text, text, node, is_wrong)
+    return None
+
+
+def _in_sentences(record: Record) -> Iterator[Piece]:
+    pieces: list[Piece] = []
+    for shown in _of(record, Place.SENTENCE):
+        data = data_in(shown.text)
+        if data and data[0].text == shown.text:
+            pieces += filter(None, [_among(record, list(record.results), data[0])])
+        elif shown.text in record.outcome.stdout:
+            pieces.append(Piece(Fate.RECURS, shown.text, shown.text))
+        elif any(" = " in line.text for line in record.lines):
+            pieces.append(Piece(Fate.GONE, shown.text))
+    # Sentences also tell of other inputs and other versions.
+    is_mixed = len({piece.fate for piece in pieces}) > 1 and len(pieces) > len(record.results)
+    yield from [Piece(Fate.UNCLEAR, pieces[0].shown)] if is_mixed else pieces
+
+
+def _in_blocks(record: Record) -> Iterator[Piece]:
+    shown, ours = defaultdict(list), defaultdict(list)
+    for line in (line for block in _of(record, Place.BLOCK) for line in read_output(block.text)):
+        shown[line.label].append(line)
+    for line in record.lines:
+        ours[line.label].append(line)
+    right = (block for block in record.program.shown if block.place is Place.BLOCK and block.mark is Mark.RIGHT)
+    agreed = {line.text for block in right for line in read_output(block.text)}
+    pieces: list[Piece] = []
+    unprinted = [own for own in _own_labels(record) if not _is_printed(own, ours)]
+    for label, lines in shown.items():
+        if label in ours:
+            pieces += _aligned(record, lines, ours[label])
+        elif any(_is_printed(own, [label]) for own in unprinted):
+            pieces.append(Piece(Fate.GONE, lines[0].text))
+    pieces = [piece for piece in pieces if piece.shown not in agreed and not _is_beside_the_point(record, piece)]
+    # Headings come on every build. Words alone count only where the program chooses between them.
+    yield from (p for p in pieces if p.fate is not Fate.RECURS or data_in(p.ours) or _is_a_choice(record, p.ours))
+
+
+def _aligned(record: Record, shown: Sequence[OutputLine], ours: Sequence[OutputLine]) -> Iterator[Piece]:
+    """Lines with one label: in order if there are as many, else wherever they fit."""
+    pieces = []
+    for index, line in enumerate(shown):
+        rivals = [ours[index]] if len(shown) == len(ours) else ours
+        if same := next((rival for rival in rivals if rival.is_shown_by(line)), None):
+            pieces.append(Piece(Fate.RECURS, line.text, same.text, _behind(record, same)))
+        elif rivals := [r for r in rivals if line.label or all(map(_are_comparable, r.data, line.data))]:
+            is_steady = all(rival.text in record.steady for rival in rivals) and not _only_last_digits(rivals[0], line)
+            pieces.append(Piece(Fate.GONE if is_steady else Fate.UNCLEAR, line.text, rivals[0].text))
+    if len(pieces) > len(ours) and len({piece.fate for piece in pieces}) > 1:
+        return iter([Piece(Fate.UNCLEAR, shown[0].text)])
+    return iter(pieces)
+
+
+def _only_last_digits(ours: OutputLine, shown: OutputLine) -> bool:
+    """Another processor rounds another way."""
+    sides = [[atom for datum in line.data for atom in datum.atoms] for line in (ours, shown)]
+    pairs = [pair for pair in zip(*sides, strict=False) if pair[0] != pair[1]]
+    return (
+        len(sides[0]) == len(sides[1])
+        and bool(pairs)
+        and all("." in a and len(a) > 5 and a[:5] == b[:5] for a, b in pairs)
+    )
+
+
+def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
+    nodes = [
+        node
+        for node, seen in record.results.items()
+        if seen.visits == 1 and len(line.data) == 1 and seen.first.shown == line.data[0].text
+    ]
+    return nodes[0] if len(nodes) == 1 else None
+
+
+def _is_beside_the_point(record: Record, piece: Piece) -> bool:
+    """It repeats an input, or names the machine."""
+    values = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen.get(node))}
+    inside = [node for node, text in values.items() if text and text in piece.ours]
+    return bool(inside) and not any(node in record.results for node in inside)
+
+
+def _texts(record: Record) -> Iterator[tuple[cst.CSTNode, tuple[str, ...]]]:
+    for node in record.parsed.walk():
+        text = node.value if isinstance(node, cst.FormattedStringText) else string(node)
+        yield from ((node, line.label) for line in read_output(text or "") if line.label)
+
+
+def _own_labels(record: Record) -> set[tuple[str, ...]]:
+    return {label for node, label in _texts(record) if _is_in_a_branch(record, node)}
+
+
+def _is_printed(opening: tuple[str, ...], labels: Iterable[tuple[str, ...]]) -> bool:
+    return any(label[: len(opening)] == opening for label in labels)
+
+
+def _is_a_choice(record: Record, text: str) -> bool:
+    label = read_output(text)[0].label
+    own = [node for node, words in _texts(record) if words == label]
+    return not own or any(_is_in_a_branch(record, node) for node in own)
+
+
+def _is_in_a_branch(record: Record, node: cst.CSTNode) -> bool:
+    branches = (outer for outer in record.parsed.ancestors(node) if isinstance(outer, cst.If | cst.IfExp | cst.Try))
+    return any(isinstance(outer, cst.Try) or "__name__" not in record.parsed.text(outer.test) for outer in branches)

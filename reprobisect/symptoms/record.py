@@ -1,0 +1,206 @@
+"""What a program does. Each part costs a run, so each is made when a symptom first asks for it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import libcst as cst
+
+from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Program, Sign, Told, Topic
+from reprobisect.model.output import OutputLine, read_output
+from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe
+from reprobisect.rewrite.observe import Seen
+from reprobisect.runner import Runner, read_exception
+from reprobisect.symptoms import quotes, watching
+
+_PROBE = "record"
+_MOST_LET_OUT = 3
+_MOST_LINES = 2000
+_NOT_VALUES = frozenset({Sign.SLOW, Sign.LEAKS, Sign.HANGS, Sign.CRASHES, Sign.WARNS})
+
+
+@dataclass(frozen=True)
+class Control:
+    """The program with each compiled, scripted or exported call held against eager."""
+
+    repro: Repro
+    repairs: tuple[str, ...]
+    outcome: Outcome
+
+    @cached_property
+    def calls(self) -> Calls:
+        return Calls.read(self.outcome.notes)
+
+
+@dataclass(frozen=True)
+class Record:
+    program: Program
+    unseeded: str
+    """The source with its random numbers left to chance."""
+    claim: Claim
+    is_bare: bool
+    told: Told | None
+    runner: Runner
+    environment: Environment
+    known: Outcome | None = None
+    """How it ended, if it has been run already."""
+    output: OutputCheck | None = None
+    handler: cst.Try | None = None
+    """The `try` that hid this failure in the program as written."""
+
+    def of(self, source: str, repair: str) -> "Record":
+        return replace(self, program=self.program.mended(source, repair), known=None)
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        return Parsed(self.program.source)
+
+    @cached_property
+    def sites(self) -> list[modes.Site]:
+        return modes.find_sites(self.parsed)
+
+    @cached_property
+    def mode(self) -> str:
+        return modes.reported_mode(self.parsed)
+
+    @cached_property
+    def repro(self) -> Repro:
+        return Repro(self.program.source, output=self.output, needs_engine=self.mode == Mode.TENSORRT)
+
+    def run(self, repro: Repro) -> Outcome:
+        """In a new interpreter, as a verdict needs."""
+        return self.runner.run(repro.render(), self.environment)
+
+    def fork(self, source: str, probe: str | None = None) -> Outcome:
+        """Good enough to inform a guess."""
+        warm_for = None if "os.environ" in source else self.unseeded
+        return self.runner.run(source, self.environment, probe=probe, warm_for=warm_for)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.known or self.run(self.repro)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.outcome.failure
+
+    @property
+    def failing_lines(self) -> tuple[int, ...]:
+        return self.repro.source_lines(self.failure.lines) if self.failure else ()
+
+    @cached_property
+    def lines(self) -> list[OutputLine]:
+        return read_output("\n".join(self.outcome.stdout.split("\n")[:_MOST_LINES]))
+
+    @property
+    def prints_data(self) -> bool:
+        return any(line.data for line in self.lines)
+
+    @property
+    def is_about_values(self) -> bool:
+        """A wrong value would be this report's bug, and not one more."""
+        claim = self.claim
+        if claim.leading & VALUE_SIGNS:
+            return True
+        is_about_more = (
+            bool(claim.leading) and claim.leading <= _NOT_VALUES and any(map(claim.is_sure_of, claim.leading))
+        )
+        return not (quotes.errors_in(claim) or claim.signal or (is_about_more and not claim.expected))
+
+    @cached_property
+    def watched(self) -> watching.Watched:
+        return watching.Watched(self.parsed)
+
+    @cached_property
+    def _probed(self) -> Outcome:
+        return self.fork(self.watched.marked, _PROBE) if self.watched.nodes or self.watched.attempts else Outcome()
+
+    @cached_property
+    def seen(self) -> dict[cst.CSTNode, Seen]:
+        return observe.read_seen(self.watched.nodes, self._probed.notes)
+
+    @cached_property
+    def results(self) -> dict[cst.BaseExpression, Seen]:
+        """What the program shows, without the inputs that it merely repeats. Nothing, unless it ran to its end."""
+        if not self.outcome.clean:
+            return {}
+        shown = (node for node in self.watched.shown if node in self.seen and not self.watched.is_input(node))
+        return {node: self.seen[node] for node in shown if self.watched.says_something(node, self.seen[node].first)}
+
+    @cached_property
+    def in_eager(self) -> dict[cst.CSTNode, Seen]:
+        notes = self.fork(modes.in_eager(Parsed(self.watched.marked)), _PROBE).notes
+        return observe.read_seen(self.watched.nodes, notes)
+
+    @cached_property
+    def steady(self) -> frozenset[str]:
+        """The lines and values that come again with other random numbers and another clock."""
+        again = watching.Watched(Parsed(self.unseeded))
+        outcome = self.fork(again.marked, _PROBE)
+        values = (
+            value.shown for seen in observe.read_seen(again.nodes, outcome.notes).values() for value in seen.values
+        )
+        return frozenset({*values, *(line.text for line in read_output(outcome.stdout[:200_000]))})
+
+    @cached_property
+    def caught(self) -> dict[cst.Try, list[Failure]]:
+        """The errors that reached each `try`."""
+        found: dict[cst.Try, list[Failure]] = {attempt: [] for attempt in self.watched.attempts}
+        for note in self._probed.notes if found else ():
+            with contextlib.suppress(LookupError, TypeError, ValueError):
+                failure = read_exception(note["caught"], self.program.source)
+                found[self.watched.attempts[note["attempt"]]].append(failure)
+        return found
+
+    def endings(self) -> Iterator[tuple["Record", Failure]]:
+        """Its failure, and then those that a `try`, a thread or a child process keeps from ending it."""
+        if self.failure:
+            yield self, self.failure
+        yield from ((record, record.failure) for record in self._unhidden if record.failure)
+
+    @cached_property
+    def _unhidden(self) -> list["Record"]:
+        hidden = [
+            (attempt, failure)
+            for attempt, failures in self.caught.items()
+            for failure in {str(failure): failure for failure in failures}.values()
+            if self.is_quoted(failure) or handlers.reports(self.parsed, attempt)
+        ]
+        hidden.sort(key=lambda entry: not self.is_quoted(entry[1]))
+        records = [self._letting_out(*entry) for entry in hidden[:_MOST_LET_OUT]]
+        if self.outcome.clean and "Traceback (most recent call last)" in self.outcome.stderr:
+            program = replace(self.program, repairs=(*self.program.repairs, "let the error of a worker end it"))
+            records.append(replace(self, program=program, known=None, output=OutputCheck(workers=True)))
+        return records
+
+    def _letting_out(self, attempt: cst.Try, failure: Failure) -> "Record":
+        others = [other for other in self.caught[attempt] if str(other) != str(failure)]
+        source = handlers.without(self.parsed, [attempt])
+        if others:
+            kind, message = failure.type or "", failure.message or ""
+            words = message.partition("\n")[0][:30] if any(other.type == kind for other in others) else ""
+            source = handlers.letting_out(self.parsed, attempt, kind, words)
+        return replace(self.of(source, "let out the error that a `try` hid"), handler=attempt)
+
+    def is_quoted(self, failure: Failure) -> bool:
+        """By the report or, over that, by the user."""
+        return quotes.is_told(self.told, failure) if self.told else quotes.is_quoted(self.claim, failure)
+
+    @cached_property
+    def control(self) -> Control | None:
+        """None for a program that stays in eager, or that leaves it in a way that the harness cannot follow."""
+        if self.mode not in (Mode.COMPILE, Mode.SCRIPT, Mode.EXPORT):
+            return None
+        how = InMode(self.mode, strides=bool(self.claim.weight(Topic.LAYOUT)))
+        program = self.program
+        for _ in range(_MOST_LET_OUT):
+            repro = Repro(program.source, how)
+            control = Control(repro, program.repairs, self.run(repro))
+            lines = repro.source_lines(control.outcome.failure.lines) if control.outcome.failure else ()
+            if control.calls.entered or not lines:
+                break
+            # The reporter's own eager call may raise before the other is reached. The harness makes that call too.
+            source = cuts.without_statement(Parsed(program.source), lines)
+            program = program.mended(source, "left out the eager call that raises first")
+        return control

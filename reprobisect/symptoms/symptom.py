@@ -1,0 +1,81 @@
+"""What a kind of bug consists of."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from reprobisect.model import Basis, Failure, Kind, Outcome, Sign
+from reprobisect.rewrite import Repro
+from reprobisect.symptoms.record import Record
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A program that should fail because of the bug. It counts only if it then does."""
+
+    basis: Basis
+    repro: Repro
+    how: str
+    """To follow "the program"."""
+    repairs: tuple[str, ...]
+    outcome: Outcome | None = None
+    """If it has been run already."""
+
+    @classmethod
+    def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":
+        return cls(basis, record.repro, how, record.program.repairs, record.outcome)
+
+    @classmethod
+    def added(cls, record: Record, basis: Basis, repro: Repro, check: str) -> "Sighting":
+        """`check` is what was asserted."""
+        return cls(
+            basis, repro, f"fails an added check that {check}", (*record.program.repairs, f"asserted that {check}")
+        )
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Evidence that the bug is not there."""
+
+    basis: Basis
+    what: str
+    """To follow "the program"."""
+    closes: bool = False
+    """It explains what later rules would mistake for the bug."""
+    ask: str | None = None
+
+
+Evidence = Iterator[Sighting | Absence]
+Look = Callable[[Record], Evidence]
+
+
+@dataclass(frozen=True)
+class Rule:
+    rank: Basis
+    """It stands in line with the rules that give this basis."""
+    look: Look
+    is_last_resort: bool = False
+    """It can only assert that what the report shows is gone, so any rule that knows the right answer goes first."""
+
+
+class Keeps(Enum):
+    """What a smaller program must keep where no mode and no build is known to pass."""
+
+    FAILURE = auto()
+    VALUES = auto()
+
+
+def _is_mismatch(failure: Failure) -> bool:
+    return failure.kind is Kind.MISMATCH
+
+
+@dataclass(frozen=True)
+class Symptom:
+    sign: Sign
+    """The cue that puts it first in line."""
+    rules: tuple[Rule, ...]
+    told: Look | None = None
+    """The one rule for when the user has named this sign."""
+    explains: Callable[[Failure], bool] = _is_mismatch
+    """Whether a sighting's program has failed as it was meant to."""
+    keeps: Keeps = Keeps.VALUES
