@@ -20,8 +20,9 @@ from reprobisect.model import Budget, Kind, Progress, Stopped
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
-from reprobisect.rewrite import Parsed, parses
+from reprobisect.rewrite import Parsed, Repro, parses
 from reprobisect.runner import compiles
+from reprobisect.symptoms import Keeps
 
 _SCRIPT = """\
 #!{python} -IS
@@ -52,7 +53,8 @@ class Judge:
             # Peers start where our passes do: with no comments, and with one check.
             check_line = outcome.failure.lines[-1] if self._is_mismatch else None
             self.start = tidy(with_only_check(Parsed(source), check_line, self._is_mismatch)) or source
-            self._trial = Trial(Oracle(bench.runner, Signature(outcome.failure, only_check=True), environment), None)
+            oracle = Oracle(bench.runner, Signature(outcome.failure, only_check=True), environment)
+            self._trial = Trial(oracle, None, Repro(source), Keeps.VALUES if self._is_mismatch else Keeps.FAILURE)
             self._trial.find_controls(self.start, None)
             self._trial.set_timeout(outcome.seconds, compiles(source))
 

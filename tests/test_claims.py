@@ -1,6 +1,7 @@
 import pytest
 
 from reprobisect.intake import read_report
+from reprobisect.model import Mark, Sign, Topic
 
 CODE = "\n```python\nimport torch\nprint(torch.ones(1))\n```\n"
 
@@ -66,18 +67,31 @@ def test_the_expected_value(words, value):
     assert [expected.value for expected in claim(words).expected] == ([value] if value else [])
 
 
-def test_speed_is_the_claim_only_where_the_title_or_a_timer_says_so():
-    assert claim("", title="conv is 3x slower").about_performance
-    assert not claim("The other way is slower, and gives a wrong speed.").about_performance
+def test_speed_leads_only_where_the_title_says_so():
+    assert claim("", title="conv is 3x slower").leading == {Sign.SLOW}
+    assert claim("The other way is slower, and gives a wrong speed.").leading == {Sign.PRINTS}
+
+
+@pytest.mark.parametrize(
+    ("words", "sign"),
+    [
+        ("It does not hang.", Sign.HANGS),
+        ("There is no NaN in the input.", Sign.NAN),
+        ("It should run without raising an exception.", Sign.ACCEPTS),
+        ("```python\nimport torch\ntorch.ones(2)  # this might hang\n```", Sign.HANGS),
+    ],
+)
+def test_a_cue_that_is_denied_or_stands_in_code_is_none(words, sign):
+    assert not claim(words).weight(sign)
 
 
 def test_two_devices_are_compared():
-    assert claim("", title="CPU and MPS indexing give different results").compares_devices
-    assert not claim("It happens on both CPU and GPU.").compares_devices
+    assert claim("", title="CPU and MPS indexing give different results").weight(Topic.TWO_DEVICES)
+    assert not claim("It happens on both CPU and GPU.").weight(Topic.TWO_DEVICES)
 
 
-def test_comments_that_mark_one_value_right_and_one_wrong_say_that_they_should_agree():
+def test_comments_mark_one_value_right_and_one_wrong():
     report = read_report(
         b"Look\n```\nimport torch\nprint(torch.ones(1))  # correct\nprint(torch.zeros(1))  # unexpected\n```", "r"
     )
-    assert report.claim.two_should_agree
+    assert [shown.mark for shown in report.programs[0].shown] == [Mark.RIGHT, Mark.WRONG]

@@ -104,7 +104,6 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "no-break spaces": lambda text: text.replace(" ", "\u00a0").encode(),
     "curly quotes in cp1252": lambda text: text.replace('"result"', "“result”").encode("cp1252"),
@@ -116,6 +115,11 @@ SAVED = {
 @pytest.mark.parametrize("form", ["script", "labelled fence", "unfenced", "prompt", "heredoc"])
 def test_saving_changes_nothing(form, saved):
     assert first(SAVED[saved](FORMS[form])) == first(FORMS[form])
+
+
+def test_utf_16_with_no_mark_gets_a_message_that_names_it():
+    with pytest.raises(UserError, match="UTF-16 with no byte-order mark"):
+        read(FORMS["script"].encode("utf-16-be"))
 
 
 @pytest.mark.parametrize(
@@ -154,14 +158,12 @@ def test_what_nobody_calls_is_called(code, added):
     assert len(program.repairs) == 1
 
 
-def test_a_swallowed_exception_is_let_out_but_a_guarded_import_is_not():
+def test_a_try_is_left_as_written():
     code = (
         "try:\n    import einops\nexcept ImportError:\n    pass\ntry:\n"
         "    abs(None)\nexcept Exception as error:\n    print(error)\n"
     )
-    mended, as_written = read(code).programs
-    assert same_code(mended, "try:\n    import einops\nexcept ImportError:\n    pass\nabs(None)")
-    assert as_written.source == code
+    assert [program.source for program in read(code).programs] == [code]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +183,7 @@ def test_a_missing_file_gets_a_stand_in_unless_it_is_shared():
     code = b"import torchaudio\nwave, rate = torchaudio.load('data/clip.wav')\n"
     program = read_report(code, "report").programs[0]
     assert "torch.randn" in program.source
-    assert "data/clip.wav" in program.lacks
+    assert "data/clip.wav" in program.gap.words
     assert read_report(code, "report", ["data"]).programs[0].source == code.decode()
 
 
@@ -262,16 +264,16 @@ def test_prose_around_a_program_does_not_change_it(before, after, frame):
 def test_a_slip_is_mended_and_not_taken_for_prose(typed, meant, repair):
     code = PROGRAM.replace("x = x * 2", "x = abs(x * 2)")
     program = first(f"```\n{code.replace(meant, typed)}```")
-    assert (program.source, program.repairs, program.lacks) == (code, (repair,), None)
+    assert (program.source, program.repairs, program.gap) == (code, (repair,), None)
 
 
 def test_a_line_that_cannot_be_mended_is_a_gap_but_output_is_not():
     def between(line):
         return first(f"```\nimport torch\nx = torch.ones(3)\n{line}\nprint(x)\n```")
 
-    assert between("x = torch.load(<your file>)").lacks == "has a syntax error on line 4"
+    assert between("x = torch.load(<your file>)").gap.words == "has a syntax error on line 4"
     for output in ("loss = 0.5, step = 3", "torch.Size([3])", "Net(\n  (fc): Linear(3, 3)\n)", "tensor([1., 1.,"):
-        assert (between(output).lacks, between(output).source.count("\n(")) == (None, 0)
+        assert (between(output).gap, between(output).source.count("\n(")) == (None, 0)
 
 
 def test_a_block_that_defines_and_calls_is_a_program_without_an_import():

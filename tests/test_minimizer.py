@@ -152,7 +152,7 @@ def test_a_list_goes_straight_to_the_element_that_broadcasts():
 
 def test_values_are_observed_in_eager():
     ran = []
-    trial = Trial(None, None)
+    trial = Trial(None, None, None, None)
     trial.run = lambda source, probe: ran.append(source) or Outcome()
     trial.observe(Parsed("import torch\ntorch.compile(abs)(torch.ones(1))\n"))
     assert ("_probe_" in ran[0], ".compile" in ran[0]) == (True, False)

@@ -10,10 +10,10 @@ import pytest
 from reprobisect.intake import read_report
 from reprobisect.matrix import Matrix
 from reprobisect.minimizer import minimize
-from reprobisect.model import Kind, Progress, Status, Verdict
-from reprobisect.oracle import Oracle, Signature
+from reprobisect.model import Basis, Kind, Progress, Sign, Status, Verdict
 from reprobisect.reproduce import Reproducer
-from reprobisect.rewrite import Parsed, devices, harness
+from reprobisect.rewrite import InMode, Parsed, Repro, devices
+from reprobisect.symptoms import SYMPTOMS, Bug
 from tests.conftest import triage
 
 pytestmark = pytest.mark.torch
@@ -41,6 +41,12 @@ print(torch.compile(model)(batch))
 """
 
 
+def bug_of(bench, environment, source):
+    failure = bench.runner.run(source, environment).failure
+    sign = Sign.PRINTS if failure.kind is Kind.MISMATCH else Sign.RAISES
+    return Bug(Repro(source), next(s for s in SYMPTOMS if s.sign is sign), Basis.OWN_CHECK, failure, environment)
+
+
 @pytest.fixture
 def reproduce(bench, torch_environment):
     def run(code, words):
@@ -58,7 +64,7 @@ def reproduce(bench, torch_environment):
             "They differ.",
             "assert_close(got, want)",
         ),
-        (WRONG_WHEN_COMPILED + "print(g(torch.ones(2, device='cuda')))", "The result is wrong.", "_cell.finish()"),
+        (WRONG_WHEN_COMPILED + "print(g(torch.ones(2, device='cuda')))", "The result is wrong.", "with _cell:"),
         (
             "x = torch.zeros(2, requires_grad=True)\n(x.sqrt() * 0).sum().backward()\nprint(x.grad)",
             "I get NaN.",
@@ -84,7 +90,7 @@ def reproduce(bench, torch_environment):
 def test_a_report_that_only_prints_gets_an_assertion(reproduce, code, words, check):
     finding = reproduce(code, words)
     assert (finding.status, finding.failure.kind) == (Status.REPRODUCED, Kind.MISMATCH)
-    assert check in finding.program.source
+    assert check in finding.bug.repro.render()
 
 
 SUMS = "x = torch.rand(5000) * 100\na, b = x.sum(), sum(x.view(100, 50).sum(1))\nb = b + a.abs() * 2e-7\n"
@@ -150,15 +156,15 @@ def test_a_script_with_no_claim_is_reproduced_where_a_mode_disagrees(on_torch):
 
 def test_bare_statements_are_wrapped_and_other_rejections_are_not_the_bug(bench, torch_environment):
     source = "import torch\nx = torch.ones(2, 3)\nprint(torch.linalg.cholesky(x[:, :2] * 0))\n"
-    failure = bench.runner.run(source, torch_environment).failure
-    matrix = Matrix(source, failure, bench.runner, torch_environment, Progress(), lambda: torch_environment)
+    bug = bug_of(bench, torch_environment, source)
+    matrix = Matrix(bug.repro, bug, bench.runner, torch_environment, Progress(), lambda: torch_environment)
     matrix.run()
     verdicts = {cell.mode: cell.verdict for cell in matrix.cells if cell.device == "cpu"}
     assert verdicts == dict.fromkeys(("eager", "script", "export", "compile"), Verdict.FAIL)
 
 
-def in_cell(bench, environment, code, mode, **options):
-    source = harness.with_harness(f"import torch\n{code}", mode, compare=True, **options)
+def in_cell(bench, environment, code, mode):
+    source = Repro(f"import torch\n{code}", InMode(mode)).render()
     return bench.runner.run(source, environment, warm_for="import torch; torch.compile(backend='eager')")
 
 
@@ -175,10 +181,9 @@ def in_cell(bench, environment, code, mode, **options):
     ],
 )
 def test_what_a_cell_compares_and_that_a_pass_needs_a_graph(bench, torch_environment, body, said):
-    code = (
-        f"def f(x, y):\n    {body}\n_site_wraps(f, backend='eager')(torch.ones(2, requires_grad=True), y=torch.ones(2))"
-    )
-    assert said in in_cell(bench, torch_environment, code, "compile", as_reported=True).failure.message
+    code = f"def f(x, y):\n    {body}\n"
+        "torch.compile(f, backend='eager')(torch.ones(2, requires_grad=True), y=torch.ones(2))"
+    assert said in in_cell(bench, torch_environment, code, "compile").failure.message
 
 
 def test_moving_to_another_device_leaves_no_tensor_behind(bench, torch_environment):
@@ -203,7 +208,7 @@ def compile(module, **options):
     print("options:", *options)
     return TorchTensorRTModule() if {engine} else module
 sys.modules["torch_tensorrt"] = types.SimpleNamespace(compile=compile, __version__="{version}")
-_site_wraps(lambda x: x + 1)(torch.ones(2))
+torch.compile(lambda x: x + 1)(torch.ones(2))
 """
 
 
@@ -239,18 +244,17 @@ def test_tensorrt_without_an_engine_is_no_pass(bench, torch_environment):
 
 
 def minimized(bench, environment, source):
-    oracle = Oracle(bench.runner, Signature(bench.runner.run(source, environment).failure), environment)
     steps = []
-    minimize(source, oracle, None, Progress(), steps.append)
+    minimize(bug_of(bench, environment, source), bench.runner, None, Progress(), steps.append)
     assert steps[-1].figures.complete
     return steps[-1]
 
 
 def test_the_minimizer_sees_through_modules_and_moves_to_a_cheap_backend(bench, torch_environment):
     result = minimized(bench, torch_environment, UNFOLD)
-    assert "unfold" in result.source
-    assert 'backend="aot_eager"' in result.source
-    assert "Linear" not in result.source
+    assert "unfold" in result.repro.source
+    assert 'backend="aot_eager"' in result.repro.source
+    assert "Linear" not in result.repro.source
     assert result.figures.tokens_after < 60
     assert result.figures.controls == ("in eager",)
 
@@ -260,5 +264,5 @@ def test_without_a_control_the_checked_computation_stays(bench, torch_environmen
         "import torch\nunused = torch.ones(9) * 2\nx = torch.arange(6.0)\ntotal = (x * 2).sum()\nassert total == 31\n"
     )
     result = minimized(bench, torch_environment, source)
-    assert result.source == "import torch\n\nassert (torch.arange(6.0) * 2).sum() == 31\n"
+    assert result.repro.source == "import torch\n\nassert (torch.arange(6.0) * 2).sum() == 31\n"
     assert result.figures.controls == ()

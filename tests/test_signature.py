@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 import pytest
-from reprobisect.reproduce.agreement import agrees
 
-from reprobisect.model import CHECK_MARK, Claim, ClaimedError, Failure, Frame, Kind
+from reprobisect.model import Claim, ClaimedError, Failure, Frame, Kind
 from reprobisect.oracle import Signature, missing_api, obstacle, repeats_for
+from reprobisect.symptoms.quotes import is_quoted, is_trivial
 
 HERE, THERE = Frame("torch/a.py", 1, "f"), Frame("torch/b.py", 9, "g")
 
@@ -70,7 +70,7 @@ def test_a_mismatch_is_its_check_and_its_kind_of_difference():
         Kind.MISMATCH, "AssertionError", "Tensor-likes are not close!", frames=(HERE,), statement="assert_close(a, b)"
     )
     assert not same(wrong, replace(wrong, statement="assert_close(c, d)"), same_build=True)
-    assert same(wrong, replace(wrong, statement=f"assert_close(c, d)  {CHECK_MARK}"), same_build=True)
+    assert Signature(wrong, only_check=True).matches(replace(wrong, statement="assert_close(c, d)"), same_build=True)
     assert not same(wrong, replace(wrong, message="The values for attribute 'shape' do not match"), same_build=True)
 
 
@@ -80,23 +80,34 @@ def test_a_missing_api_is_one_that_the_program_asked_for():
     assert not missing_api(error(message, "AttributeError"))
     assert "not installed" in obstacle(error("read_clip requires codecs2, but it is not installed"))
     assert "GPU" in obstacle(error("Torch not compiled with CUDA enabled", "AssertionError"))
+    assert "GPU" in obstacle(error("CUDA error: no kernel image is available for execution on the device"))
 
 
-def test_a_failure_counts_only_if_it_agrees_with_the_claim():
+def test_an_error_is_quoted_where_the_report_has_its_words():
     seen = error("the padding must be smaller than the input dimension")
-    assert agrees(
-        Claim(errors=(ClaimedError("RuntimeError", "the padding must be smaller than the inp"),)), seen, False
+    assert is_quoted(Claim(errors=(ClaimedError("RuntimeError", "the padding must be smaller than the inp"),)), seen)
+    assert is_quoted(Claim(text='It says "the padding must be smaller than the input dimension".'), seen)
+    assert not is_quoted(Claim(errors=(ClaimedError("RuntimeError", "expected a tensor on the same device"),)), seen)
+    assert not is_quoted(Claim(signal="SIGSEGV"), seen)
+    assert is_trivial(error("name 'cfg' is not defined", "NameError", frame=None))
+
+
+def test_two_errors_under_one_heading_of_dynamo_are_told_apart():
+    opening = (
+        "RuntimeError when making fake tensor call\n  Explanation: Dynamo failed to run FX node with fake tensors: "
+        "call_function op(*(FakeTensor(..., size=(2,)),), **{}): got RuntimeError("
     )
-    assert agrees(
-        Claim(text='It says "the padding must be smaller than the input dimension".', wrong_value=True), seen, False
-    )
-    assert not agrees(
-        Claim(errors=(ClaimedError("RuntimeError", "expected a tensor on the same device"),)), seen, False
-    )
-    assert not agrees(Claim(wrong_value=True, mentions_failure=True), seen, False)
-    assert not agrees(Claim(signal="SIGSEGV"), seen, False)
-    assert agrees(Claim(), seen, True)
-    assert not agrees(Claim(), error("name 'cfg' is not defined", "NameError", frame=None), True)
+    strides, dtypes = (error(f"{opening}'{text}')") for text in ("no view has such strides", "bool cannot be negated"))
+    assert not same(strides, dtypes, same_build=False)
+    assert is_quoted(Claim(errors=(ClaimedError("RuntimeError", "no view has such strides"),)), strides)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("7", "8"), ("形状が一致しません", "メモリが足りない"), ("неверная форма", "нет памяти")]
+)
+def test_a_message_needs_no_latin_word(first, second):
+    assert same(error(first), error(first), same_build=False)
+    assert not same(error(first), error(second), same_build=False)
 
 
 def test_a_rarer_failure_needs_more_clean_runs():

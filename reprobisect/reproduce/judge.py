@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from reprobisect.model import Basis, Failure, Kind, Sign, Topic
+from reprobisect.oracle import obstacle
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
 from reprobisect.symptoms.echo import echo_of
@@ -24,6 +25,8 @@ class Ruling:
     seen: Seen | None
     absences: tuple[Absence, ...]
     tried: tuple[str, ...]
+    obstacle: Failure | None = None
+    """What kept the user's own check from running."""
 
 
 def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
@@ -39,6 +42,8 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
         if not (record.program.is_whole or record.told or evidence.basis in _ENOUGH_FOR_A_PART):
             continue
         failure = (evidence.outcome or record.run(evidence.repro)).failure
+        if record.told and failure and obstacle(failure):
+            return Ruling(None, (), tuple(tried), failure)
         if failure is None or not symptom.explains(failure):
             tried.append(f"{evidence.repairs[-1]}, which {f'ended in {failure}' if failure else 'held'}")
             continue

@@ -28,7 +28,7 @@ def not_seen(record: Record, absences: Sequence[Absence], clean_runs: int) -> Fi
     # An error elsewhere is not explained by what a check found before it.
     absences = [a for a in absences if not failure or a.closes or a.basis is Basis.CONTROL]
     if failure and (not absences or quotes.is_trivial(failure)):
-        return _failed_otherwise(record, failure)
+        return failed_otherwise(record, failure)
     what = absences[0].what if absences else "ran to the end"
     if lacks := (program.gap.words if program.gap else None) or _needs_sanitizer(record):
         needs_gpu = program.gap is not None and program.gap.what is Missing.DEVICE
@@ -65,7 +65,7 @@ def _could_not_tell(record: Record) -> Finding:
     )
 
 
-def _failed_otherwise(record: Record, failure: Failure) -> Finding:
+def failed_otherwise(record: Record, failure: Failure) -> Finding:
     program, environment = record.program, record.environment
     if why := obstacle(failure) or missing_api(failure):
         is_a_need = obstacle(failure) and failure.type != NOT_EXERCISED

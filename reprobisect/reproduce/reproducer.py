@@ -78,6 +78,8 @@ class Reproducer:
         if record.failure and obstacle(record.failure):
             return reasons.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)
+        if ruling.obstacle:
+            return reasons.failed_otherwise(record, ruling.obstacle)
         seen = ruling.seen or self._before_the_error(record, ruling)
         if seen:
             return replace(self._confirmed(record.program, seen), tried=ruling.tried)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import libcst as cst
 
-from reprobisect.rewrite import Edit, Parsed, checks, comments, handlers, modes, observe
+from reprobisect.rewrite import Edit, Parsed, checks, comments, handlers, modes, names, observe
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import Statement, called, last_name, small
 
@@ -76,12 +76,15 @@ class Watched:
         if isinstance(node, cst.Name):
             uses = [name for name in program.find(cst.Name) if name.value == node.value]
             assignment = program.enclosing(uses[0], cst.Assign)
-            if assignment is None or uses.index(node) != 1 or len(uses) < 3:
+            if assignment is None or uses.index(node) != 1 or not any(map(self._is_computed_with, uses[2:])):
                 return False
             value = assignment.value
         elif node in self.printed or node is self.shown[-1]:
             return False
         return isinstance(value, cst.Call) and bool(MAKES_INPUT.fullmatch(program.dotted(value.func)))
+
+    def _is_computed_with(self, name: cst.Name) -> bool:
+        return not any(name in self.program.walk(node) and _only_looks(self.program, node) for node in self.printed)
 
     @cached_property
     def _remarks(self) -> dict[int, str]:
@@ -104,6 +107,14 @@ class Watched:
             if function.name.value in found:
                 found |= {last_name(call.func) for call in program.find(cst.Call, function)}
         return found
+
+
+def _only_looks(program: Parsed, node: cst.BaseExpression) -> bool:
+    return (
+        all(last_name(call.func) in {*FOR_SHOW, "sum", "max", "min"} for call in program.find(cst.Call, node))
+        and len(names.read_in(program.text(node))) == 1
+        and not program.find(cst.BinaryOperation, node)
+    )
 
 
 def _value_of(statement: Statement) -> cst.BaseExpression | None:

@@ -83,7 +83,8 @@ CUES = (
     Cue(
         Sign.PRINTS,
         r"(?:wrong|incorrect|inaccura|corrupt|miscompil|overflow|underflow)\w*|garbage|stale\b|ignor(?:es|ed)"
-        r"|not correct|unexpected(?:ly)?\b(?! (?:error|exception|keyword|\w+Error))|(?:los(?:es|s of)|poor) (?:precision|accuracy)",
+        r"|not correct|unexpected(?:ly)?\b(?! (?:error|exception|keyword|\w+Error))"
+        r"|(?:los(?:es|s of)|poor) (?:precision|accuracy)",
     ),
     Cue(Sign.PRINTS, r"should (?:be|have|return|give|produce|print)\b", IN_PASSING),
     Cue(
@@ -137,8 +138,10 @@ def sentences(lines: Sequence[str]) -> list[str]:
 def read_hints(title: str, prose: Sequence[str]) -> tuple[Hint, ...]:
     """The weightiest for each meaning, in plain words and in passing."""
     found = [*hints_in(title, is_title=True), *(hint for sentence in prose for hint in hints_in(sentence))]
-    best = {(hint.means, hint.in_passing): hint for hint in sorted(found[::-1], key=lambda hint: hint.weight)}
-    return tuple(sorted(best.values(), key=lambda hint: -hint.weight))
+    best: dict[object, Hint] = {}
+    for hint in sorted(found, key=lambda hint: -hint.weight):
+        best.setdefault((hint.means, hint.in_passing), hint)
+    return tuple(best.values())
 
 
 def hints_in(sentence: str, is_title: bool = False) -> Iterator[Hint]:

@@ -66,7 +66,7 @@ def _script(data: bytes, name: str) -> str:
 
 
 def _document(data: bytes) -> str:
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "" if data else ""
 
 
 def normalized(text: str) -> str:

@@ -30,6 +30,7 @@ _PROMPTED = re.compile(r"^Out ?\[\d*\]: ?")
 _STARTS_LIKE_OUTPUT = re.compile(
     r"\s*(?:[\w .()/-]{1,30}[:=] *)?(?:[\[(]*(?:tensor|torch\.Size|array)\(|[\[(]+ *[-\d])"
 )
+_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 _MOST_LINES = 400
 
 
@@ -38,7 +39,7 @@ def in_blocks(following: Sequence[Line]) -> Iterator[Shown]:
     lead_in = ""
     lines = [line for line in following[:_MOST_LINES] if line.text.strip()]
     for is_output, group in groupby(lines, _is_output):
-        texts = [_PROMPTED.sub("", line.text) for line in group]
+        texts = [_PROMPTED.sub("", line.text).translate(_STRAIGHT) for line in group]
         if not is_output:
             lead_in = texts[-1][-200:]
             continue

@@ -4,7 +4,7 @@ import re
 
 import libcst as cst
 
-from reprobisect.model import Basis, Sign
+from reprobisect.model import Basis, Mark, Place, Sign
 from reprobisect.rewrite import Parsed, checks, names
 from reprobisect.symptoms.asserting import agreement
 from reprobisect.symptoms.echo import Fate, echo_of
@@ -66,9 +66,14 @@ def named(record: Record) -> Evidence:
 
 
 def two_results(record: Record) -> Evidence:
-    """The program shows just two, and the report says that they differ."""
+    """The program shows just two, and the report says that they differ, or marks one right and one wrong."""
     program, claim = record.parsed, record.claim
-    if not claim.weight(Sign.DIFFERS) or claim.expected or not record.is_about_values:
+    marks = {shown.mark for shown in record.program.shown if shown.place is Place.COMMENT}
+    if (
+        not (claim.weight(Sign.DIFFERS) or {Mark.RIGHT, Mark.WRONG} <= marks)
+        or claim.expected
+        or not record.is_about_values
+    ):
         return
     results = [
         (node, seen.first)
