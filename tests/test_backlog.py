@@ -2,9 +2,11 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from reprobisect.backlog.cluster import needs_gpu
 from reprobisect.intake import read_report
@@ -117,40 +119,57 @@ def test_only_reports_that_use_a_gpu_ask_for_one():
     assert not asks("import torch\nprint('cuda', torch.ones(1))")
 
 
-@pytest.mark.usefixtures("sandboxed")
-def test_a_ray_cluster_that_loses_a_worker_gives_the_local_results():
-    Path("reports").mkdir()
-    for number in range(4):
-        Path(f"reports/{number}.py").write_text(f"import time\ntime.sleep(1)\nassert {number} % 2, {number}\n")
-    arguments = ["sweep", "reports", "--python", sys.executable, "--skip", "matrix,minimize,bisect", "--json"]
+RAY_SWEEP = ["sweep", "reports", "--python", sys.executable, "--skip", "matrix,minimize,bisect", "--json"]
+
+
+def on_ray(script):
     # Ray listens on, and looks for, every interface that it can find. Here there is only loopback.
-    only_loopback = [
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--unshare-net",
-        "--unshare-pid",
-        "--proc",
-        "/proc",
-        "--die-with-parent",
-    ]
+    only_loopback = "bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent".split()
     variables = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "REPROBISECT_HOME": "ray-home",
+        "HOME": os.getcwd(),  # Ray keeps files there.
     }
-
-    spread = subprocess.run(
-        [*only_loopback, sys.executable, ROOT / "tests/support/ray_sweep.py", *arguments],
+    return subprocess.run(
+        [*only_loopback, sys.executable, ROOT / "tests/support" / script, *RAY_SWEEP],
         env=os.environ | variables,
         capture_output=True,
         text=True,
         timeout=400,
     )
 
+
+@pytest.mark.usefixtures("sandboxed")
+def test_through_a_ray_client_only_a_task_that_asked_for_a_gpu_sees_one(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    Path("reports").mkdir()
+    tell = "import os\nraise ValueError(f\"sees {os.environ.get('CUDA_VISIBLE_DEVICES')!r}\")\n"
+    Path("reports/cpu.py").write_text(tell)
+    Path("reports/gpu.py").write_text(f"if False:\n    print().cuda()\n{tell}")
+
+    spread = on_ray("ray_client_sweep.py")
+
+    assert spread.stdout.startswith("["), spread.stdout + spread.stderr
+    seen = {Path(row["report"]).name: row["detail"].partition("sees ")[2] for row in json.loads(spread.stdout)}
+    assert seen == {"cpu.py": "''", "gpu.py": "'0'"}
+
+
+def test_the_ray_extra_brings_rays_client():
+    [ray] = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["ray"]
+    assert "client" in Requirement(ray).extras
+
+
+@pytest.mark.usefixtures("sandboxed")
+def test_a_ray_cluster_that_loses_a_worker_gives_the_local_results():
+    Path("reports").mkdir()
+    for number in range(4):
+        Path(f"reports/{number}.py").write_text(f"import time\ntime.sleep(1)\nassert {number} % 2, {number}\n")
+
+    spread = on_ray("ray_sweep.py")
+
     assert "stopped a busy worker" in spread.stderr, spread.stderr
     assert spread.stdout.startswith("["), spread.stdout + spread.stderr
-    rows = [[{**row, "id": None} for row in json.loads(done.stdout)] for done in (spread, cli(*arguments))]
+    rows = [[{**row, "id": None} for row in json.loads(done.stdout)] for done in (spread, cli(*RAY_SWEEP))]
     assert rows[0] == rows[1]
     assert sorted(row["status"] for row in rows[0]) == ["not_reproduced"] * 2 + ["reproduced"] * 2

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import COMMAND, cli, triage
+from tests.support import nvidia
 from tests.support.project import Project
 
 REPORT = "import gadget\nassert gadget.double(2) == 4\n"
@@ -111,6 +112,40 @@ def test_nightlies_older_than_the_list_are_tried_and_else_it_goes_on_from_the_re
         "closer"
     ]
     assert ("older than the nightlies" in introduced["closer"]) != still_there
+
+
+def test_unlisted_nightlies_are_found_past_a_frozen_page_and_on_the_first_host(project, monkeypatch):
+    index = project.index
+    nvidia.plug_in(monkeypatch, nvidia.T4)
+    nvidia.put_on_path(monkeypatch, "nvidia-modprobe", "")
+    index.pages.pop("/whl/nightly/cpu/gadget/")
+    index.add("gadget", "0.7.0.dev20250310", {"gadget/__init__.py": GOOD}, variant="cu124")
+    project.filler(1)
+    before = project.night(listed=False)
+    project.commit("Break it", {CORE: BAD})
+    after = project.night(listed=False)
+    index.not_on_second_host = {path for path in index.files if before in path or after in path}
+    project.release(then="1.2")
+    project.night()
+
+    introduced = bisect("1.1.0", "--repo", project.folder)["introduced"]
+
+    assert (introduced["before"], introduced["after"]) == (before, after), introduced["closer"]
+
+
+def test_the_first_clone_says_what_it_costs_and_no_pull_request_is_listed(project, monkeypatch, tmp_path):
+    culprit = project.commit("Break it", {CORE: BAD})
+    project.git("update-ref", "refs/pull/1/head", culprit)
+    Path("bug.py").write_text(REPORT)
+    arguments = ["bisect", "bug.py", "--package", f"gadget=={project.night()}", "--repo", project.folder.as_uri()]
+    monkeypatch.setenv("GIT_TRACE_PACKET", str(tmp_path / "packets"))
+
+    first, second = cli(*arguments, "--json"), cli(*arguments)
+
+    assert json.loads(first.stdout)["bisect"]["introduced"]["commit"] == culprit
+    assert ("200 MB or more" in first.stderr, "200 MB or more" in second.stderr) == (True, False)
+    packets = Path("packets").read_text(errors="replace")
+    assert ("refs/heads/main" in packets, "refs/pull/" in packets) == (True, False)
 
 
 def test_a_fix_that_no_release_has_yet_is_found(project):

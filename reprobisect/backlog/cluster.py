@@ -1,5 +1,7 @@
 """The same triages on a Ray cluster. Workers only compute; the driver alone writes to the store."""
 
+import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +16,7 @@ from reprobisect.repro_store import Store
 from reprobisect.rewrite import Parsed, devices
 
 _RETRIES = 3
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def on_cluster(
@@ -35,9 +38,10 @@ def on_cluster(
         pending: dict[Any, Request] = {}
         for request in requests:
             jobs = min(request.settings.jobs, most_cores)
+            has_gpu = has_gpus and needs_gpu(request)
             # Ray runs a task again when its worker or its node is lost.
-            sized = task.options(num_cpus=jobs, num_gpus=int(has_gpus and needs_gpu(request)), max_retries=_RETRIES)
-            pending[sized.remote(replace(request, settings=replace(request.settings, jobs=jobs)))] = request
+            sized = task.options(num_cpus=jobs, num_gpus=int(has_gpu), max_retries=_RETRIES)
+            pending[sized.remote(replace(request, settings=replace(request.settings, jobs=jobs)), has_gpu)] = request
         while pending and not budget.spent:
             progress.doing(f"{len(pending)} reports on the cluster")
             for done in ray.wait(list(pending), timeout=0.5)[0]:
@@ -59,16 +63,31 @@ def needs_gpu(request: Request) -> bool:
     )
 
 
-def _work(request: Request) -> Result | str:
+def _work(request: Request, has_gpu: bool) -> Result | str:
     own = Settings()  # The cache is where this node's variables say, not where the driver's is.
     try:
-        return triage(
-            replace(request, settings=replace(request.settings, cache=own.cache, cache_gb=own.cache_gb)),
-            Budget(),
-            Progress(),
-        )
+        with contextlib.nullcontext() if has_gpu else _gpus_hidden():
+            return triage(
+                replace(request, settings=replace(request.settings, cache=own.cache, cache_gb=own.cache_gb)),
+                Budget(),
+                Progress(),
+            )
     except Exception as error:  # One report must not end the sweep.
         return explain(error)
+
+
+@contextlib.contextmanager
+def _gpus_hidden() -> Iterator[None]:
+    """Ray shows a node's GPUs to a task that asked for none, and gives the same process other tasks afterwards."""
+    before = os.environ.get(_VISIBLE)
+    os.environ[_VISIBLE] = ""
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_VISIBLE]
+        else:
+            os.environ[_VISIBLE] = before
 
 
 def _kept(result: Result, request: Request, store: Store) -> Result:

@@ -27,7 +27,7 @@ UPSTREAMS = {
 }
 _NIGHTLY_SUBJECT = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
-_PATIENCE_S = 8
+_PATIENCE_S = 15
 
 
 class NoHistory(Exception):
@@ -67,7 +67,8 @@ class History:
     def _cloned(self, progress: Progress) -> Path:
         clone, draft = self._folder / "clone", self._folder / "draft"
         try:
-            self._git("ls-remote", "--", self._location, "HEAD", budget=Budget(_PATIENCE_S))
+            # Without --heads the server sends every pull request's ref too, whatever the pattern: megabytes of them.
+            self._git("ls-remote", "--heads", "--", self._location, "main", budget=Budget(_PATIENCE_S))
         except (NoHistory, Stopped):
             if clone.exists():
                 return clone
@@ -75,6 +76,10 @@ class History:
         with self.locked():
             progress.doing(f"{'updating' if clone.exists() else 'cloning'} {self.name}")
             if not clone.exists():
+                progress.say(
+                    f"cloning the history of {self.name} into the cache, once; PyTorch's is 200 MB or more. "
+                    "--repo PATH uses a clone that you have, and --repo none stops before commits"
+                )
                 shutil.rmtree(draft, ignore_errors=True)
                 self._git("clone", "--bare", "--filter=blob:none", "--single-branch", "--", self._location, draft)
                 draft.rename(clone)

@@ -3,9 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
-from urllib.parse import quote
+from dataclasses import dataclass
+from datetime import date, timedelta
 
 from packaging.version import Version
 
@@ -13,7 +12,8 @@ from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.search import START, search
 from reprobisect.environments import Build
-from reprobisect.environments.pages import Unreachable, Wheel
+from reprobisect.environments.build import day_of
+from reprobisect.environments.unlisted import start_of_listing
 from reprobisect.model import Verdict
 
 _PATIENCE = 8
@@ -51,22 +51,27 @@ class Nightlies:
         series = [f"{version.major}.{version.minor}.0" for version in (newer, older)]
         before, after, remark = self._search(before, after, is_fix, self.listed)
         older, newer = Version(before), Version(after)
-        if older.is_devrelease or (self.listed[0].version < older and newer.is_devrelease):
+        start = start_of_listing(self.listed)
+        if self._is_within_listing(older, newer, start.version):
             return before, after, remark
-        unlisted = self._unlisted(older, newer, series)
+        unlisted = self._unlisted(older, newer, series, start.day)
         self.builds.unlisted |= {str(build.version): build for build in unlisted}
         before, after, remark = self._search(before, after, is_fix, unlisted)
         if not Version(before).is_devrelease:
-            remark = (
-                f"The change is older than the nightlies that the index has (listed from {self.listed[0].version})."
-            )
+            remark = f"The change is older than the nightlies that the index has (listed from {start.version})."
         return before, after, remark
+
+    @staticmethod
+    def _is_within_listing(older: Version, newer: Version, start: Version) -> bool:
+        if older.is_devrelease:
+            return (older.dev or 0) >= (start.dev or 0)
+        return start < older and newer.is_devrelease
 
     def _is_after(self, nightly: Version, other: Version) -> bool:
         """A release stands at its branch cut. Without the history, the nightly's version tells its side."""
         if other.is_devrelease:
             return (nightly.dev or 0) > (other.dev or 0)
-        cut, day = self._cut(other), _day_of(nightly)
+        cut, day = self._cut(other), day_of(nightly)
         source = self.history.nightly_sources.get(day) if self.history and day else None
         return source in self.history.since(cut) if self.history and cut and source else nightly > other
 
@@ -78,7 +83,7 @@ class Nightlies:
 
     def _day(self, version: Version) -> date | None:
         if version.is_devrelease:
-            return _day_of(version)
+            return day_of(version)
         cut = self._cut(version)
         return self.history.day_of(cut) if self.history and cut else None
 
@@ -120,41 +125,21 @@ class Nightlies:
         failing, passing = failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass]
         return (failing, passing, remark) if is_fix else (passing, failing, remark)
 
-    def _unlisted(self, older: Version, newer: Version, bases: Sequence[str]) -> list[Build]:
-        """The index hides old wheels before it deletes them, so their addresses may still answer."""
-        last = self._day(newer)
-        end = min(filter(None, (last and last + _SLACK, _day_of(self.listed[0].version))), default=None)
-        python = self.builds.needs.python
-        template = next((wheel for wheel in self.listed[0].wheels if python in wheel.pythons), None)
-        if end is None or template is None or not self._answers(template.url):
+    def _unlisted(self, older: Version, newer: Version, bases: Sequence[str], listed_from: date | None) -> list[Build]:
+        last, python = self._day(newer), self.builds.needs.python
+        end = min(filter(None, (last and last + _SLACK, listed_from)), default=None)
+        if end is None:
             return []
         first = self._day(older) or end - timedelta(days=_MOST_UNLISTED_DAYS)
         days = [
             end - timedelta(days=back) for back in range(min((end - first + _SLACK).days, _MOST_UNLISTED_DAYS), -1, -1)
         ]
         self.builds.progress.doing(f"asking for {len(days)} days of nightlies that the index no longer lists")
-        guesses = [[self._like(template, Version(f"{base}.dev{day:%Y%m%d}")) for base in bases] for day in days]
+        unlisted = self.builds.environments.catalog.unlisted(self.builds.package)
+
+        def built_on(day: date) -> Build | None:
+            guesses = (Version(f"{base}.dev{day:%Y%m%d}") for base in bases)
+            return next(filter(None, (unlisted.find(guess, python) for guess in guesses if guess != newer)), None)
+
         with ThreadPoolExecutor(8) as pool:
-            found = pool.map(
-                lambda builds: next((b for b in builds if b.version != newer and self._answers(b.wheels[0].url)), None),
-                guesses,
-            )
-            return [build for build in found if build]
-
-    def _like(self, template: Wheel, version: Version) -> Build:
-        url = template.url.partition("#")[0].replace(quote(template.version.public), str(version))
-        local = f"+{template.version.local}" if template.version.local else ""
-        wheel = replace(template, version=Version(f"{version}{local}"), url=url)
-        return replace(self.listed[0], version=version, wheels=(wheel,))
-
-    def _answers(self, url: str) -> bool:
-        try:
-            return self.builds.environments.catalog.pages.request("HEAD", url).is_success
-        except Unreachable:
-            return False
-
-
-def _day_of(version: Version) -> date | None:
-    with contextlib.suppress(ValueError):
-        return datetime.strptime(str(version.dev), "%Y%m%d").date()
-    return None
+            return list(filter(None, pool.map(built_on, days)))

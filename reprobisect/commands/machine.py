@@ -1,5 +1,6 @@
 """`env` and `doctor`."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from reprobisect.commands.session import workbench, write_out
+from reprobisect.environments import Gpu
 from reprobisect.environments.cache import GB
 from reprobisect.environments.pythons import has_headers
 from reprobisect.model import UserError
@@ -17,6 +19,7 @@ from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render import terminal
 from reprobisect.repro_store import Store
 from reprobisect.runner import sandbox_problem
+from reprobisect.runner.gpu_devices import gpu_devices_problem
 
 _WORTH_NAMING = ("torchaudio", "torchvision", "torchcodec", "torch-tensorrt", "numpy")
 
@@ -111,14 +114,7 @@ def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
     yield "C++ compiler", "ok" if compiler else "problem", compiler or "Inductor needs one (`sudo apt-get install g++`)"
     git = shutil.which("git")
     yield "git", "ok" if git else "note", git or "bisecting commits needs it (`sudo apt-get install git`)"
-    gpu = environments.gpu
-    yield (
-        "GPU",
-        "ok" if gpu else "note",
-        f"{gpu.name}, up to CUDA {gpu.cuda[0]}.{gpu.cuda[1]}"
-        if gpu
-        else "none, so the cuda and TensorRT cells are skipped",
-    )
+    yield "GPU", *_gpu_finding(environments.gpu, is_sandboxed=problem is None)
     free = (
         shutil.disk_usage(next(folder for folder in (settings.cache, *settings.cache.parents) if folder.exists())).free
         / GB
@@ -136,3 +132,13 @@ def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
             yield "store", "ok", str(settings.home)
     except UserError as error:
         yield "store", "problem", str(error)
+
+
+def _gpu_finding(gpu: Gpu | None, is_sandboxed: bool) -> tuple[str, str]:
+    if gpu is None:
+        among = " that CUDA_VISIBLE_DEVICES shows" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
+        return "note", f"none{among}, so the cuda and TensorRT cells are skipped"
+    if is_sandboxed and (problem := gpu_devices_problem()):
+        return "problem", problem
+    capability = f", compute capability {gpu.capability[0]}.{gpu.capability[1]}" if gpu.capability else ""
+    return "ok", f"{gpu.name}{capability}, up to CUDA {gpu.cuda[0]}.{gpu.cuda[1]}"

@@ -1,7 +1,8 @@
 """Which builds exist; installing, pairing and evicting them."""
 
+from reprobisect.environments.build import Build
 from reprobisect.environments.cache import Cache, Entry
-from reprobisect.environments.catalog import PYTORCH_INDEX, Build, Catalog
+from reprobisect.environments.catalog import PYTORCH_INDEX, Catalog
 from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.gpu import Gpu, find_gpu
 from reprobisect.environments.inspection import active_environment, find_interpreter, inspect_environment

@@ -148,8 +148,9 @@ class Cache:
 
         `uv cache clean` goes by name, and would also forget the versions that other environments share.
         """
-        for partial in self.root.glob("uv/.tmp*"):
-            shutil.rmtree(partial, ignore_errors=True)
+        # What was built from source is kept as a whole wheel too, and TensorRT's takes gigabytes.
+        for spare in (*self.root.glob("uv/.tmp*"), *self.root.glob("uv/sdists-v*")):
+            shutil.rmtree(spare, ignore_errors=True)
         unpacked = self.root.glob("uv/archive-v*/*")
         linked = {f.name for f in unpacked if any(m.stat().st_nlink > 1 for m in f.glob("*.dist-info/METADATA"))}
         # The pointers go first: uv trusts them, and would not notice that a wheel's files are gone.

@@ -2,44 +2,23 @@
 
 import contextlib
 import threading
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import chain
 from urllib.parse import urlsplit
 
 from packaging.version import InvalidVersion, Version
 
+from reprobisect.environments.build import Build, builds_of, merged
 from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.pages import Pages, Unreachable, Wheel
 from reprobisect.environments.registry import Registry
+from reprobisect.environments.unlisted import Unlisted
 from reprobisect.model import Budget, Progress
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl"
 _OLDEST_TORCH = Version("1.4")
 # For an index whose root lists no variants. They rotate, so the index's own list comes first.
-_USUAL_CUDA_VARIANTS = ("cu130", "cu128", "cu126", "cu124", "cu121", "cu118", "cu117", "cu113", "cu102")
-
-
-@dataclass(frozen=True)
-class Build:
-    package: str
-    version: Version
-    """Without a local tag."""
-    wheels: tuple[Wheel, ...] = ()
-    channel: str | None = None
-    """The folder of the wheel index that holds it and its companions, or None for PyPI."""
-
-    @property
-    def series(self) -> tuple[int, int]:
-        return self.version.major, self.version.minor
-
-    @property
-    def pythons(self) -> frozenset[str]:
-        return frozenset(python for wheel in self.wheels for python in wheel.pythons)
-
-    def __str__(self) -> str:
-        return f"{self.package} {self.version}"
+_USUAL_CUDA_VARIANTS = ("cu132", "cu130", "cu128", "cu126", "cu124", "cu121", "cu118", "cu117", "cu113", "cu102")
 
 
 class Catalog:
@@ -51,21 +30,31 @@ class Catalog:
         self._gpu = gpu
         self._progress = progress
         self._releases: dict[str, list[Build]] = {}
+        self._unlisted: dict[str, Unlisted] = {}
+        self._index_has_answered = False
         self._lock = threading.Lock()
 
     def releases(self, package: str) -> list[Build]:
         """The releases that have a wheel for this machine, oldest first."""
         with self._lock:
             if package not in self._releases:
-                builds = self._on_index(package, "") or self._on_registry(package)
+                builds = merged(chain(*self._on_index(package, ""))) or self.on_registry(package)
                 builds = [build for build in builds if not build.version.is_prerelease]
                 self._releases[package] = [b for b in builds if package != "torch" or b.version >= _OLDEST_TORCH]
             return self._releases[package]
 
     def nightlies(self, package: str) -> list[Build]:
         """By date, since the base version changes in the middle of a series."""
-        builds = (build for build in self._on_index(package, "nightly/") if build.version.dev)
+        builds = merged(chain(*self._nightlies_by_variant(package)))
         return sorted(builds, key=lambda build: (build.version.dev, build.version))
+
+    def unlisted(self, package: str) -> Unlisted:
+        if package not in self._unlisted:
+            self._unlisted[package] = Unlisted(self.pages, self._nightlies_by_variant(package))
+        return self._unlisted[package]
+
+    def _nightlies_by_variant(self, package: str) -> list[list[Build]]:
+        return [[build for build in builds if build.version.dev] for builds in self._on_index(package, "nightly/")]
 
     def find(self, package: str, wanted: str) -> Build:
         """The build that the user named: `latest`, `nightly`, a series (its newest patch) or a version."""
@@ -84,6 +73,8 @@ class Catalog:
         for build in reversed(builds):
             if build.series == version.release if is_series else build.version == version:
                 return build
+        if nightly and (hidden := self.unlisted(package).find(version)):
+            return hidden
         raise Unavailable(
             f"there is no {package} {version} for this machine; "
             f"choose one from {builds[0].version} to {builds[-1].version}, `latest` or `nightly`"
@@ -105,26 +96,32 @@ class Catalog:
 
     def in_channel(self, package: str, channel: str) -> list[Build]:
         try:
-            return _builds(package, self.pages.wheels(f"{channel}/{package}/", package), channel)
+            return self._listed(package, channel)
         except Unreachable as error:
-            raise InstallFailed(f"the wheel index stopped answering ({error}); try again") from error
+            raise _stopped_answering(error) from error
 
-    def _on_index(self, package: str, kind: str) -> list[Build]:
+    def _listed(self, package: str, channel: str) -> list[Build]:
+        wheels = self.pages.wheels(f"{channel}/{package}/", package)
+        self._index_has_answered = True
+        return builds_of(package, wheels, channel)
+
+    def _on_index(self, package: str, kind: str) -> list[list[Build]]:
+        """The builds of each variant that runs here, best first."""
         if self.index is None:
             return []
-        found: dict[Version, Build] = {}
+        root = f"{self.index}/{kind}"
         try:
-            for variant in self._variants(f"{self.index}/{kind}"):
-                channel = f"{self.index}/{kind}{variant}"
-                for build in _builds(package, self.pages.wheels(f"{channel}/{package}/", package), channel):
-                    found.setdefault(build.version, build)
+            found = [self._listed(package, f"{root}{variant}") for variant in self._variants(root)]
         except Unreachable as error:
+            # One command must not mix the builds of two sources, nor take PyPI's large ones over a hiccup.
+            if self._index_has_answered:
+                raise _stopped_answering(error) from error
             self._progress.say(f"{_host(self.index)} cannot be reached ({error}), so releases come from PyPI")
             self.index = None
             return []
-        if not found and not kind:
+        if not any(found) and not kind:
             self._progress.say(f"{_host(self.index)} lists no release of {package}, so releases come from PyPI")
-        return sorted(found.values(), key=lambda build: build.version)
+        return found
 
     def _variants(self, root: str) -> list[str]:
         if self._gpu is None:
@@ -132,7 +129,7 @@ class Catalog:
         listed = [link.rstrip("/").rpartition("/")[2] for link in self.pages.links(root)]
         return [*(self._gpu.variants(listed) or self._gpu.variants(_USUAL_CUDA_VARIANTS)), "cpu"]
 
-    def _on_registry(self, package: str) -> list[Build]:
+    def on_registry(self, package: str) -> list[Build]:
         wheels: list[Wheel] = []
         problem = None
         for page in self.registry.pages(package):
@@ -142,7 +139,11 @@ class Catalog:
                 problem = problem or f"{_host(page)} cannot be reached ({error})"
         if problem and not wheels:
             raise InstallFailed(f"{problem}; check the network, or use --python with an environment that you have")
-        return _builds(package, wheels, None)
+        return builds_of(package, wheels, None)
+
+
+def _stopped_answering(error: Unreachable) -> InstallFailed:
+    return InstallFailed(f"the wheel index stopped answering ({error}); try again, or use PyPI with --index none")
 
 
 def _host(url: str) -> str:
@@ -157,10 +158,3 @@ def _parse(package: str, text: str) -> Version:
         raise Unavailable(
             f"{text!r} is not a version of {package}; write it like 2.6.0, `latest` or `nightly`"
         ) from None
-
-
-def _builds(package: str, wheels: Iterable[Wheel], channel: str | None) -> list[Build]:
-    by_version = defaultdict(list)
-    for wheel in wheels:
-        by_version[Version(wheel.version.public)].append(wheel)
-    return [Build(package, version, tuple(by_version[version]), channel) for version in sorted(by_version)]

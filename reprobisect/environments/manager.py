@@ -1,7 +1,6 @@
 """From a build and a program's needs to a ready environment."""
 
 import contextlib
-import hashlib
 import sys
 import time
 from collections.abc import Iterator
@@ -11,13 +10,18 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from reprobisect.environments import pairing
+from reprobisect.environments.build import Build
+from reprobisect.environments.bytecode import compile_bytecode
 from reprobisect.environments.cache import Cache
-from reprobisect.environments.catalog import Build, Catalog
-from reprobisect.environments.errors import Unavailable
+from reprobisect.environments.catalog import Catalog
+from reprobisect.environments.errors import NoCompanion, Unavailable
 from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.inspection import inspect_environment
-from reprobisect.environments.installer import Installer, Plan, compile_bytecode
+from reprobisect.environments.pages import Wheel
+from reprobisect.environments.pip import Pip
+from reprobisect.environments.plan import BASICS, Plan
 from reprobisect.environments.pythons import Pythons
+from reprobisect.environments.resolver import Resolver
 from reprobisect.environments.uv import Uv
 from reprobisect.model import Budget, Environment, Progress
 
@@ -48,59 +52,103 @@ class Environments:
 
         Compiling all of torch's Python takes as long as the rest of an install, and one run does not repay it.
         """
-        minors = _pythons(build, needs)
-        # Looking for interpreters takes a moment, which an environment that is already there need not cost.
-        python = minors[0] if self.is_installed(build, needs) else self.pythons.choose(minors, str(build))[0]
-        plan = self._plan(build, python, needs)
-        name = _name(plan)
-        with self.cache.lease(name):
-            if is_new := self.cache.entry(name) is None:
-                with self.cache.changing() as lock:
-                    if self.cache.entry(name) is None:
-                        self._install(plan, name, lock)
-            entry = self.cache.entry(name)
-            assert entry is not None
-            self.cache.touch(name)
-            if not for_one_run or (needs.compiles and not is_new):
-                compile_bytecode(self.cache.folder(name), self.budget)
-            yield entry.environment
+        missing: NoCompanion | None = None
+        for plan in self._plans(build, needs):
+            with self.cache.lease(plan.name):
+                try:
+                    is_new = self._install_if_absent(plan, missing)
+                except NoCompanion as error:
+                    missing = missing or error
+                    continue
+                entry = self.cache.entry(plan.name)
+                assert entry is not None
+                self.cache.touch(plan.name)
+                if not for_one_run or (needs.compiles and not is_new):
+                    compile_bytecode(self.cache.folder(plan.name), self.budget)
+                yield entry.environment
+                return
+        assert missing is not None
+        raise missing
 
     def is_installed(self, build: Build, needs: Needs) -> bool:
         try:
-            return self.cache.entry(_name(self._plan(build, _pythons(build, needs)[0], needs))) is not None
+            return self.cache.entry(self._plans_on(build, _pythons(build, needs)[0], needs)[0].name) is not None
         except Unavailable:
             return False
 
-    def _plan(self, build: Build, python: str, needs: Needs) -> Plan:
-        has_torch = build.package in {"torch", *pairing.COMPANIONS} or "torch" in needs.packages
-        by_name: dict[str, str] = {name: name for name in ("torch", "numpy", "setuptools") if has_torch}
-        # A requirement with a version is the longer one, and replaces the bare name.
-        for requirement in sorted(needs.packages, key=len):
-            by_name[canonicalize_name(Requirement(requirement).name)] = requirement
-        by_name.pop(build.package, None)
-        return Plan(build, python, tuple(sorted(by_name.values())), wants_cuda=self.gpu is not None)
+    def _plans(self, build: Build, needs: Needs) -> Iterator[Plan]:
+        """One for each source of the build, best first. The later ones serve where a companion is missing."""
+        minors = _pythons(build, needs)
+        # Looking for interpreters takes a moment, which an environment that is already there need not cost.
+        python = minors[0] if self.is_installed(build, needs) else self.pythons.choose(minors, str(build))[0]
+        plans = self._plans_on(build, python, needs)
+        yield from plans
+        for other in build.alternatives:
+            yield from self._plans_on(other, python, needs)
+        # The index lacks older Torch-TensorRTs, and they need a large CUDA build wherever it comes from.
+        if build.channel and "torch-tensorrt" in plans[0].names and not build.version.is_devrelease:
+            for other in self.catalog.on_registry(build.package):
+                if other.version == build.version:
+                    yield from self._plans_on(other, python, needs)
 
-    def _install(self, plan: Plan, name: str, lock: int) -> None:
-        extras = sorted(plan.names - {"numpy", "setuptools"})
-        what = f"{plan.build}{' with ' + ', '.join(extras) if extras else ''} on Python {plan.python}"
-        folder, start = self.cache.folder(name), time.monotonic()
+    def _plans_on(self, build: Build, python: str, needs: Needs) -> list[Plan]:
+        """A registry may hold a `+cpu` wheel beside PyPI's. It is far smaller, but PyPI's companions need PyPI's."""
+        requirements = _requirements(build, needs)
+        plain_first = self.gpu is not None or not pairing.COMPANIONS.isdisjoint(requirements)
+
+        def rank(wheel: Wheel) -> bool:
+            return wheel.version.local is not None if plain_first else wheel.version.local != "cpu"
+
+        plans: dict[str, Plan] = {}
+        for wheel in sorted((wheel for wheel in build.wheels if python in wheel.pythons), key=rank):
+            plan = Plan(build, wheel, python, tuple(sorted(requirements.values())))
+            plans.setdefault(plan.name, plan)
+        return list(plans.values())
+
+    def _install_if_absent(self, plan: Plan, missing: NoCompanion | None) -> bool:
+        """Whether it was absent. `missing` tells why a better source was passed over."""
+        if self.cache.entry(plan.name) is not None:
+            return False
+        with self.cache.changing() as lock:
+            if self.cache.entry(plan.name) is None:
+                self._install(plan, missing, lock)
+        return True
+
+    def _install(self, plan: Plan, missing: NoCompanion | None, lock: int) -> None:
+        folder, start = self.cache.folder(plan.name), time.monotonic()
         if folder.exists():
-            self.cache.discard(name)
-        self.cache.make_room(plan.bytes_needed, what)
-        self._progress.doing(f"installing {what}")
+            self.cache.discard(plan.name)
+        self._progress.doing(f"installing {plan}")
+        _, interpreter = self.pythons.choose([plan.python], str(plan.build))
+        pip = Pip(plan, interpreter, self.catalog, self._uv, lock)
+        resolution = Resolver(plan, self.catalog, pip).resolve()
+        if missing:
+            source = f"the {plan.build.channel.rpartition('/')[2]} variant" if plan.build.channel else "PyPI"
+            self._progress.say(f"{plan.build} comes from {source}, as the first choice has no {missing.companion}")
+        self.cache.make_room(plan.bytes_needed, str(plan))
         try:
-            _, interpreter = self.pythons.choose([plan.python], str(plan.build))
-            Installer(plan, folder, self.catalog, self._uv, lock).install(interpreter)
+            pip.install(resolution.wanted, folder)
             try:
-                found = inspect_environment(folder / "bin" / "python", self.budget, plan.build.package, plan.imports)
+                found = inspect_environment(folder / "bin/python", self.budget, plan.build.package, resolution.imports)
             except Unavailable as error:
-                raise Unavailable(f"{what} installs, but {error}; choose another version") from error
-            self.cache.mark_ready(name, found)
+                raise Unavailable(f"{plan} installs, but {error}; choose another version") from error
+            self.cache.mark_ready(plan.name, found)
         except BaseException:
-            self.cache.discard(name)
+            self.cache.discard(plan.name)
             raise
-        self._progress.say(f"installed {what} in {time.monotonic() - start:.0f} s")
+        self._progress.say(f"installed {plan} in {time.monotonic() - start:.0f} s")
         self.cache.shrink_to_limit()
+
+
+def _requirements(build: Build, needs: Needs) -> dict[str, str]:
+    """What is installed beside the build, by name."""
+    has_torch = build.package in {"torch", *pairing.COMPANIONS} or "torch" in needs.packages
+    by_name: dict[str, str] = {name: name for name in ("torch", *BASICS) if has_torch}
+    # A requirement with a version is the longer one, and replaces the bare name.
+    for requirement in sorted(needs.packages, key=len):
+        by_name[canonicalize_name(Requirement(requirement).name)] = requirement
+    by_name.pop(build.package, None)
+    return by_name
 
 
 def _pythons(build: Build, needs: Needs) -> list[str]:
@@ -119,8 +167,3 @@ def _pythons(build: Build, needs: Needs) -> list[str]:
     if needs.python and needs.python in (fitting if needs.compiles else ordered):
         return list(dict.fromkeys([needs.python, *fitting]))
     return fitting
-
-
-def _name(plan: Plan) -> str:
-    digest = hashlib.sha256(repr((plan.build.channel, plan.requirements)).encode()).hexdigest()[:8]
-    return f"{plan.build.package}-{plan.wheel.version}-py{plan.python}-{digest}"

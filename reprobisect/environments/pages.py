@@ -3,7 +3,7 @@
 import contextlib
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -19,6 +19,9 @@ from reprobisect.model import Budget
 PYTHON_MINORS = range(7, 20)
 _ABSENT = (403, 404)  # S3 answers 403 for what it lacks.
 _BACK_OFF_S = (0.3, 1.0)
+_TIMEOUT = httpx.Timeout(8, connect=3)
+# The index refuses some default user agents.
+_HEADERS = {"User-Agent": "reprobisect", "Accept": "text/html, application/vnd.pypi.simple.v1+html, */*;q=0.1"}
 
 
 class Unreachable(Exception):
@@ -39,6 +42,11 @@ class Pages:
         self._budget = budget
         self._links: dict[str, list[str]] = {}
 
+    @cached_property
+    def _client(self) -> httpx.Client:
+        """One for all requests, since a search for unlisted nightlies makes hundreds."""
+        return httpx.Client(headers=_HEADERS, follow_redirects=True, timeout=_TIMEOUT)
+
     def links(self, url: str) -> list[str]:
         """Absolute links of a page; none if it is absent. Raises Unreachable."""
         if url not in self._links:
@@ -55,16 +63,14 @@ class Pages:
 
     def request(self, method: str, url: str) -> httpx.Response:
         """A success, or an answer that means "absent". Anything else is tried again, then raises Unreachable."""
-        # The index refuses some default user agents.
-        headers = {"User-Agent": "reprobisect", "Accept": "text/html, application/vnd.pypi.simple.v1+html, */*;q=0.1"}
         for pause in (*_BACK_OFF_S, None):
             self._budget.check()
             try:
-                response = httpx.request(
-                    method, url, headers=headers, follow_redirects=True, timeout=httpx.Timeout(8, connect=3)
-                )
-            except (httpx.TimeoutException, httpx.InvalidURL) as error:
-                raise Unreachable("no answer" if isinstance(error, httpx.TimeoutException) else str(error)) from error
+                response = self._client.request(method, url)
+            except httpx.InvalidURL as error:
+                raise Unreachable(str(error)) from error
+            except httpx.TimeoutException:
+                problem = "no answer"
             except httpx.HTTPError as error:
                 problem = str(error) or type(error).__name__
             else:
@@ -74,6 +80,12 @@ class Pages:
             if pause:
                 time.sleep(pause)
         raise Unreachable(problem)
+
+
+def on_host_of(other: str, url: str) -> str:
+    """The path of `url` on the host of `other`, if that has one."""
+    host = urlsplit(other)
+    return urlsplit(url)._replace(scheme=host.scheme, netloc=host.netloc).geturl() if host.netloc else url
 
 
 def _local_links(location: str) -> list[str]:

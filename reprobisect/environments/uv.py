@@ -21,6 +21,8 @@ class Uv:
             "UV_CACHE_DIR": str(cache / "uv"),
             "UV_PYTHON_INSTALL_DIR": str(cache / "pythons"),
             "UV_LINK_MODE": "hardlink",
+            # Some of TensorRT's source packages would run pip to install their libraries, where nobody finds them.
+            "NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP": "1",
         }
 
     def __call__(self, *arguments: str | Path, keep_open: Sequence[int] = ()) -> subprocess.CompletedProcess[str]:
@@ -35,4 +37,9 @@ def explain(done: subprocess.CompletedProcess[str], what: str) -> UserError:
         return InstallFailed(f"the disk filled up while installing {what}; free some space or move REPROBISECT_CACHE")
     if "No solution found" in done.stderr:
         return Unavailable(f"{what} cannot be installed from wheels: {reason}")
+    if stub := re.search(r"Failed to (?:download and )?build `(tensorrt[\w-]*)", done.stderr):
+        return InstallFailed(
+            f"installing {what} stopped at {stub[1]}, which PyPI leaves to NVIDIA's own index; "
+            "check that pypi.nvidia.com is in reach, or add a mirror of it to pip's extra-index-url"
+        )
     return InstallFailed(f"installing {what} failed; check the network and try again: {reason}")

@@ -83,7 +83,7 @@ class Runner:
 
         `probe` names a module of the guest that runs the program and takes notes.
         """
-        steps = warm_up.warm_up_for(warm_for) if warm_for else ""
+        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
         request = Memo.key(
             source, str(environment.executable), dict(environment.versions), environment.overlay, steps, probe
@@ -127,7 +127,7 @@ class Runner:
 
     def warm(self, environment: Environment, warm_for: str) -> None:
         """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
-        steps = warm_up.warm_up_for(warm_for)
+        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu)
         idle = self._idle[environment, steps]
 
         def add(_: int) -> None:

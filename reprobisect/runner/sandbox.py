@@ -12,6 +12,7 @@ from pathlib import Path
 
 from reprobisect.model import Environment
 from reprobisect.model.text import one_line
+from reprobisect.runner.gpu_devices import gpu_devices
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 USER = "reprobisect"
@@ -94,6 +95,9 @@ class Sandbox:
             # Otherwise Inductor starts a process for each core, and each imports torch.
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
+        if "CUDA_VISIBLE_DEVICES" in variables:
+            # The build was chosen for the card that nvidia-smi gives that number, and CUDA's own order may differ.
+            variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
         if environment.overlay:
             variables["PYTHONPATH"] = str(environment.overlay)
         if environment.home is None:
@@ -110,7 +114,7 @@ def _read_only(*paths: str | Path) -> Iterator[str]:
 
 def _gpu_mounts() -> Iterator[str]:
     yield from _read_only(*_GPU_FOLDERS)
-    for device in (*Path("/dev").glob("nvidia*"), Path("/dev/dxg")):
+    for device in gpu_devices():
         yield from ("--dev-bind-try", str(device), str(device))
 
 

@@ -14,6 +14,16 @@ import torch
 torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2, 2),), strict=True)
 torch._dynamo.reset()
 """
+# With a GPU, any compilation starts CUDA and any backward pass starts threads, and a fork can then do neither.
+# Some imports ask whether there is a GPU, which starts CUDA too, unless torch is told to ask NVML.
+_ONLY_IMPORTS = """
+import os
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+try:
+    {imports}
+finally:
+    del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
+"""
 INDUCTOR = _COMPILE.format(backend="inductor")
 
 
@@ -28,9 +38,11 @@ def uses_inductor(source: str) -> bool:
     return "inductor" in source or calls > len(re.findall(r"backend\s*=\s*['\"](?:aot_)?eager", source))
 
 
-def warm_up_for(source: str) -> str:
+def warm_up_for(source: str, has_gpu: bool = False) -> str:
     """Loads what the program will: most of a small run is spent on imports that torch makes on first use."""
     steps = [f"import {name}" for name in _LIBRARIES if re.search(rf"(?m)^\s*(?:import|from) .*\b{name}\b", source)]
+    if has_gpu:
+        return _ONLY_IMPORTS.format(imports="\n    ".join(["pass", *steps, *_torch_imports(source)]))
     if "torch" in source:
         steps.append("import torch.testing\ntorch.testing.assert_close(torch.ones(1), torch.ones(1))")
         if re.search(r"\bexport\b", source):
@@ -40,3 +52,14 @@ def warm_up_for(source: str) -> str:
         elif compiles(source):
             steps.append(_COMPILE.format(backend="aot_eager"))
     return "\n".join(["pass", *steps])
+
+
+def _torch_imports(source: str) -> list[str]:
+    """The oldest modules first, since the warm-up ends at one that a release lacks."""
+    is_needed = {
+        "torch.testing": True,
+        "torch._dynamo": compiles(source),
+        "torch._inductor.compile_fx": uses_inductor(source),
+        "torch.export._trace": re.search(r"\bexport\b", source),
+    }
+    return [f"import {module}" for module, needed in is_needed.items() if needed and "torch" in source]

@@ -1,0 +1,15 @@
+"""Runs the command through a `ray://` address, on a real node that claims to have a GPU."""
+
+import subprocess
+import sys
+
+from ray.cluster_utils import Cluster
+
+PORT = 10001
+NODE = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
+
+cluster = Cluster(
+    initialize_head=True, head_node_args={"include_dashboard": False, "ray_client_server_port": PORT, **NODE}
+)
+subprocess.run([sys.executable, "-m", "reprobisect", *sys.argv[1:], "--ray", f"ray://127.0.0.1:{PORT}"])
+cluster.shutdown()
