@@ -5,7 +5,7 @@ inputs:
   step:
     description: >-
       `triage` runs the event's report, and `recheck` the labelled issues: give those jobs no permissions.
-      `comment` posts a result: run it in another job.
+      `fetch` saves the labelled issues, and `comment` posts a result: run each in a job of its own.
     default: triage
   stages:
     description: The stages to run after reproducing, from matrix, minimize and bisect.
@@ -23,13 +23,16 @@ inputs:
     description: The size limit of the environments, which must fit the runner's disk.
     default: "8"
   label:
-    description: For `recheck`, the label of the issues to take.
+    description: For `fetch`, and for a `recheck` with no `issues`, the label of the issues to take.
     default: reprobisect
+  issues:
+    description: For `recheck`, the folder that `fetch` made. Without it the issues are fetched with no token.
+    default: ""
   result:
     description: For `comment`, the result.json to post, or the folder `changed` of a recheck.
     default: ""
   token:
-    description: For `comment`, a token that may write issues.
+    description: For `fetch`, a token that may read issues. For `comment`, one that may write them.
     default: ""
   labels:
     description: For `comment`, `true` also labels the issue with the status and the suggested layer.
@@ -43,7 +46,7 @@ outputs:
     description: The path of result.json.
     value: ${{ steps.run.outputs.result }}
   folder:
-    description: The folder that holds it, with the repro and the cells.
+    description: The folder that holds it, with the repro and the cells. For `fetch`, that of the issues.
     value: ${{ steps.run.outputs.folder }}
 
 runs:
@@ -53,7 +56,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/setup"'
     - name: Set up the sandbox
-      if: inputs.step != 'comment'
+      if: inputs.step != 'comment' && inputs.step != 'fetch'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" sandbox'
     - name: Run reprobisect
@@ -67,8 +70,9 @@ runs:
         PACKAGE: ${{ inputs.package }}
         VERSION: ${{ inputs.version }}
         LABEL: ${{ inputs.label }}
+        ISSUES: ${{ inputs.issues }}
         RESULT: ${{ inputs.result }}
         LABELS: ${{ inputs.labels }}
         REPROBISECT_CACHE_GB: ${{ inputs.cache-gb }}
-        GITHUB_TOKEN: ${{ inputs.step == 'comment' && inputs.token || '' }}
+        GITHUB_TOKEN: ${{ (inputs.step == 'comment' || inputs.step == 'fetch') && inputs.token || '' }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" "$STEP"'

@@ -190,6 +190,18 @@ def sweep(**given: Any) -> int:
 
 
 @cli.command()
+@click.argument("repository", metavar="owner/repo")
+@click.option("--label", "labels", metavar="NAME", multiple=True, help="Only issues with this label. May be repeated.")
+@click.option("--search", metavar="WORDS", help="Only issues that GitHub's search finds.")
+@click.option("--out", metavar="DIR", required=True, type=click.Path(path_type=Path), help="Where the files go.")
+def fetch(**given: Any) -> None:
+    """Save a repository's open issues as files, for `sweep DIR`. Runs nothing."""
+    from reprobisect.commands import fetching
+
+    fetching.fetch(**given)
+
+
+@cli.command()
 @click.argument("result", metavar="RESULT.json")
 @click.option("--issue", metavar="owner/repo#N", required=True, help="Where to comment.")
 @click.option("--labels", "with_labels", is_flag=True, help="Also add a label for the status, and the suggested ones.")

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -43,9 +44,14 @@ def filled(text, context):
     return re.sub(r"\$\{\{(.*?)\}\}", lambda found: str(evaluate(found[1], context)), str(text))
 
 
+class StepFailed(Exception):
+    pass
+
+
 class FakeRunner:
-    def __init__(self, folder, event_name, event, own_inputs):
+    def __init__(self, folder, event_name, event, own_inputs, variables=None):
         self.folder, self.event_name, self.own_inputs = folder, event_name, own_inputs
+        self.variables = {f"vars.{name}": value for name, value in (variables or {}).items()}
         self.log = ""
         self.outputs = {}
         (folder / "event.json").write_text(json.dumps(event))
@@ -56,13 +62,20 @@ class FakeRunner:
             shutil.rmtree(temporary, ignore_errors=True)
             temporary.mkdir()
             context = {"runner.temp": str(temporary), "github.token": "t0ken" if job["permissions"] else "no-rights"}
+            context |= self.variables
             for step in job["steps"]:
                 given = {key: filled(value, context) for key, value in step.get("with", {}).items()}
-                if step["uses"] == "./":
+                if "run" in step:
+                    self._shell(step, context, {})
+                elif step["uses"] == "./":
                     self.outputs = self._action(given | self.own_inputs, temporary)
                     context |= {f"steps.{step.get('id')}.outputs.{key}": value for key, value in self.outputs.items()}
                 elif "upload-artifact" in step["uses"]:
-                    shutil.copytree(given["path"], self.folder / given["name"], dirs_exist_ok=True)
+                    # An artifact holds files alone, so an empty folder is lost.
+                    for file in filter(Path.is_file, Path(given["path"]).rglob("*")):
+                        copy = self.folder / given["name"] / file.relative_to(given["path"])
+                        copy.parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copy(file, copy)
                 elif "download-artifact" in step["uses"]:
                     shutil.copytree(self.folder / given["name"], given["path"])
 
@@ -79,18 +92,22 @@ class FakeRunner:
             "RUNNER_TEMP": str(temporary),
         }
         for step in ACTION["runs"]["steps"]:
-            if evaluate(step.get("if", "True"), context):
-                assert "${{" not in step["run"]
-                (temporary / "output").write_text("")
-                own = {name: filled(value, context) for name, value in step.get("env", {}).items()}
-                done = subprocess.run(
-                    ["bash", "-ec", step["run"]], env=os.environ | variables | own, capture_output=True, text=True
-                )
-                self.log += done.stdout + done.stderr
-                assert done.returncode == 0, self.log
-                written = dict(line.split("=", 1) for line in (temporary / "output").read_text().splitlines())
-                context |= {f"steps.{step.get('id')}.outputs.{name}": value for name, value in written.items()}
+            (temporary / "output").write_text("")
+            self._shell(step, context, variables)
+            written = dict(line.split("=", 1) for line in (temporary / "output").read_text().splitlines())
+            context |= {f"steps.{step.get('id')}.outputs.{name}": value for name, value in written.items()}
         return {name: filled(spec["value"], context) for name, spec in ACTION["outputs"].items()}
+
+    def _shell(self, step, context, variables):
+        if evaluate(step.get("if", "True"), context):
+            assert "${{" not in step["run"]
+            own = {name: filled(value, context) for name, value in step.get("env", {}).items()}
+            done = subprocess.run(
+                ["bash", "-ec", step["run"]], env=os.environ | variables | own, capture_output=True, text=True
+            )
+            self.log += done.stdout + done.stderr
+            if done.returncode:
+                raise StepFailed(self.log)
 
 
 def test_an_event_goes_in_one_comment_comes_out_and_a_second_run_edits_it(github, index, tmp_path):
@@ -173,3 +190,68 @@ def test_the_scheduled_recheck_comments_where_a_nightly_has_the_fix(github, inde
     FakeRunner(tmp_path, "schedule", {}, {"package": "gadget"}).run(workflow("recheck.yml")["jobs"])
     assert "1.1.0.dev20260101, it passes" in github.comments[1][0]["body"]
     assert github.comments[2] == []
+
+
+def add_labelled(github, count):
+    for number in range(1, count + 1):
+        github.add_issue(number, f"How do I do thing {number}?", ["Me too"], labels=[{"name": "reprobisect"}])
+
+
+def test_the_recheck_reads_more_issues_than_the_anonymous_limit_allows_and_runs_none_with_the_token(github, index):
+    index.add("gadget", "1.1.0.dev20260101", {"gadget/__init__.py": ""})
+    add_labelled(github, 35)
+    jobs = workflow("recheck.yml")["jobs"]
+    assert (jobs["fetch"]["permissions"], jobs["recheck"]["permissions"]) == ({"issues": "read"}, {})
+    runner = FakeRunner(Path.cwd(), "schedule", {}, {"package": "gadget"})
+
+    runner.run({"fetch": jobs["fetch"]})
+    assert set(github.tokens) == {"Bearer t0ken"}
+    assert not Path("home").exists()
+
+    github.tokens.clear()
+    runner.run({"recheck": jobs["recheck"]})
+    rows = json.loads(Path("recheck/sweep.json").read_text())
+    assert {(row["report"], row["status"]) for row in rows} == {(f"acme/lib#{n}", "no_code") for n in range(1, 36)}
+    assert github.tokens == []
+    assert "::warning::" not in runner.log
+
+
+def test_a_recheck_that_fetches_for_itself_fails_at_the_anonymous_limit(github, index):
+    index.add("gadget", "1.1.0.dev20260101", {"gadget/__init__.py": ""})
+    job = {"permissions": {}, "steps": [{"uses": "./", "with": {"step": "recheck", "version": "nightly"}}]}
+    runner = FakeRunner(Path.cwd(), "schedule", {}, {"package": "gadget"})
+    add_labelled(github, 2)
+    runner.run({"recheck": job})
+    assert len(json.loads(Path(runner.outputs["folder"], "sweep.json").read_text())) == 2
+    add_labelled(github, 35)
+    with pytest.raises(StepFailed, match="limits requests"):
+        runner.run({"recheck": job})
+
+
+def test_a_recheck_with_no_labelled_issue_is_no_error(github, index):
+    index.add("gadget", "1.1.0.dev20260101", {"gadget/__init__.py": ""})
+    FakeRunner(Path.cwd(), "schedule", {}, {"package": "gadget"}).run(workflow("recheck.yml")["jobs"])
+    assert json.loads(Path("recheck/recheck.json").read_text()) == []
+
+
+def test_a_recheck_warns_of_issues_that_it_could_not_triage(github, index):
+    index.add("gadget", "1.1.0.dev20260101", {"gadget/__init__.py": ""})
+    github.add_issue(1, "\0" * 50, labels=[{"name": "reprobisect"}])
+    runner = FakeRunner(Path.cwd(), "schedule", {}, {"package": "gadget"})
+    runner.run(workflow("recheck.yml")["jobs"])
+    assert "::warning::Some issues were not triaged" in runner.log
+
+
+@pytest.mark.parametrize("name", ["triage.yml", "recheck.yml"])
+def test_reprobisect_is_checked_out_only_at_a_full_hash(name):
+    job = next(iter(workflow(name)["jobs"].values()))
+    steps = list(takewhile(lambda step: "actions/checkout" not in step.get("uses", ""), job["steps"]))
+
+    def start(ref):
+        variables = {"REPROBISECT_REPOSITORY": "acme/reprobisect", "REPROBISECT_REF": ref}
+        FakeRunner(Path.cwd(), "issues", {}, {}, variables).run({"first": job | {"steps": steps}})
+
+    start("41bc0ce" + "0" * 33)
+    for ref in ("41bc0ce", "main", ""):
+        with pytest.raises(StepFailed, match="not a full commit hash"):
+            start(ref)

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from reprobisect.model import Bisection, Boundary, Cell, Commit, Layer, Probe, Result, Status, Verdict
+from reprobisect.model import Bisection, Boundary, Cell, Commit, Layer, Probe, Progress, Result, Status, Verdict
+from reprobisect.pipeline import sources
+from reprobisect.pipeline.settings import Settings
 from reprobisect.render import as_json, markdown
 from tests.conftest import cli, refusal
 from tests.support.github import GitHub
@@ -97,6 +99,38 @@ def test_one_comment_is_kept_and_a_strangers_marker_is_not_ours(github, monkeypa
     assert comment(replace(huge, layer=Layer("x", "", ("module: dynamo", "deploy"), "")), "--labels").returncode == 0
     assert [("Now huge." in posted["body"]) for posted in github.comments[1]] == [False, False, False, True]
     assert github.labels == ["reprobisect: reproduced", "module: dynamo"]
+
+
+@pytest.mark.parametrize("notes", [(), ("€" * 900,) * 200], ids=["short", "cut to fit"])
+def test_the_comment_says_how_it_was_made(github, monkeypatch, notes):
+    monkeypatch.setenv("GITHUB_TOKEN", "t0ken")
+    github.add_issue(1, CODE)
+    comment(replace(RESULT, notes=notes))
+    assert github.comments[1][0]["body"].endswith("from runs of the report's code, by fixed rules.</sub>\n")
+
+
+def test_a_fetched_issue_reads_as_the_live_one_with_no_request(github):
+    github.add_issue(1, "It fails:\n\n```\nan open fence", ["<!-- reprobisect --> ours", "a", CODE], title="# Odd")
+    github.add_issue(2, "A pull request", pull_request={})
+    assert cli("fetch", "acme/lib", "--out", "saved").returncode == 0
+    live = sources.load("acme/lib#1", Settings(), Progress())
+    github.tokens.clear()
+
+    assert [path.name for path in Path("saved").iterdir()] == ["1.json"]
+    saved = sources.load("saved/1.json", Settings(), Progress())
+    assert (saved.report.text, saved.issue, github.tokens) == (live.report.text, "acme/lib#1", [])
+
+
+def test_fetch_passes_over_an_issue_that_was_deleted_meanwhile(github):
+    github.add_issue(2, CODE)
+    github.to_come = [(200, {}, [{"number": 1}, {"number": 2}]), (410, {}, {})]
+    done = cli("fetch", "acme/lib", "--out", "saved")
+    assert (done.returncode, [path.name for path in Path("saved").iterdir()]) == (0, ["2.json"])
+    assert "acme/lib#1 was deleted" in done.stderr
+
+
+def test_fetch_wants_a_repository():
+    assert "write owner/repo" in refusal(cli("fetch", "acme/lib#1", "--out", "saved"))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 # Triages bug reports with reprobisect, and keeps one comment on each.
 # To use it elsewhere: copy this file, and set the repository variables REPROBISECT_REPOSITORY (owner/name of
-# reprobisect or your fork of it) and REPROBISECT_REF (a commit of it).
+# reprobisect or your fork of it) and REPROBISECT_REF (the full hash of a commit of it).
 name: Triage
 
 # A comment starts a run only if a maintainer wrote it, and the job that it starts has no permissions.
@@ -30,6 +30,15 @@ jobs:
       group: triage-${{ github.event.issue.number }}
       cancel-in-progress: true
     steps:
+      - name: Check that reprobisect is pinned
+        if: vars.REPROBISECT_REPOSITORY || vars.REPROBISECT_REF
+        env:
+          REF: ${{ vars.REPROBISECT_REF }}
+        run: |
+          if [[ ! $REF =~ ^[0-9a-fA-F]{40}$ ]]; then
+            echo "::error::REPROBISECT_REF is not a full commit hash; set it to all 40 digits."
+            exit 1
+          fi
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           repository: ${{ vars.REPROBISECT_REPOSITORY || github.repository }}

@@ -11,6 +11,8 @@ from reprobisect.matrix.layer import LABELS
 from reprobisect.model import Result, Status, UserError
 from reprobisect.render import as_json, markdown
 
+_DISCLOSURE = "\n<sub>reprobisect made this comment from runs of the report's code, by fixed rules.</sub>\n"
+
 
 def comment(path: str, named: str, with_labels: bool, dry_run: bool) -> None:
     issue = github.Issue.named(named)
@@ -41,7 +43,10 @@ def read_result(path: str) -> Result:
 def body_of(result: Result, issue: github.Issue) -> str:
     version = result.environment.version if result.environment and result.environment.package == "torch" else ""
     start = f" --torch {version}" if re.fullmatch(r"[\w.]{1,30}", version, re.ASCII) else ""
-    return markdown.to_markdown(result, f"reprobisect run '{issue}'{start}", MOST_CHARACTERS)
+    return (
+        markdown.to_markdown(result, f"reprobisect run '{issue}'{start}", MOST_CHARACTERS - len(_DISCLOSURE))
+        + _DISCLOSURE
+    )
 
 
 def labels_of(result: Result) -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import time
 from urllib.parse import parse_qs, urlsplit
 
 from tests.support.server import serving
@@ -17,6 +18,7 @@ class GitHub(contextlib.ExitStack):
         self.issues, self.comments, self.labels, self.tokens = {}, {}, [], []
         self.to_come = []
         """Answers to give before any other."""
+        self.anonymous_requests_left = 60
         self.url = self.enter_context(serving(self._answer))
 
     def add_issue(self, number, body, comments=(), **fields):
@@ -54,6 +56,11 @@ class GitHub(contextlib.ExitStack):
 
     def _route(self, method, path, headers, sent):
         url = urlsplit(path)
+        if not headers.get("Authorization"):
+            self.anonymous_requests_left -= 1
+            if self.anonymous_requests_left < 0:
+                limit = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": int(time.time()) + 3600}
+                return 403, limit, {"message": "API rate limit exceeded"}
         if url.path == "/user" or (method != "GET" and not headers.get("Authorization")):
             return 403, {}, {"message": "Resource not accessible by integration"}
         if len(sent.get("body", "")) > 65_536:

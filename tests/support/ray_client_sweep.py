@@ -1,5 +1,6 @@
 """Runs the command through a `ray://` address, on a real node that claims to have a GPU."""
 
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from ray.cluster_utils import Cluster
 PORT = 10001
 NODE = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
 
+# Ray starts a server for each client by forking from a gRPC thread, which gRPC's fork handlers may not survive.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 cluster = Cluster(
     initialize_head=True, head_node_args={"include_dashboard": False, "ray_client_server_port": PORT, **NODE}
 )
