@@ -8,8 +8,9 @@ from pathlib import Path
 
 import httpx
 import pytest
+from packaging.version import Version
 
-from reprobisect.environments import Catalog, InstallFailed, pages
+from reprobisect.environments import Build, Catalog, InstallFailed, Needs, manager, pages
 from reprobisect.model import Budget, Progress
 from tests.conftest import cli, refusal
 from tests.support import nvidia
@@ -208,3 +209,17 @@ class TestTensorRT:
         done = get("2.13", "torch-tensorrt")
         assert installed(done)["torch"] == "2.13.0"
         assert "comes from PyPI, as the first choice has no torch-tensorrt" in done.stderr
+
+    def test_release_1_4_gets_the_tensorrt_that_it_does_not_declare(self, registry):
+        registry.add("torch", "2.0.1", TORCH)
+        registry.add("torch-tensorrt", "1.4.0", requires=["torch>=2.0.1,<2.1"])
+        for name, version in [("numpy", "1.26"), ("setuptools", "69"), ("tensorrt", "8.6.0"), ("tensorrt", "11.4")]:
+            registry.add(name, version)
+        assert installed(get("2.0.1", "torch-tensorrt"))["tensorrt"] == "8.6.0"
+
+    @pytest.mark.parametrize(("torch", "python"), [("1.13.1", "3.10"), ("2.2.2", "3.10"), ("2.3.1", "3.11")])
+    def test_a_python_is_chosen_for_which_pypi_has_tensorrt_8(self, torch, python):
+        wheel = pages.Wheel("torch", Version(torch), "", frozenset({"3.9", "3.10", "3.11"}))
+        build = Build("torch", Version(torch), (wheel,))
+        assert manager._pythons(build, Needs(frozenset({"torch-tensorrt"}), "3.11", compiles=False))[0] == python
+        assert manager._pythons(build, Needs(frozenset(), "3.11", compiles=False))[0] == "3.11"

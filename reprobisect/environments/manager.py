@@ -148,6 +148,9 @@ def _requirements(build: Build, needs: Needs) -> dict[str, str]:
     for requirement in sorted(needs.packages, key=len):
         by_name[canonicalize_name(Requirement(requirement).name)] = requirement
     by_name.pop(build.package, None)
+    if torch := pairing.torch_behind(build.package, build.version):
+        for name in list(by_name):
+            by_name = pairing.undeclared(name, torch) | by_name
     return by_name
 
 
@@ -161,6 +164,8 @@ def _pythons(build: Build, needs: Needs) -> list[str]:
             )
         return [needs.python]
     torch = pairing.torch_behind(build.package, build.version)
+    if torch and "torch-tensorrt" in _requirements(build, needs):
+        ordered = [python for python in ordered if pairing.has_tensorrt(torch, python)] or ordered
     usual = pairing.python_of_its_time(torch) if torch else sys.version_info.minor
     fitting = [python for python in ordered if not torch or pairing.can_compile(torch, python)] or ordered
     fitting = sorted(fitting, key=lambda python: abs(int(python.partition(".")[2]) - usual))

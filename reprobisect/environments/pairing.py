@@ -52,6 +52,16 @@ def can_compile(torch: Version, python: str) -> bool:
     return torch.major < 2 or int(python.partition(".")[2]) <= ceiling
 
 
+def has_tensorrt(torch: Version, python: str) -> bool:
+    """Torch-TensorRT before 2.3 needs TensorRT 8, of which PyPI has whole wheels only up to Python 3.10."""
+    return torch.release[:2] >= (2, 3) or int(python.partition(".")[2]) <= 10
+
+
+def undeclared(package: str, torch: Version) -> dict[str, str]:
+    """What a package imports beside this torch without asking for it, as requirements by name."""
+    return {"tensorrt": "tensorrt==8.6.*"} if (package, torch.release[:2]) == ("torch-tensorrt", (2, 0)) else {}
+
+
 def python_of_its_time(torch: Version) -> int:
     """The minor version of Python 3 to prefer when nobody asks for one."""
     return 8 if torch < Version("1.11") else 10 if torch.release[:2] <= (2, 0) else 11
