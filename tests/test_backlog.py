@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -151,8 +152,10 @@ def test_through_a_ray_client_only_a_task_that_asked_for_a_gpu_sees_one(monkeypa
     spread = on_ray("ray_client_sweep.py")
 
     assert spread.stdout.startswith("["), spread.stdout + spread.stderr
-    seen = {Path(row["report"]).name: row["detail"].partition("sees ")[2] for row in json.loads(spread.stdout)}
-    assert seen == {"cpu.py": "''", "gpu.py": "'0'"}
+    seen = {
+        Path(row["report"]).name: re.findall(r"sees (None|'.*')", row["detail"]) for row in json.loads(spread.stdout)
+    }
+    assert seen == {"cpu.py": ["''"], "gpu.py": ["'0'"]}
 
 
 def test_the_ray_extra_brings_rays_client():
