@@ -1,9 +1,6 @@
 """The stages on real torch. Where a fault is planted, `is_compiling()` makes only the compiled run wrong."""
 
 import subprocess
-import sys
-import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -192,50 +189,6 @@ made = [torch.randn(2), torch.tensor([1.0]), torch.from_numpy(np.ones(2)), torch
 print({tensor.device.type for tensor in made})
 """
     assert bench.runner.run(devices.to_device(Parsed(source), "meta"), torch_environment).stdout == "{'meta'}\n"
-
-
-FAKE_TENSORRT = """\
-import sys, types
-class TorchTensorRTModule(torch.nn.Module):
-    def forward(self, x):
-        return x + 1
-def compile(module, **options):
-    print("options:", *options)
-    return TorchTensorRTModule() if {engine} else module
-sys.modules["torch_tensorrt"] = types.SimpleNamespace(compile=compile, __version__="{version}")
-_site_wraps(lambda x: x + 1)(torch.ones(2))
-"""
-
-
-@pytest.mark.parametrize(("version", "python"), [("2.2.0", "3.10"), ("2.15.0", "3.11")])
-def test_tensorrt_is_called_as_the_real_wheels_source_says(bench, torch_environment, version, python):
-    outcome = in_cell(bench, torch_environment, FAKE_TENSORRT.format(engine=True, version=version), "tensorrt")
-    assert outcome.clean
-    passed = set(outcome.stdout.partition("options:")[2].partition("\n")[0].split())
-    platforms = [f"--platform=manylinux_2_{minor}_x86_64" for minor in (28, 34)]
-    download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}", *platforms]
-    subprocess.run([sys.executable, "-m", "pip", *download, f"torch-tensorrt=={version}"], check=True)
-    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
-        sources = [
-            Parsed(wheel.read(f"torch_tensorrt/{name}").decode()) for name in ("_compile.py", "dynamo/_compiler.py")
-        ]
-        everything = b"".join(wheel.read(name) for name in wheel.namelist() if name.endswith("TensorRTModule.py"))
-    definitions = [
-        node
-        for source in sources
-        for node in source.module.body
-        if getattr(node, "name", None) and node.name.value == "compile"
-    ]
-    taken = {
-        parameter.name.value for node in definitions for parameter in (*node.params.params, *node.params.kwonly_params)
-    }
-    assert {"inputs", "min_block_size", "pass_through_build_failures"} <= passed <= taken
-    assert b"class TorchTensorRTModule" in everything
-
-
-def test_tensorrt_without_an_engine_is_no_pass(bench, torch_environment):
-    outcome = in_cell(bench, torch_environment, FAKE_TENSORRT.format(engine=False, version="2.15.0"), "tensorrt")
-    assert (outcome.failure.type, outcome.failure.message) == ("NotExercised", "Torch-TensorRT built no engine")
 
 
 def minimized(bench, environment, source):

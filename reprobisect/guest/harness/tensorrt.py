@@ -2,6 +2,7 @@
 
 from .basics import NotExercised, _Any
 from .modes import _over_tensors
+from .reference import _Reference
 
 
 def _to_tensorrt(subject: _Any, args: _Any, kwargs: _Any, own: _Any) -> _Any:
@@ -14,23 +15,38 @@ def _to_tensorrt(subject: _Any, args: _Any, kwargs: _Any, own: _Any) -> _Any:
     release = tuple(int(part) for part in torch_tensorrt.__version__.split(".")[:2])
 
     def convert(module: _Any, inputs: _Any) -> _Any:
+        if not inputs:
+            raise NotExercised("Torch-TensorRT needs a subject that takes a tensor")
+        # By default a graph of fewer than five operators stays in PyTorch, and float32 is rounded to ten bits.
+        options = {"inputs": list(inputs), "min_block_size": 1, "disable_tf32": True}
+        options["truncate_double" if release >= (2, 3) else "truncate_long_and_double"] = True
         if release < (2, 0):
-            module, options = torch.jit.trace(module, inputs), {"ir": "ts", "truncate_long_and_double": True}
-        else:
-            truncate = "truncate_double" if release >= (2, 4) else "truncate_long_and_double"
-            options = {"ir": "dynamo", "pass_through_build_failures": True, truncate: True}
-        # By default a graph of fewer than five operators silently stays in PyTorch.
-        return _require_engine(torch_tensorrt.compile(module, inputs=list(inputs), min_block_size=1, **options))
+            return _require_engine(torch_tensorrt.compile(torch.jit.trace(module, inputs), ir="ts", **options))
+        if release < (2, 3):
+            options["output_format"] = "graph_module"
+        # Its own tracer goes by the names of `forward`'s parameters, and cannot export `forward(*tensors)`.
+        exported = torch.export.export(module, inputs)
+        return _require_engine(torch_tensorrt.dynamo.compile(exported, pass_through_build_failures=True, **options))
 
-    return _over_tensors(subject, args, kwargs, convert)
+    converted = _over_tensors(subject, args, kwargs, convert)
+
+    def call(*args: _Any, **kwargs: _Any) -> _Any:
+        result = converted(*args, **kwargs)
+        if any(tensor.dtype == torch.float64 for tensor in _Reference.tensors(result)):
+            raise NotExercised("TensorRT computes float64 as float32, so its result cannot be held to eager's")
+        return result
+
+    return call
 
 
 def _require_engine(result: _Any = None) -> _Any:
     """Torch-TensorRT falls back to PyTorch in silence, and then a pass says nothing about it."""
     import gc
 
+    engines = ("TorchTensorRTModule", "PythonTorchTensorRTModule", "TRTModule", "TRTModuleNext")
     parts = list(result.modules()) if hasattr(result, "modules") else gc.get_objects()
-    has_engine = any(type(part).__name__ in ("TorchTensorRTModule", "PythonTorchTensorRTModule") for part in parts)
-    if not has_engine and "tensorrt::execute_engine" not in str(getattr(result, "graph", "")):
+    # A script module, and the exported program that 2.2 returns, call their engines from the graph.
+    is_in_graph = "execute_engine" in str(getattr(result, "graph", ""))
+    if not is_in_graph and not any(type(part).__name__ in engines for part in parts):
         raise NotExercised("Torch-TensorRT built no engine")
     return result
