@@ -121,6 +121,22 @@ def test_a_fetched_issue_reads_as_the_live_one_with_no_request(github):
     assert (saved.report.text, saved.issue, github.tokens) == (live.report.text, "acme/lib#1", [])
 
 
+def test_a_sweep_of_fetched_issues_follows_a_maintainers_comment(github):
+    programs = ["import json\njson.loads('{}')['first']", "import math\nprint('second', math.sqrt(4))"]
+    two = "\nOr:\n\n".join(f"```python\n{program}\n```\n" for program in programs)
+    for number, words in enumerate(["--block 2 --bug prints:second", "--block two"], start=1):
+        github.add_issue(number, two, [f"/reprobisect {words}"])
+        github.comments[number][0]["author_association"] = "MEMBER"
+    cli("fetch", "acme/lib", "--out", "saved")
+    arguments = ["--python", sys.executable, "--skip", "matrix,minimize,bisect", "--allow-unsandboxed", "--json"]
+
+    chosen, mistaken = json.loads(cli("sweep", "saved", *arguments).stdout)
+
+    result = json.loads(cli("show", chosen["id"], "--json").stdout)
+    assert (result["status"], result["basis"], "first" in result["program"]) == ("reproduced", "user", False)
+    assert (mistaken["group"], "give the number of a program" in mistaken["detail"]) == ("not triaged", True)
+
+
 def test_fetch_passes_over_an_issue_that_was_deleted_meanwhile(github):
     github.add_issue(2, CODE)
     github.to_come = [(200, {}, [{"number": 1}, {"number": 2}]), (410, {}, {})]

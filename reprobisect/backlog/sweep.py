@@ -1,12 +1,17 @@
 """Triaging many reports, and sorting them by what a maintainer should do next."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from reprobisect import github
 from reprobisect.backlog.cluster import on_cluster
 from reprobisect.backlog.errors import explain
 from reprobisect.environments import distributions_for
-from reprobisect.model import Budget, Progress, Result, Status, Verdict
+from reprobisect.github.saved import choices_in
+from reprobisect.intake import read_bytes
+from reprobisect.model import Budget, Progress, Result, Status, UserError, Verdict
+from reprobisect.model.text import one_line
 from reprobisect.pipeline import sources
 from reprobisect.pipeline.keeping import Request, kept_triage
 from reprobisect.pipeline.settings import Settings
@@ -48,7 +53,7 @@ def sweep(
     for report in reports:
         try:
             budget.check()
-            request = sources.load(report, settings, progress)
+            request = sources.load(report, _with_saved_choices(report, settings), progress)
         except Exception as error:
             rows.append(Row(report, "not triaged", explain(error)))
             continue
@@ -71,6 +76,17 @@ def sweep(
     if budget.spent:
         progress.say(f"stopped ({budget.spent}); the same command goes on from here")
     return sorted(rows, key=lambda row: (GROUPS.index(row.group), row.report))
+
+
+def _with_saved_choices(report: str, settings: Settings) -> Settings:
+    """A file that `fetch` saved keeps a maintainer's `--block` and `--bug`. The command line outranks them."""
+    event = github.issue_in_event(read_bytes(report)) if Path(report).suffix == ".json" else None
+    block, bug = choices_in(event or {})
+    if block is not None and settings.block is None:
+        if not (block.isascii() and block.isdigit() and len(block) < 6):
+            raise UserError(f"a comment says --block {one_line(block, 40)!r}; give the number of a program")
+        settings = replace(settings, block=int(block))
+    return replace(settings, bug=bug) if bug is not None and settings.told is None else settings
 
 
 def _here(

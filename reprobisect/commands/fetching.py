@@ -26,7 +26,7 @@ def fetch(repository: str, labels: Sequence[str], search: str | None, out: Path)
             budget.check()
             progress.doing(f"fetching {issue}")
             try:
-                folder.add({f"{issue.number}.json": as_event(client, issue)})
+                folder.add({f"{issue.number}.json": as_event(github.issue_thread(client, issue))})
                 saved += 1
             except Refused as error:
                 if error.status not in _GONE:
