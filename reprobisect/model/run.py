@@ -1,9 +1,14 @@
 """What one run of a program did, and what that means."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+_HEADING = re.compile(
+    r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got |(?<=\w)\n +Explanation(?=:)"
+)
 
 
 class Verdict(StrEnum):
@@ -81,7 +86,7 @@ class Failure:
         if self.kind is Kind.HANG:
             return f"no return from `{call}`"
         # Dynamo's first line is only a heading.
-        if message := _clip((self.message or "").replace("\n  Explanation:", ":", 1), 300):
+        if message := _clip(_HEADING.sub("", self.message or ""), 300):
             return f"{self.type}: {message}"
         return f"{self.type} at `{call}`" if call else str(self.type)
 

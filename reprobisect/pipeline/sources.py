@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from reprobisect import github
+from reprobisect.github.saved import choices_in
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.model import Progress, UserError
 from reprobisect.model.text import one_line
@@ -17,6 +18,8 @@ def load(source: str, settings: Settings, progress: Progress) -> Request:
         thread = github.issue_thread(github.Client(), issue)
     elif event := github.issue_in_event(data := read_bytes(source)):
         thread = github.event_thread(github.Client(), event, progress)
+        block, bug = choices_in(event)
+        thread = replace(thread, block=thread.block or block, bug=thread.bug or bug)
     else:
         name = "standard input" if source == "-" else one_line(source.encode(errors="replace").decode())
         return Request(read_report(data, name, available, settings.block), settings)

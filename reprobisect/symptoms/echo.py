@@ -1,5 +1,7 @@
 """The output that a report shows, held against the output of our run."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +39,7 @@ class Echo:
 
     @property
     def gone(self) -> Piece | None:
-        return next((piece for piece in self.pieces if piece.fate is Fate.GONE), None)
+        return next((piece for piece in reversed(self.pieces) if piece.fate is Fate.GONE), None)
 
     @property
     def recurs(self) -> bool:
@@ -145,11 +147,10 @@ def _only_last_digits(ours: OutputLine, shown: OutputLine) -> bool:
     """Another processor rounds another way."""
     sides = [[atom for datum in line.data for atom in datum.atoms] for line in (ours, shown)]
     pairs = [pair for pair in zip(*sides, strict=False) if pair[0] != pair[1]]
-    return (
-        len(sides[0]) == len(sides[1])
-        and bool(pairs)
-        and all("." in a and len(a) > 5 and a[:5] == b[:5] for a, b in pairs)
-    )
+    are_numbers = all(re.fullmatch(r"-?\d+\.\d+(?:e[-+]?\d+)?", atom) for pair in pairs for atom in pair)
+    if len(sides[0]) != len(sides[1]) or not pairs or not are_numbers:
+        return False
+    return all(math.isclose(float(first), float(second), rel_tol=1e-5) for first, second in pairs)
 
 
 def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
