@@ -1,36 +1,40 @@
-"""Trying one program on builds, each at most once."""
+"""The releases and nightlies that have been tried."""
 
 import contextlib
-import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from reprobisect.bisect.overlay import git_version
-from reprobisect.environments import Build, Environments, Needs, Unavailable
-from reprobisect.model import Environment, Memo, Probe, Progress, Stopped, UserError, Verdict, codec
+from reprobisect.bisect.installed import git_version
+from reprobisect.bisect.prober import Prober
+from reprobisect.bisect.targets.wheel import Wheel
+from reprobisect.environments import Build, Environments, Needs
+from reprobisect.model import Environment, Probe, Progress, Stopped, UserError, Verdict
 from reprobisect.oracle import Oracle
 
 
 @dataclass
 class Builds:
-    source: str
-    """The program as it was before minimizing: a smaller one may have a history of its own."""
-    oracle: Oracle
+    prober: Prober
     environments: Environments
     needs: Needs
-    progress: Progress
-    memo: Memo
     tried: dict[str, Probe] = field(default_factory=dict)
-    unlisted: dict[str, Build] = field(default_factory=dict)
+    _builds: dict[str, Build] = field(default_factory=dict)
     _fetching: threading.Thread | None = None
 
     def __post_init__(self) -> None:
-        start = self.oracle.home.version
-        self.tried[start] = Probe(
-            start, Verdict.FAIL, str(self.oracle.signature.failure), git_version(self.oracle.home)
-        )
+        home, failure = self.oracle.home, self.oracle.signature.failure
+        if home.commit is None:
+            self.tried[home.version] = Probe(home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind)
+
+    @property
+    def oracle(self) -> Oracle:
+        return self.prober.oracle
+
+    @property
+    def progress(self) -> Progress:
+        return self.prober.progress
 
     @property
     def package(self) -> str:
@@ -40,38 +44,23 @@ class Builds:
         """Raises InstallFailed, which says nothing about the build."""
         version = str(build.version)
         if version not in self.tried:
-            key = Memo.key("build", self.source, str(build), build.channel)
-            if remembered := self.memo.get(key):
-                found = codec.decode(Probe, json.loads(remembered))
-            else:
-                found = self._try(build)
-                self.memo.put(key, json.dumps(codec.encode(found)))
-            self.tried[version] = found
-            self.announce(str(build), found.verdict, found.detail)
+            self._builds[version] = build
+            wheel = Wheel(build, self.environments, self.needs, for_one_run=self.oracle.repeats == 1)
+            self.tried[version] = replace(self.prober.probe(wheel), version=version)
         return self.tried[version]
 
-    def announce(self, what: str, verdict: Verdict, detail: str) -> None:
-        self.progress.say(
-            f"{what}: {verdict}" + (f" ({detail[:100]})" if verdict in (Verdict.OTHER, Verdict.SKIP) else "")
-        )
-
-    def _try(self, build: Build) -> Probe:
-        try:
-            with self.environments.get(build, self.needs, for_one_run=self.oracle.repeats == 1) as environment:
-                self.progress.doing(f"running on {build}")
-                judgement = self.oracle.judge(self.source, environment)
-                failure = judgement.outcome and judgement.outcome.failure
-                kind = failure.kind if failure else None
-                return Probe(str(build.version), judgement.verdict, judgement.detail, git_version(environment), kind)
-        except Unavailable as error:
-            return Probe(str(build.version), Verdict.SKIP, str(error))
+    def confirm(self, version: str) -> bool:
+        """Whether a build that passed still does when it is repeated."""
+        wheel = Wheel(self._builds[version], self.environments, self.needs)
+        holds = self.prober.confirm(wheel)
+        self.tried[version] = replace(self.prober.probe(wheel), version=version)
+        return holds
 
     def environment(self, version: str) -> contextlib.AbstractContextManager[Environment]:
         """That of a build that was tried."""
-        if version == self.oracle.home.version:
+        if version not in self._builds:
             return contextlib.nullcontext(self.oracle.home)
-        build = self.unlisted.get(version) or self.environments.catalog.find(self.package, version)
-        return self.environments.get(build, self.needs)
+        return self.environments.get(self._builds[version], self.needs)
 
     @property
     def in_order(self) -> tuple[Probe, ...]:

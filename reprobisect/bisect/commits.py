@@ -1,164 +1,154 @@
-"""From two neighbouring builds to the commit between them."""
+"""From two builds, or two commits, to the commit between them."""
 
-import json
-import shutil
-import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
 
-from reprobisect.bisect import overlay
-from reprobisect.bisect.builds import Builds
+from reprobisect.bisect.grafts.cause import Wheel
+from reprobisect.bisect.grafts.search import Group
+from reprobisect.bisect.grafts.units import Tree
+from reprobisect.bisect.graph import Flip, GraphSearch
 from reprobisect.bisect.history import History, NoHistory
+from reprobisect.bisect.installed import NATIVE
+from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.ranking import rank
-from reprobisect.bisect.search import search
-from reprobisect.environments.processes import call, last_line
-from reprobisect.model import Boundary, Environment, Judgement, Memo, Verdict
-from reprobisect.model.text import count, one_line
+from reprobisect.bisect.targets import Target
+from reprobisect.bisect.targets.built import Built
+from reprobisect.bisect.targets.overlay import Overlay
+from reprobisect.model import Boundary, Budget, Proof, Verdict
+from reprobisect.model.text import count
 
-_PATIENCE = 16
 _MOST_DESCRIBED = 5
+
+
+@dataclass(frozen=True)
+class Base:
+    """A wheel, and the commit that it was built from."""
+
+    wheel: Wheel
+    commit: str
+
+    def at(self, commit: str, history: History, new_folder: Callable[[], Path]) -> Overlay:
+        files = history.changes(self.commit, commit, self.wheel.installed.names)
+        return Overlay(f"commit {commit[:12]}", self.wheel.environment, self.wheel.installed, files, new_folder, commit)
 
 
 @dataclass
 class Commits:
-    builds: Builds
+    prober: Prober
     history: History
-    build_command: str | None
-    probes: int = 0
+    older: str
+    newer: str
+    is_fix: bool
+    bases: Sequence[Base]
+    """The failing build's comes first."""
+    _probed: set[str] = field(default_factory=set)
 
-    def narrow(self, boundary: Boundary, failing: str, passing: str) -> Boundary:
-        """Raises NoHistory."""
-        sources = {version: self._source(version) for version in (failing, passing)}
-        older, newer = str(boundary.before), str(boundary.after)
-        line = self.history.between(sources[older], sources[newer])
-        if not line:
+    @property
+    def probes(self) -> int:
+        return len(self._probed)
+
+    def by_whole_trees(self, boundary: Boundary) -> Boundary | None:
+        """None unless some wheel gives the right verdict at both ends with their files laid over it."""
+        if self.older == self.newer:
             raise NoHistory(
                 "the two builds come from one commit, so they differ in how they were built or in a dependency"
             )
-        if line[-1] != sources[newer] or self.history.common_ancestor(*sources.values()) != line[0]:
-            raise NoHistory("the commits of the two builds do not follow one another")
-        away = line if failing == older else line[::-1]
-        remaining, how = (
-            line,
-            "Their Python files alone do not make the difference, so native code decides; --build COMMAND can go on",
+        for base in self.bases:
+            new_folder = self.prober.oracle.runner.new_folder
+            search = self._search(partial(base.at, history=self.history, new_folder=new_folder))
+            # The end that differs from the wheel comes first: it is the one that can show the way to be useless.
+            far = self.older if base.commit == self.newer else self.newer
+            if search.probe(far) is self._verdict_at(far) and (flip := search.between(self.older, self.newer)):
+                return self._answer(
+                    boundary, flip, Proof.TREE, f"laying its whole tree over {base.wheel.environment.label}"
+                )
+        return None
+
+    def by_grafts(self, boundary: Boundary, cause: Group) -> Boundary | None:
+        """Only the commits that touched the cause can have changed it."""
+        wheel = self.bases[0].wheel
+
+        @cache
+        def tree(commit: str) -> Tree:
+            return Tree(lambda file: self.history.read(commit, file, wheel.installed.names))
+
+        def version(commit: str) -> list[str]:
+            return [tree(commit).text(key) for key in cause]
+
+        self.prober.progress.doing("listing the commits that touched the cause")
+        commits = self.history.touching(self.older, self.newer, {key.file for key in cause})
+        touching = [c for c in commits if all(version(c) != version(parent) for parent in self.history.parents(c))]
+        if not touching:
+            return None
+        search = self._search(
+            lambda commit: wheel.with_units(tree(commit), cause, self.prober, f"the graft of {commit[:12]}")
         )
-        ways: list[tuple[str, Callable[[Environment, str], Judgement]]] = [
-            (version, lambda wheel, commit, base=sources[version]: self._overlaid(wheel, base, commit))  # type: ignore[misc]
-            for version in (older, newer)
-        ]
-        for version, attempt in [*ways, *([(newer, self._built)] if self.build_command else [])]:
-            with self.builds.environment(version) as wheel:
-                found = self._search(away, wheel, attempt)
-            how = "Building the two ends did not give the wheels' verdicts" if attempt == self._built else how
-            if found:
-                remaining = line[min(map(line.index, found)) : max(map(line.index, found)) + 1]
-                how = "The commits between them cannot be judged"
-                if len(remaining) == 2:
-                    return self._proven(
-                        boundary,
-                        remaining,
-                        "building it" if attempt == self._built else f"laying its Python files over {version}",
-                        failing == newer,
-                    )
-                break
-        return self._candidates(boundary, remaining, how, suspect_native=remaining is line)
+        chain = [self.history.parents(touching[0])[0], *touching]
+        is_sound = search.probe(chain[0]) is self._verdict_at(self.older) and search.probe(chain[-1]) is search.new
+        if not is_sound or (flip := search.along(chain)) is None:
+            return self._candidates(boundary, touching, "Their grafts do not give the wheels' verdicts at both ends")
+        # On another branch, the commit before it in this list need not be its parent.
+        parents = self.history.parents(flip.after)
+        old = self._verdict_at(self.older)
+        if flip.is_proven and all(search.probe(p) is old and (self.is_fix or search.confirm(p)) for p in parents):
+            how = f"grafting its version of the cause into {wheel.environment.label}"
+            return self._answer(boundary, replace(flip, before=parents[0]), Proof.GRAFT, how)
+        remaining = chain[chain.index(flip.before) + 1 : chain.index(flip.after) + 1]
+        return self._candidates(boundary, remaining, "These touched the cause, and their grafts cannot be told apart")
 
-    def _source(self, version: str) -> str:
-        if (commit := self.builds.tried[version].git_version) is None:
-            raise NoHistory(f"{self.builds.package} {version} does not say which commit it was built from")
-        return self.history.source_of(commit)
+    def by_building(self, boundary: Boundary, command: str, budget: Budget) -> Boundary:
+        wheel = self.bases[-1 if self.is_fix else 0].wheel.environment
+        search = self._search(lambda commit: Built(commit, command, self.history, wheel, budget))
+        if flip := search.between(self.older, self.newer):
+            return self._answer(boundary, flip, Proof.BUILD, "building it")
+        return self._candidates(boundary, self._all(), "Building the two ends did not give the wheels' verdicts")
 
-    def _search(
-        self, away: list[str], wheel: Environment, attempt: Callable[[Environment, str], Judgement]
-    ) -> tuple[str, str] | None:
-        """The last failing and first passing commit; None unless this way of trying is right at both ends."""
+    def unproven(self, boundary: Boundary) -> Boundary:
+        has_native = any(file.endswith(NATIVE) for file in self.history.changed_files(self.older, self.newer))
+        why = "Their files, laid over a wheel, do not give the verdicts of the two builds"
+        if has_native:
+            why += "; native code differs too, and --build COMMAND can try that"
+        else:
+            why += "; no native code differs, so look at dependencies and at how the wheels were made"
+        return self._candidates(boundary, self._all(), why, suspect_native=has_native)
+
+    def _all(self) -> list[str]:
+        return self.history.touching(self.older, self.newer)
+
+    def _verdict_at(self, end: str) -> Verdict:
+        return Verdict.PASS if (end == self.newer) is self.is_fix else Verdict.FAIL
+
+    def _search(self, make: Callable[[str], Target]) -> GraphSearch:
+        target = cache(make)
 
         def probe(commit: str) -> Verdict:
-            key = Memo.key("commit", self.builds.source, wheel.version, attempt == self._built, commit)
-            if (remembered := self.builds.memo.get(key)) is None:
-                judgement = attempt(wheel, commit)
-                self.builds.memo.put(key, remembered := json.dumps([judgement.verdict, judgement.detail]))
-            verdict, detail = json.loads(remembered)
-            self.probes += 1
-            self.builds.announce(f"commit {commit[:12]}", Verdict(verdict), detail)
-            return Verdict(verdict)
+            self._probed.add(target(commit).key)
+            return self.prober.probe(target(commit)).verdict
 
-        # The end that differs from the wheel comes first: it is the one that can show the way to be useless.
-        ends = [(away[0], Verdict.FAIL), (away[-1], Verdict.PASS)]
-        if any(
-            probe(commit) is not wanted
-            for commit, wanted in sorted(ends, key=lambda end: end[1] is self.builds.tried[wheel.version].verdict)
-        ):
-            return None
-        edge = search(len(away) - 1, lambda index: probe(away[index + 1]), {len(away) - 2: Verdict.PASS}, _PATIENCE)
-        assert edge.nearest_pass is not None
-        return away[edge.last_fail + 1], away[edge.nearest_pass + 1]
-
-    def _overlaid(self, wheel: Environment, base: str, commit: str) -> Judgement:
-        installed = overlay.package_folder(wheel, wheel.package)
-        if installed is None:
-            return Judgement(Verdict.SKIP, f"{wheel.package} has no folder of that name to lay files over")
-        self.builds.progress.doing(f"laying {commit[:12]} over {wheel.label}")
-        names, folder = overlay.top_level_names(wheel.package), self.builds.oracle.runner.new_folder()
-        try:
-            files = self.history.python_changes(base, commit, names)
-            return self.builds.oracle.judge(
-                self.builds.source, overlay.overlaid(wheel, installed.parent, names, files, folder)
-            )
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _built(self, wheel: Environment, commit: str) -> Judgement:
-        """The user's command leaves a wheel in `dist/`, or the package built in place."""
-        self.builds.progress.doing(f"building {commit[:12]}")
-        with self.history.locked():
-            tree = self.history.checkout(commit)
-            shutil.rmtree(tree / "dist", ignore_errors=True)
-            variables = {"REPROBISECT_COMMIT": commit, "REPROBISECT_PYTHON": str(wheel.executable.resolve())}
-            done = call(
-                ["/bin/sh", "-c", str(self.build_command)], self.builds.environments.budget, variables, folder=tree
-            )
-            if done.returncode:
-                return Judgement(Verdict.SKIP, f"the build failed: {one_line(last_line(done), 150)}")
-            for built in tree.glob("dist/*.whl"):
-                with zipfile.ZipFile(built) as archive:
-                    archive.extractall(tree / "dist" / "unpacked")
-            name = overlay.top_level_names(wheel.package)[0]
-            site = next(
-                (place for place in (tree / "dist" / "unpacked", tree / "src", tree) if (place / name).is_dir()), None
-            )
-            if site is None:
-                return Judgement(Verdict.SKIP, f"the build left neither a wheel in dist/ nor a folder {name}")
-            # The commit makes this environment differ from the last, whose overlay lay in the same folder.
-            built_environment = replace(wheel, overlay=site, versions={**wheel.versions, "commit": commit})
-            return self.builds.oracle.judge(self.builds.source, built_environment)
-
-    def _proven(self, boundary: Boundary, pair: list[str], how: str, introduces: bool) -> Boundary:
-        verdicts = "fails, and its parent passes" if introduces else "passes, and its parent fails"
-        closer = f"{'Introduced' if introduces else 'Fixed'} by this commit, proven by {how}: it {verdicts}."
-        return self._with(boundary, pair, closer, commit=pair[1], candidates=(), shown=[pair[1]])
-
-    def _candidates(self, boundary: Boundary, line: list[str], how: str, suspect_native: bool) -> Boundary:
-        ranked = rank(
-            self.history.touched(line[1:]), self.builds.oracle.signature.failure, self.builds.source, suspect_native
+        return GraphSearch(
+            self.history, probe, lambda commit: self.prober.confirm(target(commit)), self._verdict_at(self.newer)
         )
-        closer = f"No commit is proven. {how}. {count(len(ranked), 'candidate')}, the likeliest first:"
-        return self._with(boundary, line, closer, commit=None, candidates=tuple(ranked), shown=ranked[:_MOST_DESCRIBED])
 
-    def _with(
-        self,
-        boundary: Boundary,
-        line: list[str],
-        closer: str,
-        commit: str | None,
-        candidates: tuple[str, ...],
-        shown: list[str],
-    ) -> Boundary:
+    def _answer(self, boundary: Boundary, flip: Flip, proof: Proof, how: str) -> Boundary:
+        if not flip.is_proven:
+            return self._candidates(
+                boundary, self.history.touching(flip.before, flip.after), "The commits between them cannot be judged"
+            )
+        verdicts = "passes, and its parent fails" if self.is_fix else "fails, and its parent passes"
+        said = f"{'Fixed' if self.is_fix else 'Introduced'} by this commit, proven by {how}: it {verdicts}."
+        described = (self.history.describe(flip.after),)
+        boundary = replace(boundary, commit=flip.after, proof=proof, candidates=(), commits=described)
+        return replace(boundary.saying(said), compare_url=self.history.compare_url(flip.before, flip.after))
+
+    def _candidates(self, boundary: Boundary, commits: list[str], why: str, suspect_native: bool = False) -> Boundary:
+        ranked = rank(
+            self.history.touched(commits), self.prober.oracle.signature.failure, self.prober.source, suspect_native
+        )
         return replace(
-            boundary,
-            commit=commit,
-            candidates=candidates,
-            commits=tuple(map(self.history.describe, shown)),
-            compare_url=self.history.web_url and f"{self.history.web_url}/compare/{line[0]}...{line[-1]}",
-            closer=f"{boundary.closer} {closer}".strip(),
+            boundary.saying(f"No commit is proven. {why}. {count(len(ranked), 'candidate')}, the likeliest first:"),
+            candidates=tuple(ranked),
+            commits=tuple(map(self.history.describe, ranked[:_MOST_DESCRIBED])),
+            compare_url=self.history.compare_url(self.older, self.newer),
         )

@@ -6,11 +6,14 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
+from reprobisect.bisect.installed import NATIVE
 from reprobisect.environments.processes import call, last_line
 from reprobisect.model import Budget, Commit, Progress, Stopped
 from reprobisect.model.text import one_line
@@ -26,6 +29,8 @@ UPSTREAMS = {
     "torch-tensorrt": "https://github.com/pytorch/TensorRT",
 }
 _NIGHTLY_SUBJECT = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
+_TAG = re.compile(r"(?:[A-Za-z][\w-]*?[-_/])?v?(\d+(?:[._]\d+)+\S*)")
+_LAYOUTS = ("", "src/", "py/", "python/", "lib/")
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
 _PATIENCE_S = 15
 
@@ -41,6 +46,7 @@ class History:
         self._budget = budget
         self._location = location
         self._cuts: dict[str, str] = {}
+        self._files: dict[str, dict[str, str]] = {}
         self._since: dict[str, set[str]] = {}
         self._is_remote = bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", location))
         self._folder = (
@@ -84,7 +90,7 @@ class History:
                 self._git("clone", "--bare", "--filter=blob:none", "--single-branch", "--", self._location, draft)
                 draft.rename(clone)
             wanted = [f"+refs/heads/{name}:refs/heads/{name}" for name in ("main*", "master*", "nightly*", "release/*")]
-            self._git("-C", clone, "fetch", "--filter=blob:none", "origin", *wanted)
+            self._git("-C", clone, "fetch", "--filter=blob:none", "origin", *wanted, "+refs/tags/v*:refs/tags/v*")
         return clone
 
     @contextlib.contextmanager
@@ -112,14 +118,55 @@ class History:
                 f"{self.name} lacks the commit {git_version[:12]}; fetch its nightly and release branches"
             ) from None
 
-    def common_ancestor(self, first: str, second: str) -> str:
-        if not (bases := self._repo.merge_base(first, second)):
-            raise NoHistory(f"{first[:12]} and {second[:12]} share no history in {self.name}")
-        return bases[0].hexsha
+    def commit_of(self, version: str, git_version: str | None) -> str:
+        """That of a build: the one that its wheel names, else the one with its tag."""
+        try:
+            if git_version:
+                return self.source_of(git_version)
+        except NoHistory:
+            if not self.tagged(version):
+                raise
+        if commit := self.tagged(version):
+            return commit
+        raise NoHistory(f"{version} does not say which commit it was built from, and {self.name} has no tag for it")
+
+    def tagged(self, version: str) -> str | None:
+        return self.resolve(f"refs/tags/{self._tags[Version(version)]}") if Version(version) in self._tags else None
+
+    @cached_property
+    def _tags(self) -> dict[Version, str]:
+        found = {}
+        for tag in sorted(self._repo.git.tag("--list").split(), key=len, reverse=True):
+            with contextlib.suppress(InvalidVersion):
+                if parts := _TAG.fullmatch(tag):
+                    found[Version(parts[1].replace("_", "."))] = tag
+        return found
+
+    def resolve(self, name: str) -> str:
+        try:
+            return str(self._repo.git.rev_parse("--verify", "--end-of-options", f"{name}^{{commit}}"))
+        except git.GitCommandError:
+            raise NoHistory(f"{self.name} has no commit {one_line(name, 60)}") from None
+
+    def parents(self, commit: str) -> list[str]:
+        return [parent.hexsha for parent in self._repo.commit(commit).parents]
+
+    def common_ancestor(self, first: str, second: str) -> str | None:
+        return next((base.hexsha for base in self._repo.merge_base(first, second)), None)
+
+    def distance(self, first: str, second: str) -> int:
+        return int(self._repo.git.rev_list("--count", f"{first}...{second}"))
+
+    def is_later(self, commit: str, other: str) -> bool:
+        if (base := self.common_ancestor(commit, other)) in (commit, other):
+            return base == other
+        return self._repo.commit(commit).committed_date > self._repo.commit(other).committed_date
 
     def branch_cut(self, git_version: str) -> str:
         if git_version not in self._cuts:
-            self._cuts[git_version] = self.common_ancestor(self.source_of(git_version), self.main)
+            if (cut := self.common_ancestor(self.source_of(git_version), self.main)) is None:
+                raise NoHistory(f"{git_version[:12]} shares no history with {self.main} in {self.name}")
+            self._cuts[git_version] = cut
         return self._cuts[git_version]
 
     def day_of(self, commit: str) -> date:
@@ -140,33 +187,68 @@ class History:
         subjects = self._repo.git.log("--format=%s", "--max-count=3000", branches[0], "--") if branches else ""
         return {date.fromisoformat(day): source for day, source in _NIGHTLY_SUBJECT.findall(subjects)}
 
-    def between(self, older: str, newer: str) -> list[str]:
-        """The first parent of the oldest commit that `newer` has and `older` lacks, then each of those in order."""
-        commits: list[str] = self._repo.git.rev_list("--first-parent", "--reverse", newer, f"^{older}").split()
-        parents = self._repo.commit(commits[0]).parents if commits else ()
-        return [parents[0].hexsha, *commits] if parents else []
+    def chain(self, ancestor: str, commit: str) -> list[str]:
+        """From one to the other, each a parent of the next: the first parent wherever that leads to the ancestor."""
+        rows = self._repo.git.rev_list("--ancestry-path", "--parents", commit, f"^{ancestor}").splitlines()
+        parents = {row[0]: row[1:] for row in map(str.split, rows)}
+        chain = [commit]
+        while chain[-1] != ancestor:
+            chain.append(next(parent for parent in parents[chain[-1]] if parent in parents or parent == ancestor))
+        return chain[::-1]
 
-    def python_changes(self, base: str, commit: str, packages: Sequence[str]) -> dict[str, bytes | None]:
-        """What turns the base's Python files into the commit's, by their paths in a wheel."""
-        patterns = [f"{prefix}{package}/*.py" for package in packages for prefix in ("", "src/", "py/")]
-        self._git(
-            "-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", base, commit, "--", *patterns
-        )  # Fetches the blobs in one go.
-        fields = self._repo.git.diff("--no-renames", "--name-status", "-z", base, commit, "--", *patterns).split("\0")
-        tree = self._repo.commit(commit).tree
-        return {
-            re.sub(r"^(?:src|py)/", "", path): None if status == "D" else tree[path].data_stream.read()
-            for status, path in zip(fields[::2], fields[1::2], strict=False)
-            if ".." not in path.split("/")
-        }
+    def touching(self, older: str, newer: str, files: Collection[str] = ()) -> list[str]:
+        """The commits that only `newer` has, parents first. With `files`, those that changed one of them."""
+        paths = [f":(literal){layout}{file}" for file in files for layout in _LAYOUTS]
+        commits: list[str] = self._repo.git.rev_list(
+            "--topo-order", "--reverse", "--full-history", newer, f"^{older}", "--", *paths
+        ).split()
+        return commits
+
+    def changed_files(self, first: str, second: str) -> list[str]:
+        return str(self._repo.git.diff("--no-renames", "--name-only", "-z", first, second)).split("\0")
+
+    def _blobs(self, commit: str, names: Sequence[str]) -> dict[str, str]:
+        """The package's files, by their paths in a wheel. The layout may change from one commit to the next."""
+        if commit not in self._files:
+            blobs: dict[str, str] = {}
+            for name in names:
+                for layout in _LAYOUTS:
+                    entries = self._repo.git.ls_tree("-r", "-z", commit, "--", f"{layout}{name}").split("\0")[:-1]
+                    fields = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries)
+                    own = {path.removeprefix(layout): blob for mode, _, blob, path in fields if mode.startswith("100")}
+                    if any(path.endswith(".py") for path in own):
+                        blobs |= {p: b for p, b in own.items() if not p.endswith(NATIVE) and ".." not in p.split("/")}
+                        break
+            self._files[commit] = blobs
+        return self._files[commit]
+
+    def read(self, commit: str, file: str, names: Sequence[str]) -> bytes | None:
+        if (blob := self._blobs(commit, names).get(file)) is None:
+            return None
+        try:
+            return bytes(self._repo.odb.stream(bytes.fromhex(blob)).read())
+        except (ValueError, git.GitError):
+            raise NoHistory(f"{self.name} lacks the content of {file}, and cannot fetch it") from None
+
+    def changes(self, base: str, commit: str, names: Sequence[str]) -> dict[str, bytes | None]:
+        """What turns the base's Python and data files into the commit's."""
+        ours, theirs = self._blobs(base, names), self._blobs(commit, names)
+        folders = [f"{layout}{name}" for name in names for layout in _LAYOUTS]
+        # In a partial clone, this fetches the contents in one go.
+        self._git("-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", base, commit, "--", *folders)
+        return {file: self.read(commit, file, names) for file in {*ours, *theirs} if ours.get(file) != theirs.get(file)}
 
     def touched(self, commits: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
-        """The subject and files of each of some consecutive commits."""
-        log = self._repo.git.log(
-            "--first-parent", "--no-renames", "--name-only", "--format=%x00%H%n%s", f"-{len(commits)}", commits[-1]
+        """The subject and files of each."""
+        options = ("--no-walk=unsorted", "--no-renames", "--name-only", "--format=%x00%H%n%s")
+        log = "".join(
+            self._repo.git.log(*options, *commits[start : start + 1000]) for start in range(0, len(commits), 1000)
         )
         entries = (entry.split("\n") for entry in log.split("\0")[1:])
         return {lines[0]: (lines[1] if lines[1:] else "", list(filter(None, lines[2:]))) for lines in entries}
+
+    def compare_url(self, older: str, newer: str) -> str | None:
+        return self.web_url and f"{self.web_url}/compare/{older}...{newer}"
 
     def describe(self, commit: str) -> Commit:
         message = str(self._repo.commit(commit).message)

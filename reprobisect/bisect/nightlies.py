@@ -40,7 +40,9 @@ class Nightlies:
         for build in (side[::-1] if later else side)[:3]:
             verdict = self.builds.probe(build).verdict
             if verdict in (Verdict.PASS, Verdict.FAIL):
-                return str(build.version) if verdict is Verdict.PASS else None
+                return (
+                    str(build.version) if verdict is Verdict.PASS and self.builds.confirm(str(build.version)) else None
+                )
         return None
 
     def narrow(self, before: str, after: str, is_fix: bool) -> tuple[str, str, str]:
@@ -55,7 +57,6 @@ class Nightlies:
         if self._is_within_listing(older, newer, start.version):
             return before, after, remark
         unlisted = self._unlisted(older, newer, series, start.day)
-        self.builds.unlisted |= {str(build.version): build for build in unlisted}
         before, after, remark = self._search(before, after, is_fix, unlisted)
         if not Version(before).is_devrelease:
             remark = f"The change is older than the nightlies that the index has (listed from {start.version})."
@@ -121,6 +122,8 @@ class Nightlies:
             self.builds.finish_fetching()
         assert edge.nearest_pass is not None
         versions = [*(str(build.version) for build in away), passing]
+        if not self.builds.confirm(versions[edge.nearest_pass]) and edge.nearest_pass < len(away):
+            return self._search(before, after, is_fix, nightlies)
         remark = "" if edge.comes_back is None else f"It comes and goes: it fails again on {versions[edge.comes_back]}."
         failing, passing = failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass]
         return (failing, passing, remark) if is_fix else (passing, failing, remark)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from reprobisect.bisect.installed import NATIVE
 from reprobisect.model import Failure
 
 _EVERYWHERE = frozenset(
@@ -11,7 +12,6 @@ _EVERYWHERE = frozenset(
     manual_seed clone item main any all float int list
     """.split()
 )
-_NATIVE = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".yaml", ".so")
 
 
 def rank(
@@ -37,7 +37,7 @@ def rank(
         return (
             in_stack
             + 4 * named
-            + 2 * (suspect_native and any(file.endswith(_NATIVE) for file in code))
+            + 2 * (suspect_native and any(file.endswith((*NATIVE, ".yaml")) for file in code))
             + 0.5 * bool(code)
         )
 

@@ -1,5 +1,6 @@
 """The releases between which a failure appeared, and went away."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,29 +8,69 @@ from packaging.version import Version
 
 from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.search import START, Edge, search
-from reprobisect.environments import Build, InstallFailed
+from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
 
 USUAL_OLDEST = Version("2.0")
 _MORE_SERIES = 3
 
 
-def bisect_releases(builds: Builds, oldest: Version | None = None) -> Bisection:
-    """`oldest` is how far back to look. By default that is 2.0 for torch, and the start if that is older."""
+NOT_SEARCHED = Boundary("none", summary="Not searched: that way lies outside --good and --bad.")
+
+
+def not_good(probe: Probe) -> Boundary:
+    what = "fails too" if probe.verdict is Verdict.FAIL else f"does not pass ({probe.detail})"
+    return Boundary("unknown", summary=f"Unknown: --good {probe.version} {what}.")
+
+
+def bisect_releases(
+    builds: Builds, oldest: Version | None = None, good: Build | None = None, worked_in: Sequence[str] = ()
+) -> Bisection:
+    """`oldest` is how far back to look. By default that is 2.0 for torch, and the start if that is older.
+
+    Nothing beyond `good` is tried. `worked_in` is only the reporter's word, and just says where to look first.
+    """
     start = Version(builds.oracle.home.version)
     floor = oldest or (USUAL_OLDEST if builds.package == "torch" else Version("0"))
     try:
         releases = builds.environments.catalog.releases(builds.package)
+        if good:
+            return _up_to(good, builds, releases)
     except (InstallFailed, Stopped) as error:
         unknown = Boundary("unknown", summary=f"Unknown: {error}.")
         return Bisection(builds.in_order, unknown, unknown, builds.package)
-    older = [build for build in reversed(releases) if floor <= build.version < start]
+    hint = _first_older(builds, worked_in, oldest or Version("0"), start)
+    older = [
+        build for build in reversed(releases) if min(floor, hint.version if hint else floor) <= build.version < start
+    ]
     newer = [build for build in releases if build.version > start]
     # Side by side, so that one direction installs while the other runs.
     introduced, fixed = builds.oracle.runner.each(
-        _Direction.boundary, [_Direction(builds, older, True), _Direction(builds, newer, False)]
+        _Direction.boundary, [_Direction(builds, older, True, hint), _Direction(builds, newer, False)]
     )
     return Bisection(builds.in_order, introduced, fixed, builds.package)
+
+
+def _first_older(builds: Builds, versions: Sequence[str], floor: Version, start: Version) -> Build | None:
+    for version in versions:
+        with contextlib.suppress(Unavailable):
+            build = builds.environments.catalog.find(builds.package, version)
+            if floor <= build.version < start and not build.version.is_devrelease:
+                return build
+    return None
+
+
+def _up_to(good: Build, builds: Builds, releases: Sequence[Build]) -> Bisection:
+    start = Version(builds.oracle.home.version)
+    backward = good.version < start
+    low, high = sorted((start, good.version))
+    inside = [build for build in releases if low < build.version < high]
+    if builds.probe(good).verdict is Verdict.PASS and builds.confirm(str(good.version)):
+        boundary = _Direction(builds, [*(inside[::-1] if backward else inside), good], backward, good).boundary()
+    else:
+        boundary = not_good(builds.probe(good))
+    edges = (boundary, NOT_SEARCHED) if backward else (NOT_SEARCHED, boundary)
+    return Bisection(builds.in_order, *edges, builds.package)
 
 
 @dataclass
@@ -38,10 +79,16 @@ class _Direction:
     releases: Sequence[Build]
     """Leading away from the start."""
     backward: bool
+    first: Build | None = None
+    """One that is said to pass."""
 
     def boundary(self) -> Boundary:
         try:
-            return self._search()
+            if self.first:
+                self.builds.probe(self.first)
+            while (found := self._search()).nearest_pass and not self.builds.confirm(found.nearest_pass):
+                pass  # That pass was luck, and the search now knows it.
+            return found
         except (InstallFailed, Stopped) as error:
             return Boundary("unknown", summary=f"Unknown: {error}.")
 
@@ -50,7 +97,10 @@ class _Direction:
         newest_patches = {build.series: build for build in sorted(self.releases, key=lambda build: build.version)}
         own_series = Version(start).release[:2]
         series = [
-            b for b in self.releases if b is newest_patches[b.series] and not (self.backward and b.series == own_series)
+            build
+            for build in self.releases
+            if build == self.first
+            or (build is newest_patches[build.series] and not (self.backward and build.series == own_series))
         ]
         edge = self._edge(series, _MORE_SERIES)
         near = None if edge.last_fail == START else series[edge.last_fail]

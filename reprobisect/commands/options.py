@@ -97,6 +97,10 @@ def history(is_used: bool = True) -> Callable[[Command], Command]:
             help="The package's git history. Default: its upstream.",
         ),
         option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
+        option(
+            "--good", metavar="V", help="A release, nightly, tag or commit that passes. A newer one asks for the fix."
+        ),
+        option("--bad", metavar="V", help="One that fails, which is where to start. Nothing outside the two is tried."),
         option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
     )
 
@@ -143,6 +147,12 @@ def settings_from(options: dict[str, Any]) -> Settings:
 def _check(settings: Settings) -> None:
     if settings.python and settings.torch:
         raise UserError("--python and --torch both say where to start; give one of them")
+    if settings.bad and (
+        settings.python or settings.package_version or (settings.torch and settings.package == "torch")
+    ):
+        raise UserError(
+            "--bad says where to start, and so does --python, --torch or --package NAME==V; give one of them"
+        )
     if settings.bug is not None and settings.told != read_told(settings.bug):
         raise UserError("--bug and --check-* both say what the bug is; give one of them")
     names = ["repro.py", *(path.name for path in set(settings.shared))]

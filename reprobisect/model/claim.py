@@ -127,6 +127,8 @@ class Silent:
 class Claim:
     versions: Mapping[str, str] = field(default_factory=dict, hash=False)
     python: str | None = None
+    worked_in: tuple[str, ...] = ()
+    """The versions in which, the report says, it was fine."""
     errors: tuple[ClaimedError, ...] = ()
     wanted_errors: tuple[ClaimedError, ...] = ()
     """What the reporter would have liked to see."""

@@ -18,6 +18,10 @@ class Environment:
     package: str = "torch"
     overlay: Path | None = None
     """A folder whose packages take the place of the installed ones."""
+    overlay_covers: Path | None = None
+    """The folder that holds those. A sandbox shows the overlay there, so that caches which hold paths still serve."""
+    commit: str | None = None
+    """The commit whose files the overlay holds."""
 
     @property
     def torch(self) -> str | None:
@@ -30,6 +34,8 @@ class Environment:
 
     @property
     def label(self) -> str:
+        if self.commit:
+            return f"{self.package} at {self.commit[:12]}"
         return f"{self.package} {self.version}" if self.version else f"Python {self.python}"
 
     @property

@@ -93,6 +93,20 @@ class Duplicate:
 
 
 @dataclass(frozen=True)
+class Cause:
+    file: str
+    name: str
+
+
+class Proof(StrEnum):
+    """How a commit was seen to flip against its parent."""
+
+    TREE = "tree"
+    GRAFT = "graft"
+    BUILD = "build"
+
+
+@dataclass(frozen=True)
 class Boundary:
     outcome: Literal["flips", "changes", "none", "unknown"]
     before: str | None = None
@@ -105,7 +119,17 @@ class Boundary:
     """The proven commit, or the likeliest candidates."""
     compare_url: str | None = None
     closer: str = ""
-    """What nightlies and commits added, or why they could not."""
+    """What nightlies, grafts and commits added, or why they could not."""
+    cause: tuple[Cause, ...] = ()
+    """With the passing build's version of these, the failing build passes."""
+    reverse_graft: Verdict | None = None
+    """What the passing build does with the failing one's version of them."""
+    diff: str | None = None
+    """Of the cause, from the older build to the newer."""
+    proof: Proof | None = None
+
+    def saying(self, sentence: str) -> "Boundary":
+        return replace(self, closer=f"{self.closer} {sentence}".strip())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from enum import StrEnum
 from typing import Any
 
 _HEADING = re.compile(
-    r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got |(?<=\w)\n +Explanation(?=:)"
+    r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got "
+    r"|(?<=\w)\n +Explanation(?=:)"
 )
 
 

@@ -64,6 +64,8 @@ class Settings:
     repo: str | None = None
     """None for the package's upstream, and "none" for none."""
     build_command: str | None = None
+    good: str | None = None
+    bad: str | None = None
     oldest: str | None = None
     timeout: float | None = None
     memory_gb: float | None = None

@@ -11,6 +11,7 @@ from packaging.version import Version
 from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
+from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.reproduce import NO_CODE, Finding, Reproducer
 from reprobisect.rewrite import Repro, finish
@@ -30,7 +31,7 @@ class Triage:
         try:
             if bug := self._reproduce():
                 builds = self._builds(bug)
-                if "minimize" in stages or "bisect" in stages or "newest" in stages:
+                if {"minimize", "bisect", "newest"} & set(stages) and not self.bench.settings.good:
                     self._try_newest(builds)
                 if "matrix" in stages:
                     self._matrix(bug)
@@ -39,7 +40,7 @@ class Triage:
                 if "minimize" in stages:
                     self._minimize(bug)
                 if "bisect" in stages:
-                    self._bisect_closer(builds)
+                    self._bisect_closer(builds, bug)
         except Stopped as why:
             self._update(stopped=str(why))
         return self.result
@@ -49,17 +50,16 @@ class Triage:
         self.on_change(self.result)
 
     @cached_property
-    def _needs_at_first(self) -> Needs:
-        return self.bench.needs((program.source for program in self.report.programs[:3]), self.report.claim.python)
+    def _start(self) -> Start:
+        return Start(self.report, self.bench)
 
-    @cached_property
+    @property
     def _home(self) -> Environment:
-        return self.bench.start(self.report.claim, self._needs_at_first)
+        return self._start.home
 
     @property
     def _needs(self) -> Needs:
-        """Other builds get the same Python where they can, so that only the package differs."""
-        return replace(self._needs_at_first, python=self._home.python.rpartition(".")[0])
+        return self._start.needs
 
     def _reproduce(self) -> Bug | None:
         bench, report, told = self.bench, self.report, self.bench.settings.told
@@ -67,6 +67,7 @@ class Triage:
         self._update(claimed=report.claim.summary)
         if not report.programs:
             return self._found(NO_CODE)
+        _ = self._start.good  # A wrong version is refused before anything is installed.
         self._update(environment=self._home)
         bench.runner.settle_in(self._home)
         reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told)
@@ -105,8 +106,8 @@ class Triage:
 
     def _builds(self, bug: Bug) -> bisect.Builds:
         bench = self.bench
-        oracle = bug.oracle(bench.runner)
-        return bisect.Builds(bug.repro.render(), oracle, bench.environments, self._needs, bench.progress, bench.memo)
+        prober = bisect.Prober(bug.repro.render(), bug.oracle(bench.runner), bench.progress, bench.memo)
+        return bisect.Builds(prober, bench.environments, self._needs)
 
     def _cells(self, repro: Repro, bug: Bug | None, needs_gpu: bool = False) -> matrix.Matrix:
         bench = self.bench
@@ -142,13 +143,19 @@ class Triage:
         if not self._home.version:
             self.bench.note(f"there is nothing to bisect, since {self._home.package} is not in this environment")
             return
-        oldest = self.bench.settings.oldest
-        self._update(bisect=bisect.bisect_releases(builds, Version(oldest) if oldest else None))
+        settings = self.bench.settings
+        if ends := self._start.ends:
+            self._update(bisect=ends.bisect(builds.prober, settings.build_command, self.bench.budget))
+        else:
+            oldest = Version(settings.oldest) if settings.oldest else None
+            found = bisect.bisect_releases(builds, oldest, self._start.good, self.report.claim.worked_in)
+            # A pass that was luck has been corrected by now.
+            self._update(bisect=found, newest=self.result.newest and builds.tried[self.result.newest.version])
         self.bench.budget.check()
 
     def _passing_build(self) -> Environment | None:
         """The newest release if it passes, else the nearest one that bisection found."""
-        found, newest = self.result.bisect, self.result.newest
+        found, newest = None if self._start.ends else self.result.bisect, self.result.newest
         versions = [newest.version] if newest and newest.verdict is Verdict.PASS else []
         versions += (
             [version for edge in (found.fixed, found.introduced) if (version := edge.nearest_pass)] if found else []
@@ -169,9 +176,11 @@ class Triage:
 
         minimizer.minimize(bug, self.bench.runner, self._passing_build(), self.bench.progress, keep)
 
-    def _bisect_closer(self, builds: bisect.Builds) -> None:
+    def _bisect_closer(self, builds: bisect.Builds, bug: Bug) -> None:
         self.bench.progress.stage("bisect")
         settings = self.bench.settings
-        if self.result.bisect:
-            for closer in bisect.bisect_closer(self.result.bisect, builds, settings.repo, settings.build_command):
-                self._update(bisect=closer)
+        if self.result.bisect and not self._start.ends:
+            words = f"{self.report.title}\n{bug.repro.source}"
+            closer = bisect.Closer(builds, self._start.history, words, settings.build_command, bool(settings.good))
+            for found in closer.narrow(self.result.bisect):
+                self._update(bisect=found)

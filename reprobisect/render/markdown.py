@@ -94,6 +94,9 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield "#### When it changed\n\n" + "\n".join(
             line for entry in words.boundaries(result) for line in _boundary(*entry)
         )
+        for label, boundary in words.boundaries(result):
+            if boundary.diff:
+                yield f"{label} with this change:\n\n{fence(boundary.diff, 'diff')}"
         rows = [
             f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | "
             f"{text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
@@ -104,7 +107,7 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
 
 
 def _boundary(label: str, boundary: Boundary) -> Iterator[str]:
-    yield f"- **{label}:** {text(boundary.summary)} {text(boundary.closer)}".rstrip()
+    yield f"- **{label}:** {text(boundary.summary)} {text(boundary.closer, 1500)}".rstrip()
     for commit in boundary.commits[:5]:
         yield f"  - {text(words.commit_line(commit), 200)}{_link('open', commit.url)}"
     if link := _link("compare", boundary.compare_url):

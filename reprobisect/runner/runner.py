@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -86,7 +87,13 @@ class Runner:
         steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
         request = Memo.key(
-            source, str(environment.executable), dict(environment.versions), environment.overlay, steps, probe
+            source,
+            str(environment.executable),
+            dict(environment.versions),
+            environment.overlay,
+            environment.commit,
+            steps,
+            probe,
         )
         key = Memo.key(request, next(self._repetitions[request]))
         if remembered := self._memo.get(key):
@@ -164,11 +171,11 @@ class Runner:
     def _start(self, environment: Environment, steps: str, uses_inductor: bool) -> Worker:
         scratch = self.new_folder()
         # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
-        if uses_inductor and not environment.overlay and self.sandbox.enabled:
+        if uses_inductor and self.sandbox.enabled and (environment.overlay_covers or not environment.overlay):
             with self._filling:
                 cache = CompilerCache(environment, self._compiler_caches)
                 if cache.is_worth_filling(environment in self._homes):
-                    self._fill(cache, environment)
+                    self._fill(cache, replace(environment, overlay=None, overlay_covers=None))
             cache.copy_to(scratch)
         return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)
 

@@ -66,6 +66,7 @@ class Sandbox:
             *(("--share-net", *_read_only(*(f"/etc/{name}" for name in _NETWORK_SETTINGS))) if self.network else ()),
             *(_gpu_mounts() if self.gpu else ()),
             *_read_only(*_outermost([GUEST, *_folders(environment), *self.shared])),
+            *_overlay_mounts(environment),
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
             *python,
         ]
@@ -98,7 +99,7 @@ class Sandbox:
         if "CUDA_VISIBLE_DEVICES" in variables:
             # The build was chosen for the card that nvidia-smi gives that number, and CUDA's own order may differ.
             variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-        if environment.overlay:
+        if environment.overlay and not (self.enabled and environment.overlay_covers):
             variables["PYTHONPATH"] = str(environment.overlay)
         if environment.home is None:
             variables["PYTHONUSERBASE"] = site.getuserbase()
@@ -110,6 +111,12 @@ class Sandbox:
 def _read_only(*paths: str | Path) -> Iterator[str]:
     for path in paths:
         yield from ("--ro-bind-try", str(path), str(path))
+
+
+def _overlay_mounts(environment: Environment) -> Iterator[str]:
+    if environment.overlay and environment.overlay_covers:
+        for path in (path for path in environment.overlay.iterdir() if not path.is_symlink()):
+            yield from ("--ro-bind", str(path), str(environment.overlay_covers / path.name))
 
 
 def _gpu_mounts() -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reprobisect.intake.reading import cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
-from reprobisect.intake.reading.versions import read_python, read_versions
+from reprobisect.intake.reading.versions import read_python, read_versions, read_worked_in
 from reprobisect.model import Claim, Program, Sign, Silent
 from reprobisect.rewrite import comments
 
@@ -38,6 +38,7 @@ def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
     return replace(
         claim,
         versions=read_versions(commands),
+        worked_in=read_worked_in([line.text for line in rest if not line.is_log]),
         python=read_python(commands),
         variables=launch.read_variables(commands),
         processes=launch.read_processes(commands),

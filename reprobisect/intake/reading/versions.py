@@ -83,6 +83,11 @@ def _torch_behind(torchaudio: str | None) -> str | None:
     return f"1.{minor}" if major == 0 else f"2.{minor}" if (major, minor) < (2, 11) else None
 
 
+def read_worked_in(lines: Sequence[str]) -> tuple[str, ...]:
+    clauses = (clause for line in lines if "." in line for clause in _CLAUSE.split(line) if _WAS_FINE.search(clause))
+    return tuple(dict.fromkeys(version for clause in clauses for version in _BARE.findall(clause)))[:4]
+
+
 def read_python(lines: Sequence[str]) -> str | None:
     lines = [line for line in lines if "3." in line]
     return next((found[1] for pattern in _PYTHON for line in lines if (found := pattern.search(line))), None)

@@ -1,0 +1,143 @@
+"""The units that differ between two builds, and what the runs on both show about each."""
+
+import ast
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
+
+PROBE = "lines"
+Lines = Mapping[str, frozenset[int]]
+_NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "ctx", "kind")
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+@dataclass(frozen=True)
+class Side:
+    tree: Tree
+    ran: Lines
+    """In a run of the program."""
+    always: Lines
+    """In a run of a program that uses the same machinery, and has nothing to do with the bug."""
+
+
+@dataclass(frozen=True)
+class Change:
+    key: Key
+    text: str
+    """The lines that only one side has, with their comments."""
+    statements: int
+    """How many differ."""
+    ran: int
+    """How many of those were run."""
+    specific: int
+    """How many of those only this program runs."""
+    parts: bool
+    """The two runs take different ways through what the two versions share."""
+    is_specific: bool
+    """Only this program enters it."""
+    is_on_both: bool
+    is_code: bool
+    """A function, as against a statement that runs on import."""
+
+
+def read_lines(notes: Iterable[Mapping[str, Any]], site: Path) -> Lines:
+    found = {}
+    for note in notes:
+        with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
+            file = Path(note["file"]).relative_to(site)
+            if ".." not in file.parts:
+                found[str(file)] = frozenset(map(int, note["lines"]))
+    return found
+
+
+def changes(first: Side, second: Side) -> Iterator[Change]:
+    """Those that either run touched."""
+    for file in sorted({*first.ran, *second.ran}):
+        if not file.endswith(".py") or first.tree.read(file) == second.tree.read(file):
+            continue
+        sources = [side.tree.source(file) or Source(file, "") for side in (first, second)]
+        for key in {**sources[0].units, **sources[1].units}:
+            units = [source.units.get(key) for source in sources]
+            texts = [source.text_of(unit.lines) if unit else "" for source, unit in zip(sources, units, strict=True)]
+            if texts[0] != texts[1] and (change := _change(key, (first, second), units, texts)):
+                yield change
+
+
+def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts: list[str]) -> Change | None:
+    unit = next(filter(None, units))
+    is_code = isinstance(unit.node, ast.FunctionDef | ast.AsyncFunctionDef)
+    ran = [side.ran.get(key.file, frozenset()) for side in sides]
+    always = [side.always.get(key.file, frozenset()) for side in sides]
+    bodies = [_body(unit) if unit else range(0) for unit in units]
+    if unit.is_import or all(lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)):
+        return None
+    steps = [list(_steps(unit)) if unit else [] for unit in units]
+    outlines = [[text for text, _ in side] for side in steps]
+    matcher = difflib.SequenceMatcher(None, outlines[0], outlines[1], autojunk=False)
+    differing: list[tuple[int, range]] = []
+    parts = False
+    for tag, start, stop, other_start, other_stop in matcher.get_opcodes():
+        own, other = steps[0][start:stop], steps[1][other_start:other_stop]
+        if tag != "equal":
+            differing += [(0, lines) for _, lines in own] + [(1, lines) for _, lines in other]
+            continue
+        for (_, first), (_, second) in zip(own, other, strict=True):
+            ways = [(not seen[0].isdisjoint(first), not seen[1].isdisjoint(second)) for seen in (ran, always)]
+            parts = parts or (ways[0][0] != ways[0][1] and ways[0] != ways[1])
+    if not differing:
+        return None
+    run = [(side, lines) for side, lines in differing if not ran[side].isdisjoint(lines)]
+    lines = [set(text.split("\n")) for text in texts]
+    return Change(
+        key,
+        "\n".join(sorted(lines[0] ^ lines[1])),
+        len(differing),
+        len(run),
+        sum(always[side].isdisjoint(lines) for side, lines in run),
+        parts,
+        all(lines.isdisjoint(body) for lines, body in zip(always, bodies, strict=True)),
+        all(not lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)),
+        is_code,
+    )
+
+
+def _body(unit: Unit) -> range:
+    """The lines that show that it was used. A function's head runs on import."""
+    if isinstance(unit.node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return range(unit.node.body[0].lineno, unit.lines.stop)
+    return range(1, unit.lines.stop) if unit.is_row else unit.lines
+
+
+def _steps(unit: Unit) -> Iterator[tuple[str, range]]:
+    """Each statement, or head of a block, without what has no effect: layout, comments, docstrings and annotations."""
+    if unit.is_row or isinstance(unit.node, ast.ClassDef):
+        yield _outline(unit.node), _body(unit)
+        return
+    pending = [unit.node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            continue
+        inner = [child for name in _BLOCKS for child in getattr(node, name, ())]
+        first, last = getattr(node, "lineno", 0), getattr(node, "end_lineno", 0)
+        head = range(first, max(first + 1, getattr(inner[0], "lineno", 0))) if inner else range(first, last + 1)
+        yield _outline(node), _body(unit) if node is unit.node else head
+        pending += reversed(inner)
+
+
+def _outline(node: object, is_top: bool = True) -> str:
+    if isinstance(node, list):
+        return ",".join(_outline(item, False) for item in node)
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    if isinstance(node, ast.AnnAssign) and node.value:
+        node = ast.Assign([node.target], node.value, lineno=0)
+    fields = (
+        value for name, value in ast.iter_fields(node) if name not in _NO_EFFECT and not (is_top and name in _BLOCKS)
+    )
+    return f"{type(node).__name__}({','.join(_outline(value, False) for value in fields)})"

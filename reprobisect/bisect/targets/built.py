@@ -1,0 +1,50 @@
+"""A commit that the user's own command builds."""
+
+import contextlib
+import shutil
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from reprobisect.bisect.history import History
+from reprobisect.environments import Unavailable
+from reprobisect.environments.processes import call, last_line
+from reprobisect.model import Budget, Environment
+from reprobisect.model.text import one_line
+
+
+@dataclass(frozen=True)
+class Built:
+    """The command leaves a wheel in `dist/`, or the package built in place."""
+
+    commit: str
+    command: str
+    history: History
+    wheel: Environment
+    budget: Budget
+
+    @property
+    def key(self) -> str:
+        return f"{self.commit} built by {self.command} for {self.wheel.label}"
+
+    @property
+    def label(self) -> str:
+        return f"commit {self.commit[:12]}, built"
+
+    @contextlib.contextmanager
+    def environment(self) -> Iterator[Environment]:
+        with self.history.locked():
+            tree = self.history.checkout(self.commit)
+            shutil.rmtree(tree / "dist", ignore_errors=True)
+            variables = {"REPROBISECT_COMMIT": self.commit, "REPROBISECT_PYTHON": str(self.wheel.executable.resolve())}
+            done = call(["/bin/sh", "-c", self.command], self.budget, variables, folder=tree)
+            if done.returncode:
+                raise Unavailable(f"the build failed: {one_line(last_line(done), 150)}")
+            for built in tree.glob("dist/*.whl"):
+                with zipfile.ZipFile(built) as archive:
+                    archive.extractall(tree / "dist" / "unpacked")
+            name = self.wheel.package.replace("-", "_")
+            places = (tree / "dist" / "unpacked", tree / "src", tree)
+            if (site := next((place for place in places if (place / name).is_dir()), None)) is None:
+                raise Unavailable(f"the build left neither a wheel in dist/ nor a folder {name}")
+            yield replace(self.wheel, overlay=site, overlay_covers=None, commit=self.commit)

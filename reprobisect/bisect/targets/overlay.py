@@ -1,0 +1,74 @@
+"""A wheel with some of its files exchanged, made without touching the cached environment."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from reprobisect.bisect.installed import Installed
+from reprobisect.model import Environment, Memo
+
+Files = Mapping[str, bytes | None]
+"""By their paths in a wheel. None deletes one."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    label: str
+    wheel: Environment
+    installed: Installed
+    """What is copied: the wheel's own package, or another build's."""
+    files: Files
+    new_folder: Callable[[], Path]
+    commit: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return Memo.key(str(self.wheel.executable), str(self.installed.site), sorted(self.files.items()))
+
+    @contextlib.contextmanager
+    def environment(self) -> Iterator[Environment]:
+        folder, site = self.new_folder(), self.installed.site
+        try:
+            self._fill(folder)
+            is_in_place = site in self.wheel.folders and all((site / path.name).exists() for path in folder.iterdir())
+            _link_native_neighbours(site, folder)
+            yield replace(self.wheel, overlay=folder, overlay_covers=site if is_in_place else None, commit=self.commit)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _fill(self, folder: Path) -> None:
+        for name in self.installed.names:
+            source = self.installed.site / name
+            if source.is_dir():
+                shutil.copytree(source, folder / name, symlinks=True, copy_function=_link_or_copy)
+            else:
+                _link_or_copy(str(source), str(folder / name))
+        for name, content in self.files.items():
+            path = folder / name
+            # Unlinked first: the old file is also the cached environment's.
+            for stale in (path, *path.parent.glob(f"__pycache__/{path.stem}.*.pyc")):
+                stale.unlink(missing_ok=True)
+            if content is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        for name in (name for name, content in self.files.items() if content is None and name.endswith("/__init__.py")):
+            if "/" in str(Path(name).parent) and not any((folder / name).parent.rglob("*.py")):
+                shutil.rmtree((folder / name).parent, ignore_errors=True)  # An empty folder would still import.
+
+
+def _link_native_neighbours(site: Path, folder: Path) -> None:
+    """Native libraries find each other by paths relative to themselves."""
+    for neighbour in site.iterdir():
+        if neighbour.name == "nvidia" or neighbour.name.endswith((".libs", "parselt")):
+            (folder / neighbour.name).symlink_to(neighbour)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

@@ -1,0 +1,98 @@
+"""Where a triage starts, and the history behind it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from reprobisect.bisect.commits import Base
+from reprobisect.bisect.ends import Ends, names_a_build, release_near
+from reprobisect.bisect.grafts.cause import Wheel
+from reprobisect.bisect.history import UPSTREAMS, History, NoHistory
+from reprobisect.bisect.installed import Installed, git_version
+from reprobisect.environments import Build, Needs
+from reprobisect.model import Environment, Report, UserError
+from reprobisect.pipeline.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Start:
+    report: Report
+    bench: Workbench
+
+    @cached_property
+    def _needs_at_first(self) -> Needs:
+        return self.bench.needs((program.source for program in self.report.programs[:3]), self.report.claim.python)
+
+    @property
+    def needs(self) -> Needs:
+        """Other builds get the same Python where they can, so that only the package differs."""
+        return replace(self._needs_at_first, python=self.home.python.rpartition(".")[0])
+
+    @cached_property
+    def home(self) -> Environment:
+        bench, ends = self.bench, self.ends
+        if ends is None or names_a_build(bench.settings.bad or "latest"):
+            return self._wheel
+        return bench.enter_context(ends.base.at(ends.bad, ends.history, bench.runner.new_folder).environment())
+
+    @cached_property
+    def good(self) -> Build | None:
+        """The build that `--good` names."""
+        good = self.bench.settings.good
+        return self._build(good) if good and names_a_build(good) else None
+
+    @cached_property
+    def ends(self) -> Ends | None:
+        """None unless `--good` or `--bad` names a commit."""
+        settings = self.bench.settings
+        if all(names_a_build(end or "latest") for end in (settings.good, settings.bad)):
+            return None
+        if settings.good is None:
+            raise UserError("with a commit as --bad, only commits can be searched; give --good too")
+        try:
+            good, bad = self._commit(settings.good), settings.bad and self._commit(settings.bad)
+            history, wheel = self.history(), self._wheel
+            if (installed := Installed.find(wheel)) is None:
+                raise UserError(f"{wheel.package} is not in this environment; check --package")
+            base = Base(Wheel(wheel, installed), history.commit_of(wheel.version, git_version(wheel)))
+            return Ends(history, base, good, bad or base.commit)
+        except NoHistory as why:
+            raise UserError(
+                f"--good or --bad names no version, and {why}; name a release, or a commit of --repo"
+            ) from None
+
+    def history(self) -> History:
+        if isinstance(self._history, NoHistory):
+            raise self._history
+        return self._history
+
+    @cached_property
+    def _history(self) -> History | NoHistory:
+        settings = self.bench.settings
+        location = settings.repo or UPSTREAMS.get(settings.package)
+        if location in (None, "none"):
+            return NoHistory("no repository is set (--repo)")
+        try:
+            return History(str(location), settings.cache, self.bench.budget, self.bench.progress)
+        except NoHistory as why:
+            return why
+
+    @cached_property
+    def _wheel(self) -> Environment:
+        bench, bad = self.bench, self.bench.settings.bad
+        if bad is None:
+            return bench.start(self.report.claim, self._needs_at_first)
+        if names_a_build(bad):
+            return bench.lease(self._build(bad), self._needs_at_first)
+        near = release_near(self._commit(bad), self.history(), bench.environments.catalog, bench.settings.package)
+        return bench.lease(near, self._needs_at_first)
+
+    def _build(self, version: str) -> Build:
+        return self.bench.environments.catalog.find(self.bench.settings.package, version)
+
+    def _commit(self, end: str) -> str:
+        history = self.history()
+        if not names_a_build(end):
+            return history.resolve(end)
+        if tag := history.tagged(str((build := self._build(end)).version)):
+            return tag
+        return history.commit_of(str(build.version), git_version(self.bench.lease(build, self._needs_at_first)))
