@@ -43,6 +43,7 @@ def test_the_version_is_read_past_decoys(words, version):
         ("This should raise, as eager does with `IndexError: out of range`.", "a missing error"),
         ("It gives a wrong sum without raising any error.", "a wrong value"),
         ("It accepts a negative size without raising.", "a missing error"),
+        ("`f` gives an unexpected result for a long list of `x`.", "a wrong value"),
         ("The loss is NaN.", "NaN or infinity"),
         ("The size is unexpectedly large.", "a wrong value"),
         ("Have a look.\n\n### Expected behavior\n\n_No response_", None),

@@ -8,7 +8,7 @@ from typing import Any
 
 _HEADING = re.compile(
     r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got "
-    r"|(?<=\w)\n +Explanation(?=:)"
+    r"|\Abackend='\w+' raised:\n|(?<=\w)\n +Explanation(?=:)"
 )
 
 

@@ -157,7 +157,8 @@ def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
     nodes = [
         node
         for node, seen in record.results.items()
-        if seen.visits == 1 and len(line.data) == 1 and seen.first.shown == line.data[0].text
+        if seen.visits == 1
+        and seen.first.shown in (line.text, *(datum.text for datum in line.data[: len(line.data) == 1]))
     ]
     return nodes[0] if len(nodes) == 1 else None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import libcst as cst
 
-from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Program, Sign, Told, Topic
+from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Place, Program, Sign, Told, Topic
 from reprobisect.model.output import OutputLine, read_output
 from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe
 from reprobisect.rewrite.observe import Seen
@@ -91,7 +91,12 @@ class Record:
 
     @cached_property
     def lines(self) -> list[OutputLine]:
-        return read_output("\n".join(self.outcome.stdout.split("\n")[:_MOST_LINES]))
+        """What it prints or, if that is nothing, what a prompt would have shown for it."""
+        text = self.outcome.stdout
+        if not text and any(shown.place is Place.BLOCK for shown in self.program.shown):
+            bare = (seen for node, seen in self.results.items() if isinstance(self.parsed.parent(node), cst.Expr))
+            text = "\n".join(seen.first.shown for seen in bare)
+        return read_output("\n".join(text.split("\n")[:_MOST_LINES]))
 
     @property
     def prints_data(self) -> bool:

@@ -38,8 +38,6 @@ class Change:
     """How many of those only this program runs."""
     parts: bool
     """The two runs take different ways through what the two versions share."""
-    is_specific: bool
-    """Only this program enters it."""
     is_on_both: bool
     is_code: bool
     """A function, as against a statement that runs on import."""
@@ -60,7 +58,8 @@ def changes(first: Side, second: Side) -> Iterator[Change]:
     for file in sorted({*first.ran, *second.ran}):
         if not file.endswith(".py") or first.tree.read(file) == second.tree.read(file):
             continue
-        sources = [side.tree.source(file) or Source(file, "") for side in (first, second)]
+        # Not through the trees, which would keep thousands of syntax trees for the garbage collector to walk.
+        sources = [Source.of(file, side.tree.read(file) or b"") for side in (first, second)]
         for key in {**sources[0].units, **sources[1].units}:
             units = [source.units.get(key) for source in sources]
             texts = [source.text_of(unit.lines) if unit else "" for source, unit in zip(sources, units, strict=True)]
@@ -100,7 +99,6 @@ def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts:
         len(run),
         sum(always[side].isdisjoint(lines) for side, lines in run),
         parts,
-        all(lines.isdisjoint(body) for lines, body in zip(always, bodies, strict=True)),
         all(not lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)),
         is_code,
     )

@@ -9,6 +9,7 @@ from reprobisect.bisect.grafts.changes import Change
 from reprobisect.model import Failure
 
 _WORD = re.compile(r"[A-Za-z_]\w{2,}")
+_INNERMOST = 5
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
 
 
@@ -18,7 +19,7 @@ def in_order(changes: Sequence[Change], words: str, failure: Failure) -> list[Ch
     texts = {change.key: _words(change.text) for change in changes}
     titles = {change.key: _words(f"{change.key.name} {change.key.file.rpartition('/')[2]}") for change in changes}
     counts = Counter(word for key in texts for word in texts[key] | titles[key])
-    stack = [(frame.file, frame.function) for frame in reversed(failure.frames)]
+    stack = [(frame.file, frame.function) for frame in reversed(failure.frames[-_INNERMOST:])]
 
     def rarity(shared: set[str]) -> float:
         """The few rarest count, so that a long change does not win by its length."""
@@ -31,12 +32,12 @@ def in_order(changes: Sequence[Change], words: str, failure: Failure) -> list[Ch
         place = (change.key.file, change.key.name.rpartition(".")[2])
         in_stack = 1 + 2 / (1 + stack.index(place)) if place in stack and change.ran else 0
         ran = (
-            (2 * bool(change.specific) + change.parts + change.is_on_both + 1) * bool(change.ran)
+            (3 * bool(change.specific) + change.parts + change.is_on_both + 1) * bool(change.ran)
             if change.is_code
             else 1.5
         )
         named = 3 * rarity(texts[change.key] & wanted) + 2 * rarity(titles[change.key] & wanted)
-        return ran + in_stack + named - 0.3 * math.log(change.statements)
+        return ran + in_stack + named - 0.3 * math.log(change.statements + change.text.count("\n") / 2)
 
     return sorted(changes, key=score, reverse=True)
 

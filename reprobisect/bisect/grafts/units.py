@@ -45,6 +45,10 @@ class Source:
     file: str
     text: str
 
+    @classmethod
+    def of(cls, file: str, content: bytes) -> "Source":
+        return cls(file, content.decode(errors="surrogateescape"))
+
     @cached_property
     def lines(self) -> list[str]:
         return [f"{line}\n" for line in self.text.removesuffix("\n").split("\n")]
@@ -123,7 +127,7 @@ class Tree:
     def source(self, file: str) -> Source | None:
         if file not in self._sources:
             content = self.read(file)
-            self._sources[file] = None if content is None else Source(file, content.decode(errors="surrogateescape"))
+            self._sources[file] = None if content is None else Source.of(file, content)
         return self._sources[file]
 
     def unit(self, key: Key) -> Unit | None:

@@ -103,9 +103,15 @@ class _Reference:
         if self.is_random:
             _tell(not_compared="the subject draws random numbers")
             return
+        try:
+            self.same_constants(result, self.result)
+            self.same("output", result, self.result, lambda: self.eager(torch.float64)[0])
+        except AssertionError:
+            if self.repeats():
+                raise
+            _tell(not_compared="eager itself gives another result each time")
+            return
         _tell(compared=True)
-        self.same_constants(result, self.result)
-        self.same("output", result, self.result, lambda: self.eager(torch.float64)[0])
         self.same("mutated input", (args, kwargs), self.inputs, lambda: self.eager(torch.float64)[1])
         if not gradients or not any(tensor.requires_grad for tensor in self.tensors(self.result)):
             return
@@ -116,6 +122,26 @@ class _Reference:
         call = self.copied(self.call)
         got = self.gradients(run(*call), *call)
         self.same("gradient", got, want, lambda: self.eager(torch.float64, gradients=True)[2])
+
+    def repeats(self) -> bool:
+        """In deterministic mode torch fills new memory with NaN, which shows up a result that was never written."""
+        import warnings
+
+        import torch
+
+        switch = getattr(torch, "set_deterministic_debug_mode", lambda mode: None)
+        before = getattr(torch, "get_deterministic_debug_mode", int)()
+        switch("warn")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                again = self.eager(None)[0]
+            self.same("output", again, self.result, lambda: self.result)
+        except Exception as error:
+            return not isinstance(error, AssertionError)
+        finally:
+            switch(before)
+        return True
 
     @classmethod
     def constants(cls, value: _Any) -> _Any:

@@ -13,7 +13,8 @@ _NEGATED = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) +(?=[A-Z])")
-_CODE_OR_LINK = re.compile(r"`[^`\n]{25,}`|https?://\S+")
+_CODE_OR_LINK = re.compile(r"`[^`\n]*`|https?://\S+")
+_LONGEST_WORD = 26
 _MOST_SENTENCES = 400
 
 
@@ -145,7 +146,9 @@ def read_hints(title: str, prose: Sequence[str]) -> tuple[Hint, ...]:
 
 
 def hints_in(sentence: str, is_title: bool = False) -> Iterator[Hint]:
-    unused = whole = _CODE_OR_LINK.sub(lambda code: " " * len(code[0]), sentence)
+    unused = whole = _CODE_OR_LINK.sub(
+        lambda code: " " * len(code[0]) if len(code[0]) > _LONGEST_WORD else code[0], sentence
+    )
     for cue in (*CUES, *TOPICS):
         if (cue.only_in_title and not is_title) or (cue.unless and re.search(cue.unless, whole, re.IGNORECASE)):
             continue

@@ -29,8 +29,8 @@ def look(record: Record) -> Evidence:
     if failure and control.calls.differs and failure.kind is Kind.MISMATCH and _is_this_bug(record, failure):
         repairs = (*control.repairs, f"compared each call under {record.mode} with the same call in eager")
         yield Sighting(Basis.CONTROL, control.repro, "differs from eager", repairs, control.outcome)
-    elif control.outcome.clean and control.calls.compared:
-        yield from _as_in_eager(record, changed) if not control.calls.not_compared else ()
+    elif control.outcome.clean and control.calls.compared and not control.calls.not_compared:
+        yield from _as_in_eager(record, changed)
         yield from _agrees(record, control)
 
 
