@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from reprobisect.rewrite.parsed import Edit, Parsed, called, last_name, small
+from reprobisect.rewrite.parsed import Edit, Parsed, last_name, small
 
 _IMPORTS = (cst.Import, cst.ImportFrom)
 _REPORTING = re.compile(r"print\w*|format_exc|error|exception|warn\w*|info|write")
@@ -25,7 +25,7 @@ def attempts(program: Parsed) -> list[cst.Try]:
 def reports(program: Parsed, attempt: cst.Try) -> bool:
     """It shows or keeps the error, where one that handles it on purpose would just go on."""
     for handler in attempt.handlers:
-        calls = [last_name(call.func) for line in handler.body.body if (call := called(line))]
+        calls = [last_name(call.func) for call in program.find(cst.Call, handler.body)]
         name = program.text(handler.name.name) if handler.name else None
         if any(map(_REPORTING.fullmatch, calls)) or sum(n.value == name for n in program.find(cst.Name, handler)) > 1:
             return True

@@ -13,7 +13,10 @@ import libcst as cst
 from reprobisect.model import Mark, Place, Shown
 from reprobisect.model.output import Datum, OutputLine, data_in, read_output
 from reprobisect.rewrite.parsed import string
+from reprobisect.symptoms import quotes
 from reprobisect.symptoms.record import Record
+
+WARNING = re.compile(r"\b\w*Warning: +(.+)")
 
 
 class Fate(Enum):
@@ -54,6 +57,16 @@ def echo_of(record: Record) -> Echo:
         return Echo(())
     pieces = [*_in_comments(record), *_in_blocks(record)] or [*_in_sentences(record)]
     return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces))
+
+
+def quoted_warning(record: Record) -> tuple[str, str | None]:
+    """Its message and, if it has come again, a pattern for it. Of several, the one most spoken of counts."""
+    words = record.claim.text.lower()
+    messages = (warning.message for warning in record.claim.warnings)
+    quoted = max(messages, key=lambda text: sum(map(words.count, re.findall(r"\w{6,}", text.lower())[:8])), default="")
+    seen = WARNING.findall(record.outcome.stderr + record.outcome.stdout) if quoted else []
+    same = next((message for message in seen if quotes.same_words(quoted, message)), None)
+    return quoted, same and "Warning: +" + re.sub(r"\d+", r"\\d+", re.escape(same[:60].strip()).replace("\\ ", " "))
 
 
 def _of(record: Record, place: Place) -> list[Shown]:

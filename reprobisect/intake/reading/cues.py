@@ -33,7 +33,8 @@ _GPU = r"(?:cuda|gpu|mps|xpu|rocm)"
 _AN_ERROR = r"(?:an? |any |the same |the )?(?:\w+ ){0,2}`?(?:errors?|exceptions?|\w+Error)"
 _WISH = r"(?:should|must|ought to|supposed to|expect(?:ed|s|ing)?(?: \S+){0,3}? to|would expect(?: \S+){1,3}?)"
 _REFUSE = (
-    rf"(?:raise|throw|error|fail|reject|refuse|complain|be (?:rejected|refused|disallowed)|(?:give|get) {_AN_ERROR})"
+    rf"(?:raise|throw|error|fail|reject|refuse|complain|be (?:rejected|refused|disallowed)"
+    rf"|(?:give|get|be|see|produce|result in|trigger) {_AN_ERROR})"
 )
 _EITHER_WAY = r"\beither\b|\bor (?:else |at least |just )?(?:return|give|produce|support|handle|work|compute|be)\b"
 
@@ -53,6 +54,7 @@ CUES = (
         rf"(?:not|n't|fails? to|without|instead of|rather than) (?:rais|throw)\w*(?: {_AN_ERROR})?"
         r"|(?:not|n't|fails? to) (?:error|validate|reject|check)\b|silently (?:accept|succeed|pass|allow)\w*"
         rf"|(?:no|without) {_AN_ERROR}(?: is (?:raised|thrown))?"
+        r"|without (?:a )?complain\w+|nothing complains|(?:goes|gets|slips) through|lets? (?:\S+ ){1,5}through"
         r"|(?:accepts?|allows?) (?:an? )?(?:invalid|negative|out.of|illegal|mismatch)\w*",
         IN_PASSING,
     ),

@@ -64,7 +64,7 @@ def _continuation(lines: Sequence[Line]) -> Iterator[str]:
 
 
 def _wishes(words: str) -> bool:
-    return any(hint.means is Sign.ACCEPTS and hint.weight >= PLAIN for hint in hints_in(f"{words} an error"))
+    return any(hint.means is Sign.ACCEPTS and hint.weight >= PLAIN for hint in hints_in(f"{words}ValueError"))
 
 
 def read_names(sentences: Sequence[str]) -> Iterator[Quoted]:

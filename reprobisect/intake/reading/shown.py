@@ -25,6 +25,7 @@ _RESULT = re.compile(
 _ELSEWHERE = re.compile(
     r"\b(?:if|when|would|used to|previous\w*|before|older|earlier|correct\w*|eager|work\w*|fine)\b", re.IGNORECASE
 )
+_NOT_SEEN = re.compile(rf"{_ELSEWHERE.pattern}|should|expect|instead|ought|must|want|Error", re.IGNORECASE)
 _CLAUSE = re.compile(r";|\b(?:but|while|whereas|however|and)\b")
 _PROMPTED = re.compile(r"^Out ?\[\d*\]: ?")
 _STARTS_LIKE_OUTPUT = re.compile(
@@ -77,6 +78,8 @@ def in_sentences(sentences: Sequence[str], source: str) -> Iterator[Shown]:
         for span in re.findall(r"`([^`]{8,300})`", sentence):
             if re.search(r"\w = \w|^%\w", span) and span not in source:  # A line of a printed graph.
                 yield Shown(span, Place.SENTENCE, words=sentence[:300])
+            elif re.match(r"\w[\w ]*: ", span) and data_in(span) and not _NOT_SEEN.search(sentence.partition(span)[0]):
+                yield Shown(span, Place.BLOCK, words=sentence[:300])  # A whole line, with its label.
 
 
 def _without_expectations(words: str) -> str:

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from reprobisect.model import Basis, Sign
+from reprobisect.model import VALUE_SIGNS, Basis, Sign
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import OutputCheck
 from reprobisect.symptoms.asserting import asserting
-from reprobisect.symptoms.echo import echo_of
+from reprobisect.symptoms.echo import echo_of, quoted_warning
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
 
@@ -23,15 +23,19 @@ def look(record: Record) -> Evidence:
         now = f"prints `{one_line(gone.ours, 100)}` in place of" if gone.ours else "no longer prints"
         yield Absence(Basis.SHOWN_OUTPUT, f"{now} the report's `{one_line(gone.shown, 100)}`")
     elif echo.recurs:
-        first = echo.pieces[0]
-        if first.node and (len(echo.pieces) == 1 or first.is_marked_wrong):
+        first, warning = echo.pieces[0], None
+        # Where no word points to a value, a warning in the output may just as well be what is wrong.
+        may_be_a_warning = record.claim.warnings and not any(map(record.claim.is_sure_of, VALUE_SIGNS))
+        if may_be_a_warning and (warning := quoted_warning(record)[1]) is None:
+            return
+        if first.node and not warning and (len(echo.pieces) == 1 or first.is_marked_wrong):
             wrong = record.results[first.node].first.shown
             repro = asserting(record, first.node, lambda got: f"assert str({got}) != {wrong!r}, {got}")
         else:
             printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome.stdout][-_MOST_PATTERNS:]
             if len(printed) < min(len(echo.pieces), _MOST_PATTERNS):
                 return
-            repro = replace(record.repro, output=OutputCheck(tuple(_patterns(record, printed))))
+            repro = replace(record.repro, output=OutputCheck((*_patterns(record, printed), *filter(None, [warning]))))
         yield Sighting.added(record, Basis.SHOWN_OUTPUT, repro, _CHECK)
 
 

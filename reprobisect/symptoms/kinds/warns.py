@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from reprobisect.model import Basis, Sign
 from reprobisect.rewrite import OutputCheck
-from reprobisect.symptoms import quotes
+from reprobisect.symptoms.echo import WARNING, quoted_warning
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
 
-_WARNING = re.compile(r"\b\w*Warning: +(.+)")
 _CHECK = "the warning is gone"
 
 
@@ -20,18 +19,11 @@ def _silent_about(record: Record, pattern: str, basis: Basis) -> Sighting:
 def _quoted(record: Record) -> Evidence:
     if not record.claim.warnings or not record.outcome.clean:
         return
-    seen = _WARNING.findall(record.outcome.stderr + record.outcome.stdout)
-    # Logs are full of warnings, so the one that the words around it mention most goes first.
-    words = record.claim.text.lower()
-    ranked = sorted(
-        record.claim.warnings, key=lambda w: -sum(map(words.count, re.findall(r"\w{6,}", w.message.lower())[:8]))
-    )
-    for message in seen:
-        if quotes.same_words(ranked[0].message, message):
-            opening = re.sub(r"\d+", r"\\d+", re.escape(message[:60].strip()).replace("\\ ", " "))
-            yield _silent_about(record, f"Warning: +{opening}", Basis.QUOTED_ERROR)
-            return
-    yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without the warning {ranked[0].message[:120]!r}")
+    message, pattern = quoted_warning(record)
+    if pattern:
+        yield _silent_about(record, pattern, Basis.QUOTED_ERROR)
+    else:
+        yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without the warning {message[:120]!r}")
 
 
 def complained_of(record: Record) -> Evidence:
@@ -49,7 +41,7 @@ def merely_shown(record: Record) -> Evidence:
 
 def told(record: Record) -> Evidence:
     named = record.told and record.told.pattern
-    lines = [line for line in record.outcome.stderr.splitlines() if _WARNING.search(line)]
+    lines = [line for line in record.outcome.stderr.splitlines() if WARNING.search(line)]
     pattern = named or r"Warning: "
     if any(re.search(pattern, line) for line in lines):
         yield _silent_about(record, pattern, Basis.USER)
