@@ -14,6 +14,7 @@ from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.nightlies import Nightlies
 from reprobisect.environments import InstallFailed, Unavailable
+from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Bisection, Boundary, Cause, Environment, Verdict
 from reprobisect.model.text import count
 
@@ -83,12 +84,19 @@ class Closer:
     def _inside(self, boundary: Boundary, is_fix: bool, culprit: str | None, *ends: Environment) -> Iterator[Boundary]:
         """The cause and the commit. `ends` are the failing build and the passing one."""
         package = culprit or self.builds.package
-        wheels = [Wheel(end, installed) for end in ends if (installed := Installed.find(end, package))]
+        # Where it is unknown which package is at fault, the grafts can tell.
+        suspects = [package, *(() if culprit else sorted({"torch", *COMPANIONS} - {package}))]
+        wheels = [Wheel(end, installed) for end in ends if (installed := Installed.of_all(end, suspects))]
         if len(wheels) < 2:
             raise Unavailable(f"the files of {package} were not found in its environment")
         found = Grafter(self.builds.prober, wheels[0], wheels[1], self.words).find()
         yield (boundary := _with_cause(boundary, found, wheels[0], wheels[1], is_fix))
-        if package != self.builds.package:
+        own = Installed.find(ends[0])
+        if (
+            package != self.builds.package
+            or not own
+            or any(key.file.split("/")[0] not in own.names for key in found.units)
+        ):
             return
         try:
             history = self.history()

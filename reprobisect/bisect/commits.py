@@ -79,7 +79,8 @@ class Commits:
 
         self.prober.progress.doing("listing the commits that touched the cause")
         commits = self.history.touching(self.older, self.newer, {key.file for key in cause})
-        touching = [c for c in commits if all(version(c) != version(parent) for parent in self.history.parents(c))]
+        with_parents = ((commit, parents) for commit in commits if (parents := self.history.parents(commit)))
+        touching = [commit for commit, parents in with_parents if version(commit) not in map(version, parents)]
         if not touching:
             return None
         search = self._search(

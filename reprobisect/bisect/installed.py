@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,13 @@ class Installed:
         places = (place for folder in environment.folders for place in (folder / name, folder))
         found = next((place for place in places if place.name == name and (place / "__init__.py").is_file()), None)
         return cls(found.parent, (name,)) if found else None
+
+    @classmethod
+    def of_all(cls, environment: Environment, packages: Sequence[str]) -> "Installed | None":
+        """The first, with those of the others that lie beside it."""
+        first, *others = (cls.find(environment, package) for package in packages)
+        beside = [other for other in others if first and other and other.site == first.site]
+        return first and cls(first.site, (*first.names, *(name for other in beside for name in other.names)))
 
     def read(self, path: str) -> bytes | None:
         file = self.site / path

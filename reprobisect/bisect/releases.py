@@ -113,7 +113,7 @@ class _Direction:
         ]
         # A whole series that cannot run the program is not worth a second look.
         skipped = {build.series for build in series[edge.last_fail + 1 : edge.beyond]}
-        inside = [build for build in inside if build.series not in skipped]
+        inside = [build for build in inside if build.series not in skipped or build == inside[-1]]
         patch = self._edge(inside, 0)
         assert patch.beyond is not None
         last_fail = (

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 PROBE = "lines"
 Lines = Mapping[str, frozenset[int]]
 _NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "ctx", "kind")
+_ONLY_FOR_READERS = re.compile(r"__all__|__doc__|TYPE_CHECKING|add_docstr")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -61,6 +63,8 @@ def changes(first: Side, second: Side) -> Iterator[Change]:
         # Not through the trees, which would keep thousands of syntax trees for the garbage collector to walk.
         sources = [Source.of(file, side.tree.read(file) or b"") for side in (first, second)]
         for key in {**sources[0].units, **sources[1].units}:
+            if _ONLY_FOR_READERS.search(key.name):
+                continue
             units = [source.units.get(key) for source in sources]
             texts = [source.text_of(unit.lines) if unit else "" for source, unit in zip(sources, units, strict=True)]
             if texts[0] != texts[1] and (change := _change(key, (first, second), units, texts)):
