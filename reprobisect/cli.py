@@ -21,6 +21,8 @@ REPORT is a .py, Markdown, text or .ipynb file, a GitHub event file, - for stdin
 """
 _TRIAGE_HELP = f"""{_REPORT_HELP}
 Exit status: 0 reproduced; 1 any other status; 2 bad usage, bad input or a fault of the tool."""
+_VERIFY_HELP = f"""{_REPORT_HELP}
+Exit status: 0 reproduced, and mended by the patch; 1 any other answer; 2 bad usage, or an unusable patch."""
 
 
 class _InOrder(click.Group):
@@ -74,6 +76,21 @@ def minimize(**given: Any) -> int:
 def bisect(**given: Any) -> int:
     """Reproduce, then find where it broke or was fixed."""
     return _triage(stages=("bisect",), **given)
+
+
+@cli.command(epilog=_VERIFY_HELP)
+@click.argument("report")
+@click.option("--patch", "file", metavar="FILE|-", help="A unified diff, as `git diff` prints it.")
+@click.option("--pr", metavar="N", help="A pull request: its number, owner/repo#N or its address.")
+@options.triaging(bisects=False, builds=True)
+def verify(report: str, file: str | None, pr: str | None, out: Path | None, wants_json: bool, **given: Any) -> int:
+    """Reproduce, then see whether a patch mends it.
+
+    The patch's Python and data files are laid over a copy of the wheel. Only native changes need --build.
+    """
+    from reprobisect.commands import triaging
+
+    return triaging.verify(report, file, pr, settings_from({"stages": (), **given}), out, wants_json)
 
 
 @cli.command(epilog=_REPORT_HELP)

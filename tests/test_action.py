@@ -128,6 +128,26 @@ def test_an_event_goes_in_one_comment_comes_out_and_a_second_run_edits_it(github
     assert not list(tmp_path.rglob("pwned"))
 
 
+@pytest.mark.parametrize(
+    ("author", "number", "said"),
+    [
+        ("MEMBER", 8, "**The patch mends it.**"),
+        ("MEMBER", 9, "**The patch could not be judged.** GitHub has no pull request"),
+        ("NONE", 8, None),
+    ],
+)
+def test_a_maintainer_asks_for_a_pull_request_to_be_verified(github, index, tmp_path, author, number, said):
+    index.add("gadget", "1.0.0", {"gadget/__init__.py": "TWO = 3\n"})
+    github.add_issue(7, "```python\nimport gadget\nassert gadget.TWO == 2\n```")
+    github.diffs[8] = "--- a/gadget/__init__.py\n+++ b/gadget/__init__.py\n@@ -1 +1 @@\n-TWO = 3\n+TWO = 2\n"
+    event = github.event(7) | {"comment": {"body": f"/reprobisect verify {number}", "author_association": author}}
+    runner = FakeRunner(tmp_path, "issue_comment", event, {"package": "gadget", "stages": ""})
+    runner.run(workflow("triage.yml")["jobs"])
+    [comment] = github.comments[7]
+    assert "**Reproduced.**" in comment["body"]
+    assert said in comment["body"] if said else "The patch" not in comment["body"]
+
+
 def test_the_outputs_and_silence_on_an_issue_with_no_code(github, tmp_path):
     github.add_issue(7, None)
     jobs = workflow("triage.yml")["jobs"]

@@ -10,7 +10,7 @@ from reprobisect.minimizer import minimize
 from reprobisect.model import Basis, Kind, Progress, Sign, Status, Verdict
 from reprobisect.reproduce import Reproducer
 from reprobisect.rewrite import InMode, Parsed, Repro, devices
-from reprobisect.symptoms import SYMPTOMS, Bug
+from reprobisect.symptoms import SYMPTOMS, Bug, rounding
 from tests.conftest import triage
 
 pytestmark = pytest.mark.torch
@@ -119,6 +119,12 @@ def test_what_is_not_a_bug_here(reproduce, bench, code, words, status, said):
     finding = reproduce(code, words)
     assert finding.status is status
     assert said in finding.reason
+
+
+def test_a_rounding_probe_that_could_not_run_is_not_taken_for_more_than_rounding(reproduce, monkeypatch):
+    monkeypatch.setattr(rounding, "PROBE", "one_that_cannot_start")
+    finding = reproduce(SUMS + "print(torch.equal(a, b))", "Wrong: I expected `True`.")
+    assert finding.status is Status.NOT_REPRODUCED
 
 
 def test_an_error_that_only_the_compiled_call_raises_is_the_bug_not_the_wish(reproduce):

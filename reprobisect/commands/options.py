@@ -85,7 +85,7 @@ pacing = together(
 )
 
 
-def history(is_used: bool = True) -> Callable[[Command], Command]:
+def history(is_used: bool = True, builds: bool = False) -> Callable[[Command], Command]:
     """A command that has no use for these still takes them, so that one list of options serves all."""
     option = functools.partial(click.option, hidden=not is_used)
     return together(
@@ -95,8 +95,15 @@ def history(is_used: bool = True) -> Callable[[Command], Command]:
             envvar="REPROBISECT_REPO",
             show_envvar=True,
             help="The package's git history. Default: its upstream.",
+            hidden=not (is_used or builds),
         ),
-        option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides."),
+        option(
+            "--build",
+            "build_command",
+            metavar="COMMAND",
+            help="Builds a commit, where native code decides.",
+            hidden=not (is_used or builds),
+        ),
         option(
             "--good", metavar="V", help="A release, nightly, tag or commit that passes. A newer one asks for the fix."
         ),
@@ -105,14 +112,14 @@ def history(is_used: bool = True) -> Callable[[Command], Command]:
     )
 
 
-def triaging(bisects: bool = True) -> Callable[[Command], Command]:
+def triaging(bisects: bool = True, builds: bool = False) -> Callable[[Command], Command]:
     return together(
         click.option(
             "--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."
         ),
         python,
         building,
-        history(is_used=bisects),
+        history(bisects, builds),
         block,
         click.option("--bug", metavar="WHAT", help=f"What the bug is: {BUGS}."),
         click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),

@@ -1,11 +1,13 @@
-"""`run`, `matrix`, `minimize`, `bisect` and `extract`."""
+"""`run`, `matrix`, `minimize`, `bisect`, `verify` and `extract`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.commands.session import watched, write_out
 from reprobisect.environments import find_interpreter
-from reprobisect.model import Status
-from reprobisect.pipeline.keeping import kept_triage
+from reprobisect.model import Result, Status, UserError, Verdict
+from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.patches import from_file, from_option
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
 from reprobisect.render import as_json, reading, terminal
@@ -15,19 +17,44 @@ from reprobisect.repro_store import Store
 
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
+    result = _triaged(load(source, settings, TerminalProgress()), source, out)
+    _show(result, settings, out, wants_json)
+    return 0 if result.status is Status.REPRODUCED else 1
+
+
+def verify(
+    source: str, file: str | None, pull_request: str | None, settings: Settings, out: Path | None, wants_json: bool
+) -> int:
+    if (file is None) == (pull_request is None):
+        raise UserError("verify needs one patch; give either --patch FILE or --pr N")
+    if source == file == "-":
+        raise UserError("the report and the patch cannot both come from standard input; save one to a file")
     request = load(source, settings, TerminalProgress())
+    patch = from_file(file, settings) if file is not None else from_option(pull_request or "", request.issue, settings)
+    result = _triaged(replace(request, patch=patch), source, out)
+    if result.patch and result.patch.applied_to is None:
+        raise UserError(result.patch.detail)
+    _show(result, settings, out, wants_json)
+    return 0 if result.patch and result.patch.verdict is Verdict.PASS else 1
+
+
+def _triaged(request: Request, source: str, out: Path | None) -> Result:
+    settings = request.settings
     if settings.python:
         find_interpreter(settings.python)  # Bad usage must leave nothing in the store.
     folder = OutFolder(out, Path(source)) if out else None
     with Store(settings.home) as store, watched(settings) as (budget, progress):
-        result = kept_triage(request, store, budget, progress, folder)
+        return kept_triage(request, store, budget, progress, folder)
+
+
+def _show(result: Result, settings: Settings, out: Path | None, wants_json: bool) -> None:
     if wants_json:
         write_out(as_json.dumps(result))
-    else:
-        terminal.console(stderr=True).print()
-        resume = [("To go on", "run the same command again")] if result.stopped else []
+        return
+    terminal.console(stderr=True).print()
+    resume = [("To go on", "run the same command again")] if result.stopped else []
+    with Store(settings.home) as store:
         terminal.show(result, out or store.folder(result.id), terminal.console(), resume)
-    return 0 if result.status is Status.REPRODUCED else 1
 
 
 def extract(source: str, block: int | None = None, wants_json: bool = False) -> int:

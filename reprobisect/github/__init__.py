@@ -8,6 +8,7 @@ from reprobisect.github.issues import (
     event_thread,
     issue_in_event,
     issue_thread,
+    pull_request_to_verify,
     read_issue,
     search_issues,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "issue_in_event",
     "issue_thread",
     "post_comment",
+    "pull_request_to_verify",
     "read_issue",
     "search_issues",
 ]

@@ -31,6 +31,9 @@ class Client:
     def get(self, path: str, what: str) -> Any:
         return _json(self.request("GET", path, what), what)
 
+    def diff(self, path: str, what: str) -> bytes:
+        return self.request("GET", path, what, accept="application/vnd.github.diff").content
+
     def pages(self, path: str, what: str, query: Mapping[str, str] | None = None) -> Iterator[dict[str, Any]]:
         url: str | None = str(self._root.join(path).copy_merge_params({"per_page": "100", **(query or {})}))
         for _ in range(_MOST_PAGES):
@@ -43,15 +46,17 @@ class Client:
             )
             url = response.links.get("next", {}).get("url")
 
-    def request(self, method: str, path: str, what: str, body: object = None) -> httpx.Response:
+    def request(
+        self, method: str, path: str, what: str, body: object = None, accept: str | None = None
+    ) -> httpx.Response:
         """A POST that may have arrived is not sent again; the caller must look first."""
-        url = self._root.join(path)
+        url, headers = self._root.join(path), self._headers | ({"Accept": accept} if accept else {})
         for attempt in range(1, _ATTEMPTS + 1):
             # Redirects and links are the server's words, and the token goes with every request.
             if (url.scheme, url.host, url.port) != (self._root.scheme, self._root.host, self._root.port):
                 raise UserError(f"GitHub pointed to another host, {url.host}, for {what}; it was not followed")
             try:
-                response = httpx.request(method, url, headers=self._headers, json=body, timeout=20)
+                response = httpx.request(method, url, headers=headers, json=body, timeout=20)
             except httpx.HTTPError as error:
                 problem, status, wait = (
                     f"cannot be reached ({type(error).__name__}); check the network and GITHUB_API_URL",
@@ -106,6 +111,7 @@ def _refusal(response: httpx.Response, what: str) -> str:
         401: "GitHub rejects the token; renew GITHUB_TOKEN, or unset it",
         403: f"GitHub forbids access to {what}; give GITHUB_TOKEN the permission (issues: write, to comment)",
         404: f"GitHub has no {what}; check the name, or set GITHUB_TOKEN if it is private",
+        406: f"{what} is too large for GitHub to give as a diff; save it with `git diff`, and give the file",
         410: f"{what} was deleted; give a saved copy of it as a file",
     }.get(
         response.status_code,

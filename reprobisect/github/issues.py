@@ -16,6 +16,7 @@ MARKER = "<!-- reprobisect -->"
 REPOSITORY = r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?(?![\w.-]))[\w.-]{1,100}"
 _COMMAND = re.compile(r"\s*/reprobisect\b([^\r\n]{0,1000})")
 _OPTION = re.compile(r"""--(block|bug)[ =]+((?:'[^']*'|"[^"]*"|[^\s'"])+)""")
+_VERIFY = re.compile(r"\s+verify\s+#?(\d{1,9})\b", re.ASCII)
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _SHORT = re.compile(rf"({REPOSITORY})#(\d{{1,9}})", re.ASCII)
 _PATH = re.compile(rf"/({REPOSITORY})/(?:issues|pull)/(\d{{1,9}})/?", re.ASCII)
@@ -97,6 +98,16 @@ def event_thread(client: Client, event: Mapping[str, Any], progress: Progress) -
     return _thread(issue, fields, comments)
 
 
+def pull_request_to_verify(event: Mapping[str, Any]) -> int | None:
+    """The N of `/reprobisect verify N`, if a maintainer's comment says that and is what started this run."""
+    comment = event.get("comment")
+    if not isinstance(comment, dict) or comment.get("author_association") not in _MAINTAINERS:
+        return None
+    command = _COMMAND.match(str(comment.get("body") or ""))
+    found = command and _VERIFY.match(command[1])
+    return int(found[1]) if found else None
+
+
 def search_issues(client: Client, repository: str, labels: Sequence[str], words: str | None) -> Iterator[Issue]:
     """The open issues, newest first."""
     if words:
@@ -120,7 +131,7 @@ def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[
     for comment in comments:
         body = str(comment.get("body") or "")
         if command := _COMMAND.match(body):
-            body = _OPTION.sub("", command[1]) + body[command.end() :]
+            body = _VERIFY.sub("", _OPTION.sub("", command[1])) + body[command.end() :]
             if comment.get("author_association") in _MAINTAINERS:
                 options = {name: _unquoted(value) for name, value in _OPTION.findall(command[1])}
         # Our own comment holds a program too, and must not be taken for the reporter's.

@@ -27,10 +27,12 @@ from reprobisect.model.result import (
     Duplicate,
     Layer,
     Minimized,
+    PatchCheck,
     Probe,
     Proof,
     Result,
     Status,
+    UpstreamTest,
 )
 from reprobisect.model.run import Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
@@ -61,6 +63,7 @@ __all__ = [
     "Missing",
     "Mode",
     "Outcome",
+    "PatchCheck",
     "Place",
     "Probe",
     "Program",
@@ -75,6 +78,7 @@ __all__ = [
     "Stopped",
     "Told",
     "Topic",
+    "UpstreamTest",
     "UserError",
     "Verdict",
 ]

@@ -142,6 +142,32 @@ class Bisection:
 
 
 @dataclass(frozen=True)
+class PatchCheck:
+    name: str
+    verdict: Verdict
+    """With the patch. `skip` if that could not be judged."""
+    applied_to: str | None = None
+    """The build's version; None if the patch could not be laid over any."""
+    before: Verdict | None = None
+    """Of the same build without the patch."""
+    detail: str = ""
+    files: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """Tests, documentation and other files that no wheel holds."""
+    native: tuple[str, ...] = ()
+    is_built: bool = False
+    """Otherwise the native changes were not tried."""
+
+
+@dataclass(frozen=True)
+class UpstreamTest:
+    source: str
+    belongs_in: str
+    fails_on: str
+    passes_on: str | None = None
+
+
+@dataclass(frozen=True)
 class Result:
     id: str
     report: str
@@ -179,6 +205,8 @@ class Result:
     """What the program printed, where that is all there is to go by."""
     settle: str | None = None
     """The option with which the user could say what the bug is."""
+    patch: PatchCheck | None = None
+    upstream_test: UpstreamTest | None = None
 
     def upgraded(self) -> "Result":
         """A result that was stored without a basis has the two flags of a cell only in the cell's words."""

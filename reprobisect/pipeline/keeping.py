@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from reprobisect.bisect.patches.patch import Patch, Unusable
 from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, UserError, codec
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.triage import Triage
@@ -19,11 +20,12 @@ class Request:
     settings: Settings
     issue: str | None = None
     """`owner/repo#N`, for a report that came from GitHub."""
+    patch: Patch | Unusable | None = None
 
     @property
     def key(self) -> str:
         """The same for two requests whose runs would be the same. More time or more jobs change no answer."""
-        return Memo.key(self.report.text, self.issue, self.recipe)
+        return Memo.key(self.report.text, self.issue, self.recipe, *filter(None, [self.patch]))
 
     @property
     def recipe(self) -> str:
@@ -31,8 +33,9 @@ class Request:
         return json.dumps({name: value for name, value in codec.encode(self.settings).items() if name not in ignored})
 
     def refuse_if_unsafe(self) -> None:
-        if self.issue and not self.settings.allow_unsandboxed and (problem := sandbox_problem()):
-            raise UserError(f"a stranger's report needs a sandbox, and {problem}, or pass --allow-unsandboxed")
+        what = "a stranger's report" if self.issue else "a patch" if self.patch else None
+        if what and not self.settings.allow_unsandboxed and (problem := sandbox_problem()):
+            raise UserError(f"{what} needs a sandbox, and {problem}, or pass --allow-unsandboxed")
 
 
 def triage(
@@ -49,7 +52,7 @@ def triage(
         triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict."
     )
     with Workbench(request.settings, budget, progress, memo) as bench:
-        return Triage(report, bench, unknown, on_change).run()
+        return Triage(report, bench, unknown, on_change, request.patch).run()
 
 
 def kept_triage(

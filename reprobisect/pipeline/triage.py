@@ -9,13 +9,16 @@ from typing import Any
 from packaging.version import Version
 
 from reprobisect import bisect, matrix, minimizer
+from reprobisect.bisect.patches.patch import Patch, Unusable
+from reprobisect.bisect.patches.verifier import Verified, Verifier
 from reprobisect.environments import InstallFailed, Needs, Unavailable
-from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
+from reprobisect.model import Environment, Failure, PatchCheck, Report, Result, Status, Stopped, UserError, Verdict
 from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.reproduce import NO_CODE, Finding, Reproducer
 from reprobisect.rewrite import Repro, finish
 from reprobisect.symptoms import Bug
+from reprobisect.upstream import upstream_test
 
 
 @dataclass
@@ -25,12 +28,15 @@ class Triage:
     result: Result
     on_change: Callable[[Result], None] = lambda result: None
     """Hears each new state of the result, so that what is known is never only in memory."""
+    patch: Patch | Unusable | None = None
 
     def run(self) -> Result:
         stages = self.bench.settings.stages
         try:
             if bug := self._reproduce():
                 builds = self._builds(bug)
+                mended = self._verify(self.patch, builds) if self.patch else None
+                small = bug
                 if {"minimize", "bisect", "newest"} & set(stages) and not self.bench.settings.good:
                     self._try_newest(builds)
                 if "matrix" in stages:
@@ -38,7 +44,9 @@ class Triage:
                 if "bisect" in stages:
                     self._bisect_releases(builds)
                 if "minimize" in stages:
-                    self._minimize(bug)
+                    small = self._minimize(bug)
+                if mended or {"minimize", "bisect"} & set(stages):
+                    self._offer_test(small, mended)
                 if "bisect" in stages:
                     self._bisect_closer(builds, bug)
         except Stopped as why:
@@ -165,16 +173,41 @@ class Triage:
                 return self.bench.lease(self.bench.environments.catalog.find(self._home.package, version), self._needs)
         return None
 
-    def _minimize(self, bug: Bug) -> None:
+    def _minimize(self, bug: Bug) -> Bug:
         self.bench.progress.stage("minimize")
-        original = self.result.program
+        original, smallest = self.result.program, bug
 
         def keep(small: minimizer.Smaller) -> None:
+            nonlocal smallest
+            smallest = replace(bug, repro=small.repro, failure=small.failure)
             self._update(
                 program=self._standalone(small.repro, small.failure), original=original, minimized=small.figures
             )
 
         minimizer.minimize(bug, self.bench.runner, self._passing_build(), self.bench.progress, keep)
+        return smallest
+
+    def _verify(self, patch: Patch | Unusable, builds: bisect.Builds) -> Environment | None:
+        """Returns the patched build, if that passes."""
+        bench = self.bench
+        bench.progress.stage("verify")
+        try:
+            if isinstance(patch, Unusable):
+                raise UserError(patch.why)
+            found = Verifier(
+                patch, builds, bench.enter_context, self._start.history, bench.settings.build_command
+            ).verify()
+        except UserError as error:
+            found = Verified(PatchCheck(patch.name, Verdict.SKIP, detail=str(error)))
+        self._update(patch=found.check)
+        return found.mended
+
+    def _offer_test(self, bug: Bug, mended: Environment | None) -> None:
+        self.bench.progress.doing("trying the program as a test")
+        test = upstream_test(bug, self.result, self.bench.runner, mended or self._passing_build())
+        if test and mended:
+            test = replace(test, passes_on=f"{test.passes_on} with the patch")
+        self._update(upstream_test=test)
 
     def _bisect_closer(self, builds: bisect.Builds, bug: Bug) -> None:
         self.bench.progress.stage("bisect")

@@ -10,7 +10,7 @@ from pathlib import Path
 from reprobisect.model import Result, Status, UserError
 from reprobisect.render import as_json, markdown
 
-NAMES = ("repro.py", "original.py", "attempt.py", "test_repro.py", "report.md", "result.json")
+NAMES = ("repro.py", "original.py", "attempt.py", "test_repro.py", "test_upstream.py", "report.md", "result.json")
 
 _TEST = '''\
 """Fails while the bug is there. The program gets its own interpreter, since it may crash or hang."""
@@ -32,6 +32,7 @@ def files_of(result: Result) -> dict[str, str]:
     if result.program and result.status is Status.REPRODUCED:
         files |= {"repro.py": result.program, "test_repro.py": _TEST}
         files |= {"original.py": result.original} if result.original else {}
+        files |= {"test_upstream.py": result.upstream_test.source} if result.upstream_test else {}
     elif result.program:
         files["attempt.py"] = result.program
     return files | {

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from reprobisect.model import Boundary, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import words
+from reprobisect.render import patches, words
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -71,6 +71,9 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
     if newest := words.newest(result):
         yield text(newest)
+    if result.patch:
+        headline, *sentences = patches.sentences(result.patch, result.environment)
+        yield f"**{headline}** {text(' '.join(sentences), 1500)}"
     if result.ask:
         yield f"It would help to have {text(result.ask)}."
     if result.program:

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from reprobisect.model import Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import words
+from reprobisect.render import patches, words
 from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
@@ -51,6 +51,10 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
         screen.print(safe(sentence))
     if newest := words.newest(result):
         screen.print(safe(newest))
+    if result.patch:
+        headline, *sentences = patches.sentences(result.patch, result.environment)
+        screen.print()
+        screen.print(Text.assemble((f"{headline} ", _COLOURS[result.patch.verdict]), safe(" ".join(sentences))))
     if result.matrix:
         _show_matrix(result, screen)
     if result.program and result.status is Status.REPRODUCED:

@@ -112,6 +112,12 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Stopped early", f"{result.stopped}; this is what was known by then"
     if result.repairs:
         yield "Repairs", "; ".join(result.repairs)
+    if test := result.upstream_test:
+        passes = f"passes on {test.passes_on}" if test.passes_on else "no build is known on which it passes"
+        yield (
+            "Test",
+            f"`test_upstream.py` fails on {test.fails_on}, and {passes}; it probably belongs in {test.belongs_in}",
+        )
     for note in result.notes:
         yield "Note", note
     for duplicate in result.duplicates:

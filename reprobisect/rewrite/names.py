@@ -109,8 +109,13 @@ def after_last_import(source: str, lines: str) -> str:
 
 def with_import(source: str, module: str) -> str:
     tree = ast.parse(source)
-    opening = tree.body[: _opening(tree, after_imports=True)]
-    return source if any(module in bound(node) for node in opening) else after_imports(source, f"import {module}")
+    top = tree.body[: opening(tree)]
+    return source if any(module in bound(node) for node in top) else after_imports(source, f"import {module}")
+
+
+def opening(tree: ast.Module) -> int:
+    """How many statements at the top only import, or prepare for an import."""
+    return _opening(tree, after_imports=True)
 
 
 def _opening(tree: ast.Module, after_imports: bool) -> int:

@@ -112,7 +112,7 @@ class Repro:
         if not top:
             return source, range(1, 1)
         lines, start = source.rstrip("\n").split("\n"), names.end_of_futures(source)
-        body = _indented(source, lines)[start:] if opening else lines[start:]
+        body = indented(source, lines)[start:] if opening else lines[start:]
         if opening and not names.has_statements("\n".join(lines[start:])):
             body.append("    pass")
         script = "".join(f"{line}\n" for line in lines[:start]) + top + "".join(f"{line}\n" for line in body)
@@ -144,8 +144,8 @@ def _under_cell(program: Parsed, how: InMode) -> tuple[str, list[str]]:
     return modes.redirect(program, sites), lines
 
 
-def _indented(source: str, lines: list[str]) -> list[str]:
+def indented(source: str, lines: list[str], levels: int = 1) -> list[str]:
     """But for the lines inside a string, whose blanks are part of its value."""
     strings = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant | ast.JoinedStr))
     inside = {line for node in strings for line in range(node.lineno, node.end_lineno or 0)}
-    return [line if number in inside or not line else f"    {line}" for number, line in enumerate(lines)]
+    return [line if number in inside or not line else "    " * levels + line for number, line in enumerate(lines)]

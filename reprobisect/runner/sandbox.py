@@ -5,7 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -50,8 +50,9 @@ class Sandbox:
     shared: tuple[Path, ...] = ()
     """Files and folders that the program may read, each also linked into its working folder."""
 
-    def command(self, environment: Environment, scratch: Path) -> list[str]:
-        python = [str(environment.executable), str(GUEST / "main.py")]
+    def command(self, environment: Environment, scratch: Path, instead: Sequence[str] = ()) -> list[str]:
+        """For the guest, or for another program `instead`."""
+        python = list(instead) or [str(environment.executable), str(GUEST / "main.py")]
         if not self.enabled:
             return python
         return [

@@ -16,6 +16,8 @@ class GitHub(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
         self.issues, self.comments, self.labels, self.tokens = {}, {}, [], []
+        self.diffs = {}
+        """Of the pull requests, by number."""
         self.to_come = []
         """Answers to give before any other."""
         self.anonymous_requests_left = 60
@@ -52,6 +54,8 @@ class GitHub(contextlib.ExitStack):
         status, extra, content = (
             self.to_come.pop(0) if self.to_come else self._route(method, path, headers, json.loads(body or "{}"))
         )
+        if isinstance(content, bytes):
+            return status, extra, content
         return status, {"Content-Type": "application/json", **extra}, json.dumps(content).encode()
 
     def _route(self, method, path, headers, sent):
@@ -75,6 +79,9 @@ class GitHub(contextlib.ExitStack):
                     if not wanted or {"name": wanted} in issue.get("labels", [])
                 ],
             )
+        if (found := re.fullmatch(r"/repos/acme/lib/pulls/(\d+)", url.path)) and int(found[1]) in self.diffs:
+            wants_diff = headers.get("Accept") == "application/vnd.github.diff"
+            return 200, {}, self.diffs[int(found[1])].encode() if wants_diff else {"number": int(found[1])}
         if found := re.fullmatch(r"/repos/acme/lib/issues/comments/(\d+)", url.path):
             comment = next(c for c in self.comments[int(found[1]) // 1000] if c["id"] == int(found[1]))
             comment["body"] = sent["body"]

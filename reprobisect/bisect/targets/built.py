@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from reprobisect.bisect.history import History
 from reprobisect.environments import Unavailable
@@ -36,15 +37,30 @@ class Built:
         with self.history.locked():
             tree = self.history.checkout(self.commit)
             shutil.rmtree(tree / "dist", ignore_errors=True)
-            variables = {"REPROBISECT_COMMIT": self.commit, "REPROBISECT_PYTHON": str(self.wheel.executable.resolve())}
-            done = call(["/bin/sh", "-c", self.command], self.budget, variables, folder=tree)
+            done = call(
+                ["/bin/sh", "-c", self.command], self.budget, build_variables(self.commit, self.wheel), folder=tree
+            )
             if done.returncode:
                 raise Unavailable(f"the build failed: {one_line(last_line(done), 150)}")
-            for built in tree.glob("dist/*.whl"):
-                with zipfile.ZipFile(built) as archive:
-                    archive.extractall(tree / "dist" / "unpacked")
-            name = self.wheel.package.replace("-", "_")
-            places = (tree / "dist" / "unpacked", tree / "src", tree)
-            if (site := next((place for place in places if (place / name).is_dir()), None)) is None:
-                raise Unavailable(f"the build left neither a wheel in dist/ nor a folder {name}")
+            site = built_site(tree, self.wheel.package, tree / "dist" / "unpacked")
             yield replace(self.wheel, overlay=site, overlay_covers=None, commit=self.commit)
+
+
+def build_variables(commit: str, wheel: Environment) -> dict[str, str]:
+    return {"REPROBISECT_COMMIT": commit, "REPROBISECT_PYTHON": str(wheel.executable.resolve())}
+
+
+def built_site(tree: Path, package: str, unpack_in: Path) -> Path:
+    """The folder that holds what was built. A link that leads out of the tree is not followed."""
+
+    def is_inside(path: Path) -> bool:
+        return path.resolve().is_relative_to(tree.resolve())
+
+    for built in filter(is_inside, tree.glob("dist/*.whl")):
+        with zipfile.ZipFile(built) as archive:
+            archive.extractall(unpack_in)
+    name = package.replace("-", "_")
+    places = (unpack_in, *filter(is_inside, (tree / "src", tree)))
+    if (site := next((place for place in places if (place / name).is_dir()), None)) is None:
+        raise Unavailable(f"the build left neither a wheel in dist/ nor a folder {name}")
+    return site

@@ -1,6 +1,7 @@
 """A wheel with some of its files exchanged, made without touching the cached environment."""
 
 import contextlib
+import glob
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from reprobisect.bisect.installed import Installed
+from reprobisect.environments import Unavailable
 from reprobisect.model import Environment, Memo
 
 Files = Mapping[str, bytes | None]
@@ -48,16 +50,26 @@ class Overlay:
             else:
                 _link_or_copy(str(source), str(folder / name))
         for name, content in self.files.items():
-            path = folder / name
-            # Unlinked first: the old file is also the cached environment's.
-            for stale in (path, *path.parent.glob(f"__pycache__/{path.stem}.*.pyc")):
-                stale.unlink(missing_ok=True)
-            if content is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+            write_inside(folder, name, content)
         for name in (name for name, content in self.files.items() if content is None and name.endswith("/__init__.py")):
             if "/" in str(Path(name).parent) and not any((folder / name).parent.rglob("*.py")):
                 shutil.rmtree((folder / name).parent, ignore_errors=True)  # An empty folder would still import.
+
+
+def write_inside(folder: Path, name: str, content: bytes | None) -> None:
+    """Raises Unavailable where a link would lead out of the folder, or a file and a folder want one name."""
+    path = folder / name
+    if not path.parent.resolve().is_relative_to(folder.resolve()):
+        raise Unavailable(f"{name} lies behind a link, outside the copy")
+    try:
+        # Unlinked first: the old file may also be the cached environment's.
+        for stale in (path, *path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc")):
+            stale.unlink(missing_ok=True)
+        if content is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except (IsADirectoryError, NotADirectoryError, FileExistsError):
+        raise Unavailable(f"{name} would be both a file and a folder") from None
 
 
 def _link_native_neighbours(site: Path, folder: Path) -> None:

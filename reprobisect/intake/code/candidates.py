@@ -112,7 +112,7 @@ def _piece(block: Block) -> _Piece | None:
         needs=set(names.undefined(tree)) - USUAL_IMPORTS.keys(),
         imports={name for node in imports for name in names.bound(node)},
         defines={node.name for node in definitions},
-        runs=any(isinstance(inner, ast.Call) for node in others for inner in ast.walk(node))
+        runs=any(isinstance(inner, ast.Call | ast.Assert) for node in others for inner in ast.walk(node))
         or any(_runs_by_itself(node) for node in definitions),
     )
 
@@ -174,12 +174,12 @@ def _is_program(chain: _Chain) -> bool:
     statements = re.sub(
         r"(?m)^(?:import|from) [^;\n]*|print\([^\n]{0,80}(?:__version__|version\.|is_available)[^\n]*", "", source
     )
-    has_call = bool(re.search(r"[\w)\]]\(", statements))
+    does_something = bool(re.search(r"(?m)[\w)\]]\(|^assert ", statements))
     only_import = not statements.strip() and bool(chain.imports) and chain.pieces[-1].failed
     is_marked = any(piece.block.fenced or piece.block.in_session for piece in chain.pieces)
     looks_like_ours = bool(chain.imports) or bool(re.search(r"\b(?:torch\w*|nn|F)\.", source))
     has_names = "=" in source or bool(chain.needs) or (bool(chain.defines) and chain.runs)
-    return only_import or (has_call and (looks_like_ours or (is_marked and has_names)))
+    return only_import or (does_something and (looks_like_ours or (is_marked and has_names)))
 
 
 def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:

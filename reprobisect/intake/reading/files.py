@@ -40,7 +40,7 @@ def to_source(data: bytes | str, name: str) -> str:
     """Decoded, and otherwise as it is. A notebook becomes Markdown."""
     if len(data) > MOST_BYTES:
         raise UserError(f"{name} is over the limit of {MOST_BYTES // 10**6} MB; cut the logs down and keep the code")
-    text = data if isinstance(data, str) else _script(data, name) if name.endswith(".py") else _document(data)
+    text = data if isinstance(data, str) else _script(data, name) if name.endswith(".py") else decoded(data)
     start = text[:8192]
     if "\0" in start[:1024] or len(re.findall("[\x00-\x06\x0e-\x19\ufffd]", start)) > 2 + len(start) / 50:
         raise UserError(
@@ -65,7 +65,7 @@ def _script(data: bytes, name: str) -> str:
         ) from None
 
 
-def _document(data: bytes) -> str:
+def decoded(data: bytes) -> str:
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "" if data else ""
 
 

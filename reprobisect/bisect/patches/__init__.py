@@ -1,0 +1,1 @@
+"""Trying a patch on a wheel: reading it, fitting it, and the verdict before and after."""

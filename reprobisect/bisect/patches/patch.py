@@ -1,0 +1,115 @@
+"""A unified diff, read as changes to files whose paths are safe to use."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import PurePosixPath
+
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
+
+from reprobisect.bisect.installed import NATIVE
+from reprobisect.model import UserError
+from reprobisect.model.text import one_line
+
+_MOST_NAME_BYTES = 255
+_MOST_PATH_BYTES = 2000
+
+
+class Role(Enum):
+    RUNS = auto()
+    """Python or data, which a wheel may hold."""
+    NATIVE = auto()
+    ASIDE = auto()
+    """Tests, documentation and whatever else has no effect on a run."""
+
+
+_ROLES = (
+    (r"^(?:tests?|testing|docs?|benchmarks|examples|\.ci|\.github)/", Role.ASIDE),
+    (r"\.(?:md|rst|pyi|pyi\.in|pyc)$|\.dist-info/", Role.ASIDE),
+    (rf"(?:{'|'.join(map(re.escape, NATIVE))}|\.so\.[\d.]+|\.cmake|CMakeLists\.txt)$", Role.NATIVE),
+    (r"^(?:aten|c10|caffe2|cmake|third_party|tools/autograd)/", Role.NATIVE),
+)
+_HEADERS = (".h", ".hpp")
+
+
+@dataclass(frozen=True)
+class Change:
+    """To one file. `old` is None for a new file, and `new` for a deleted one."""
+
+    old: str | None
+    new: str | None
+    hunks: str
+    is_binary: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.new or self.old or ""
+
+    @property
+    def role(self) -> Role:
+        return next((role for pattern, role in _ROLES if re.search(pattern, self.path)), Role.RUNS)
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    changes: tuple[Change, ...]
+    """In order: a series of commits may change one file several times."""
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A patch that a comment asked for, where an error would leave the comment unanswered."""
+
+    name: str
+    why: str
+
+
+def read_patch(text: str, name: str, can_build: bool = False) -> Patch:
+    """Raises UserError for all that can be told without a build."""
+    try:
+        files = PatchSet(text if text.endswith("\n") else f"{text}\n")
+    except UnidiffParseError as error:
+        raise UserError(
+            f"{name} is not a whole unified diff ({one_line(str(error), 100)}); make it again with `git diff`"
+        ) from None
+    found = (
+        Change(
+            _checked(file.source_file, name),
+            _checked(file.target_file, name),
+            "".join(map(str, file)),
+            file.is_binary_file,
+        )
+        for file in files
+    )
+    changes = tuple(change for change in found if change.hunks or change.is_binary or change.old != change.new)
+    if not changes:
+        raise UserError(f"{name} is empty: it changes no file; give a unified diff, as `git diff` prints it")
+    effective = [change for change in changes if change.role is not Role.ASIDE]
+    if not effective:
+        raise UserError(f"{name} changes only tests or documentation; give the patch that changes the code")
+    # Inductor reads some headers at run time, so only the wheel can tell whether one needs a build.
+    if not can_build and all(c.role is Role.NATIVE and not c.path.endswith(_HEADERS) for c in effective):
+        raise needs_a_build(name, [change.path for change in effective])
+    return Patch(name, changes)
+
+
+def needs_a_build(name: str, native: list[str]) -> UserError:
+    listed = ", ".join(native[:3]) + " and more" * (len(native) > 3)
+    return UserError(f"{name} changes only native code ({listed}); give --build COMMAND and --repo to build it")
+
+
+def _checked(header: str, name: str) -> str | None:
+    if header == "/dev/null":
+        return None
+    path = PurePosixPath(re.sub(r"^[ab]/", "", header.strip('"')))
+    sizes = [len(part.encode(errors="replace")) for part in path.parts]
+    if ".." in path.parts or ".git" in path.parts:
+        raise UserError(
+            f"{name} names {one_line(str(path), 100)}, which lies outside the package; "
+            "make the patch from the root of the repository"
+        )
+    if not sizes or not str(path).isprintable() or max(sizes) > _MOST_NAME_BYTES or sum(sizes) > _MOST_PATH_BYTES:
+        raise UserError(f"{name} names {one_line(header, 60)!r}, which is no file's name; make it with `git diff`")
+    return str(path)

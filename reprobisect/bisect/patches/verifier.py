@@ -1,0 +1,109 @@
+"""Does this patch mend the bug? The verdict on one build, before the patch and after it."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from reprobisect.bisect.builds import Builds
+from reprobisect.bisect.history import History, NoHistory
+from reprobisect.bisect.installed import Installed, git_version
+from reprobisect.bisect.patches.fitting import Misfit, patched, place
+from reprobisect.bisect.patches.patch import Patch, needs_a_build
+from reprobisect.bisect.targets import Target
+from reprobisect.bisect.targets.overlay import Overlay
+from reprobisect.bisect.targets.patch import Workshop
+from reprobisect.environments import InstallFailed, Unavailable
+from reprobisect.environments.pairing import COMPANIONS
+from reprobisect.model import Environment, PatchCheck, UserError, Verdict
+
+Lease = Callable[[contextlib.AbstractContextManager[Environment]], Environment]
+
+
+@dataclass(frozen=True)
+class Verified:
+    check: PatchCheck
+    mended: Environment | None = None
+    """The patched build, if it passes."""
+
+
+@dataclass(frozen=True)
+class Verifier:
+    patch: Patch
+    builds: Builds
+    lease: Lease
+    """Keeps an environment for the rest of the triage."""
+    history: Callable[[], History]
+    build_command: str | None = None
+
+    def verify(self) -> Verified:
+        """Raises UserError if the patch cannot be tried."""
+        misfits = []
+        for environment, before in self._candidates():
+            try:
+                return self._on(environment, before)
+            except Misfit as misfit:
+                misfits.append(f"{environment.label} {misfit}")
+                self.builds.progress.say(f"the patch does not fit: {misfits[-1]}")
+        raise UserError(
+            f"{self.patch.name} does not apply: {'; '.join(misfits)}. Rebase it, or start from the build it is for"
+        )
+
+    def _candidates(self) -> Iterator[tuple[Environment, Callable[[], Verdict]]]:
+        """Each build with a way to its verdict, which is wanted only where the patch fits."""
+        builds, home = self.builds, self.builds.oracle.home
+        yield home, lambda: Verdict.FAIL
+        for newest in ("latest", "nightly") if home.version else ():
+            try:
+                build = builds.environments.catalog.find(home.package, newest)
+                if build.version <= Version(home.version):
+                    continue
+                environment = self.lease(builds.environments.get(build, builds.needs))
+            except (Unavailable, InstallFailed):
+                continue
+            yield environment, lambda build=build: builds.probe(build).verdict  # type: ignore[misc]
+
+    def _on(self, wheel: Environment, before: Callable[[], Verdict]) -> Verified:
+        installed = Installed.of_all(wheel, [wheel.package, *sorted({"torch", *COMPANIONS} - {wheel.package})])
+        if installed is None:
+            raise UserError(f"{wheel.package} is not in this environment; name the patch's package with --package")
+        placed = place(self.patch, installed)
+        check = PatchCheck(self.patch.name, Verdict.SKIP, wheel.version, native=placed.native)
+        if placed.native and self.build_command:
+            return self._by_building(wheel, check, self.build_command)
+        if placed.native and not placed.changes:
+            raise needs_a_build(self.patch.name, list(placed.native))
+        if not placed.changes:
+            raise UserError(
+                f"{self.patch.name} changes no file of {wheel.package} (it names {placed.left_out[0]}); "
+                "make it from the root of the repository, or name its package with --package"
+            )
+        files = patched(placed.changes, installed.read, self.builds.environments.budget)
+        check = replace(check, before=before(), files=tuple(files), left_out=placed.left_out)
+        new_folder = self.builds.oracle.runner.new_folder
+        found = self._judged(Overlay(f"{wheel.label} with the patch", wheel, installed, files, new_folder), check)
+        if placed.native and not found.mended:  # The part that was left out may be the one that mends it.
+            return Verified(replace(found.check, verdict=Verdict.SKIP))
+        return found
+
+    def _by_building(self, wheel: Environment, check: PatchCheck, command: str) -> Verified:
+        try:
+            history = self.history()
+            commit = history.commit_of(wheel.version, git_version(wheel))
+            shop = Workshop(history, commit, command, wheel, self.builds.oracle.runner, self.builds.environments.budget)
+            changes = [change for change in self.patch.changes if not change.is_binary]
+            files = patched(changes, shop.read, self.builds.environments.budget)
+        except NoHistory as why:
+            raise UserError(f"--build needs the sources of {wheel.label}, and {why}; check --repo") from None
+        # Our build may differ from the wheel in more than the patch, so it must show the bug first.
+        before = self.builds.prober.probe(shop.built(f"{wheel.label} built from its sources", {}))
+        check = replace(check, before=before.verdict, detail=before.detail, files=tuple(files), is_built=True)
+        return self._judged(shop.built(f"{wheel.label} built with the patch", files), check)
+
+    def _judged(self, target: Target, check: PatchCheck) -> Verified:
+        if check.before is not Verdict.FAIL:
+            return Verified(check)
+        passes, after = self.builds.prober.confirm(target), self.builds.prober.probe(target)
+        check = replace(check, verdict=after.verdict, detail=after.detail)
+        return Verified(check, self.lease(target.environment()) if passes else None)

@@ -1,0 +1,48 @@
+"""What is said about a patch."""
+
+from collections.abc import Iterator, Sequence
+
+from reprobisect.model import Environment, PatchCheck, Verdict
+from reprobisect.model.text import count
+
+_HEADLINES = {
+    Verdict.PASS: "The patch mends it.",
+    Verdict.FAIL: "The patch does not mend it.",
+    Verdict.OTHER: "With the patch it fails differently.",
+    Verdict.SKIP: "The patch could not be judged.",
+}
+_DOES = {
+    Verdict.PASS: "passes",
+    Verdict.FAIL: "fails",
+    Verdict.OTHER: "fails differently",
+    Verdict.SKIP: "cannot be tried",
+}
+_MOST_NAMED = 4
+
+
+def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
+    """The first is the headline."""
+    yield _HEADLINES[check.verdict]
+    if check.applied_to is None or check.before is None:
+        yield f"{check.detail}."
+        return
+    build = f"{start.package if start else ''} {check.applied_to}" + ", built from its sources," * check.is_built
+    detail = f" ({check.detail})" if check.detail and check.verdict is not Verdict.FAIL else ""
+    if start and start.version != check.applied_to:
+        yield f"It does not fit {start.label}."
+    if check.before is not Verdict.FAIL:
+        yield f"{build} {_DOES[check.before]} without {check.name}{detail}, so it has no bug to show mended."
+    elif check.verdict is Verdict.SKIP and check.native and not check.is_built:
+        yield f"{build} fails without {check.name}, and does not pass with its Python part alone{detail}."
+    else:
+        yield f"{build} fails without {check.name}, and {_DOES[check.verdict]} with it{detail}."
+    yield f"It changes {_listed(check.files)}."
+    if check.native and not check.is_built:
+        yield f"Its native changes were not tried, since they need `--build`: {_listed(check.native)}."
+    if check.left_out:
+        yield f"Left out, as no part of the wheel's code: {_listed(check.left_out)}."
+
+
+def _listed(files: Sequence[str]) -> str:
+    rest = len(files) - _MOST_NAMED
+    return ", ".join(f"`{file}`" for file in files[:_MOST_NAMED]) + f" and {count(rest, 'more file')}" * (rest > 0)
