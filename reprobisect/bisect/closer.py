@@ -10,6 +10,7 @@ from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.commits import Base, Commits
 from reprobisect.bisect.companions import blame
 from reprobisect.bisect.grafts.cause import Found, Grafter, Wheel, diff
+from reprobisect.bisect.grafts.stand_in import quickest
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.nightlies import Nightlies
@@ -17,6 +18,7 @@ from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Bisection, Boundary, Cause, Environment, Verdict
 from reprobisect.model.text import count
+from reprobisect.symptoms import Bug
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Closer:
     build_command: str | None = None
     is_bounded: bool = False
     """Nothing outside the user's two ends may be installed."""
+    small: Bug | None = None
+    """The bug in its smallest known program."""
     _commit_probes: int = 0
 
     def narrow(self, found: Bisection) -> Iterator[Bisection]:
@@ -89,7 +93,9 @@ class Closer:
         wheels = [Wheel(end, installed) for end in ends if (installed := Installed.of_all(end, suspects))]
         if len(wheels) < 2:
             raise Unavailable(f"the files of {package} were not found in its environment")
-        found = Grafter(self.builds.prober, wheels[0], wheels[1], self.words).find()
+        prober = self.builds.prober
+        searching = quickest(prober, self.small, *ends) if self.small else prober
+        found = Grafter(searching, wheels[0], wheels[1], self.words, prober).find()
         yield (boundary := _with_cause(boundary, found, wheels[0], wheels[1], is_fix))
         own = Installed.find(ends[0])
         if (

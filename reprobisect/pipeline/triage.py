@@ -48,7 +48,7 @@ class Triage:
                 if mended or {"minimize", "bisect"} & set(stages):
                     self._offer_test(small, mended)
                 if "bisect" in stages:
-                    self._bisect_closer(builds, bug)
+                    self._bisect_closer(builds, bug, small)
         except Stopped as why:
             self._update(stopped=str(why))
         return self.result
@@ -209,11 +209,13 @@ class Triage:
             test = replace(test, passes_on=f"{test.passes_on} with the patch")
         self._update(upstream_test=test)
 
-    def _bisect_closer(self, builds: bisect.Builds, bug: Bug) -> None:
+    def _bisect_closer(self, builds: bisect.Builds, bug: Bug, small: Bug) -> None:
         self.bench.progress.stage("bisect")
         settings = self.bench.settings
         if self.result.bisect and not self._start.ends:
             words = f"{self.report.title}\n{bug.repro.source}"
-            closer = bisect.Closer(builds, self._start.history, words, settings.build_command, bool(settings.good))
+            closer = bisect.Closer(
+                builds, self._start.history, words, settings.build_command, bool(settings.good), small
+            )
             for found in closer.narrow(self.result.bisect):
                 self._update(bisect=found)

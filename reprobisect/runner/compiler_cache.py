@@ -11,8 +11,25 @@ from pathlib import Path
 
 from reprobisect.model import Environment, Memo
 from reprobisect.runner.sandbox import USER
+from reprobisect.runner.warm_up import INDUCTOR
 
 _IN_SCRATCH = Path("tmp") / f"torchinductor_{USER}"
+_PROBES_PASS = "vector-probes-pass"
+# Each interpreter tries every vector instruction set anew, in a child that imports torch. Once is enough to know.
+FILL = f"""
+import contextlib
+answers = []
+with contextlib.suppress(ImportError, AttributeError):
+    from torch._inductor.cpu_vec_isa import VecISA
+    def check_build(self, code, check=VecISA.check_build):
+        loads = check(self, code)
+        answers.extend([loads] * (code == VecISA._avx_code))
+        return loads
+    VecISA.check_build = check_build
+{INDUCTOR}
+if answers and all(answers):
+    open("/{_IN_SCRATCH}/{_PROBES_PASS}", "w").close()
+"""
 _KEPT_FOR_USERS_ENVIRONMENTS = 2
 _MAY_BE_IN_USE_S = 3600
 
@@ -43,6 +60,11 @@ class CompilerCache:
             shutil.copytree(self._stored, scratch / _IN_SCRATCH, symlinks=True)
         except OSError:  # There is none, or another command has just dropped it. Half a cache would be trusted.
             shutil.rmtree(scratch / _IN_SCRATCH, ignore_errors=True)
+
+
+def known_to_inductor(scratch: Path) -> dict[str, str]:
+    """The variables that spare Inductor what the copied cache has found out."""
+    return {"TORCHINDUCTOR_VEC_ISA_OK": "1"} if (scratch / _IN_SCRATCH / _PROBES_PASS).exists() else {}
 
 
 def _folder_among(parent: Path, environment: Environment) -> Path:

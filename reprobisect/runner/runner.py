@@ -18,7 +18,7 @@ from typing import Self, TypeVar
 
 from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, UserError, codec
 from reprobisect.runner import warm_up
-from reprobisect.runner.compiler_cache import CompilerCache
+from reprobisect.runner.compiler_cache import FILL, CompilerCache
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
 from reprobisect.runner.reply import check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
@@ -181,7 +181,7 @@ class Runner:
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:
         scratch = self.new_folder()
-        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, warm_up.INDUCTOR)
+        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, FILL)
         with contextlib.closing(worker), contextlib.suppress(WorkerLost):
             worker.prepare(COMPILE_TIMEOUT_S)
             worker.stop()

@@ -15,6 +15,7 @@ import psutil
 
 from reprobisect.model import Budget, Environment
 from reprobisect.model.text import one_line
+from reprobisect.runner.compiler_cache import known_to_inductor
 from reprobisect.runner.limits import MB, Limits, Watch
 from reprobisect.runner.sandbox import Sandbox
 
@@ -55,7 +56,7 @@ class Worker:
             self._process = _starter.submit(
                 lambda: subprocess.Popen(
                     sandbox.command(environment, scratch),
-                    env=sandbox.variables(environment, scratch) | one_thread,
+                    env=sandbox.variables(environment, scratch) | one_thread | known_to_inductor(scratch),
                     cwd=scratch / "tmp",
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

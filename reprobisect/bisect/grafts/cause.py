@@ -63,6 +63,8 @@ class Grafter:
     failing: Wheel
     passing: Wheel
     words: str
+    original: Prober
+    """`prober` may run a quicker program, but what is found must hold for this one."""
     _tried: list[Group] = field(default_factory=list)
     _limit: int = _MOST_TRIES
     _deadline: float = field(default_factory=lambda: time.monotonic() + _MOST_SECONDS)
@@ -74,11 +76,11 @@ class Grafter:
             for group in flipping(
                 [change.key for change in self.ranked], self._attempt, self.prober.oracle.runner.jobs
             ):
-                if not self.prober.confirm(self.failing.with_units(self.passing.tree, group, self.prober)):
+                graft = self.failing.with_units(self.passing.tree, group, self.prober)
+                if not self.prober.confirm(graft) or self.original.probe(graft, True).verdict is not Verdict.PASS:
                     continue
-                reverse = self.prober.probe(
-                    self.passing.with_units(self.failing.tree, group, self.prober), True
-                ).verdict
+                back = self.passing.with_units(self.failing.tree, group, self.prober)
+                reverse = self.original.probe(back, True).verdict
                 if reverse is Verdict.FAIL:
                     best = group, reverse
                     break
