@@ -17,6 +17,7 @@ from reprobisect.model import UserError
 from reprobisect.pipeline.settings import BUGS, STAGES, Settings, read_told
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_SKIPPABLE = ("newest", *STAGES)
 _POSITIVE = click.FloatRange(0, min_open=True)
 
 
@@ -39,7 +40,7 @@ index = click.option(
 as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
 python = click.option("--python", metavar="EXE", help="Use this existing environment, which is never changed.")
 out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Also write the files to this folder.")
-skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(STAGES)}.")
+skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(_SKIPPABLE)}.")
 
 block = click.option(
     "--block",
@@ -105,7 +106,10 @@ def history(is_used: bool = True, builds: bool = False) -> Callable[[Command], C
             hidden=not (is_used or builds),
         ),
         option(
-            "--good", metavar="V", help="A release, nightly, tag or commit that passes. A newer one asks for the fix."
+            "--good",
+            metavar="V",
+            help="A release, nightly, tag or commit that passes. A newer one asks for the fix.",
+            hidden=False,
         ),
         option("--bad", metavar="V", help="One that fails, which is where to start. Nothing outside the two is tried."),
         option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
@@ -143,9 +147,10 @@ def settings_from(options: dict[str, Any]) -> Settings:
         given |= {"package": canonicalize_name(name), "package_version": version or None}
     if "skip" in options:
         skipped = set(options["skip"].replace(",", " ").split())
-        if unknown := skipped - set(STAGES):
-            raise UserError(f"--skip knows no stage {min(unknown)!r}; choose from {','.join(STAGES)}")
+        if unknown := skipped - set(_SKIPPABLE):
+            raise UserError(f"--skip knows no stage {min(unknown)!r}; choose from {','.join(_SKIPPABLE)}")
         given["stages"] = tuple(stage for stage in STAGES if stage not in skipped)
+        given["skips_newest"] = "newest" in skipped
     settings = Settings(**given)
     _check(settings)
     return settings

@@ -9,12 +9,12 @@ from reprobisect.model import Budget
 _NEVER_IMPORTED = r"/site-packages/(.*/)?(tests|benchmarks|_internal/distributed|opinfo)/"
 
 
-def compile_bytecode(folder: Path, budget: Budget) -> None:
+def compile_bytecode(folder: Path, budget: Budget, jobs: int) -> None:
     """Runs see the environment read-only. Its packages' own tests would double the time, and are never imported."""
     done = folder / "has-bytecode"
     if not done.exists():
         # The status is ignored: some packages ship templates and other files that do not compile.
-        options = ["-qq", "-j0", "-x", _NEVER_IMPORTED]
+        options = ["-qq", f"-j{jobs}", "-x", _NEVER_IMPORTED]
         call([folder / "bin" / "python", "-I", "-m", "compileall", *options, folder / "lib"], budget)
         with contextlib.suppress(OSError):
             done.touch()

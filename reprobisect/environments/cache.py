@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from reprobisect.environments.errors import InstallFailed
 from reprobisect.environments.processes import call
@@ -17,6 +18,7 @@ from reprobisect.model import Budget, Environment, Progress
 
 GB = 10**9
 _READY = "ready.json"
+_CHANGING = "changing"
 _COUNTED = ("uv", "envs", "pythons", "repos", "compilers")
 
 
@@ -25,6 +27,13 @@ class Entry:
     name: str
     environment: Environment
     last_used: float
+
+
+class Installing(NamedTuple):
+    """Descriptors of locks. An installer inherits them, since it may outlive a command that is killed."""
+
+    own: int
+    shared: int
 
 
 class Cache:
@@ -83,11 +92,22 @@ class Cache:
             yield
 
     @contextlib.contextmanager
-    def changing(self) -> Iterator[int]:
-        """The right to install and evict, which one process has at a time. An installer inherits the descriptor."""
-        with self._lock_file("changing") as lock:
+    def changing(self) -> Iterator[None]:
+        """The right to evict. It also drops files from uv's cache, so no install may be under way."""
+        with self._lock_file(_CHANGING) as lock:
             self._wait(lambda: _try_lock(lock, fcntl.LOCK_EX), "waiting for another install to end")
-            yield lock
+            yield
+
+    @contextlib.contextmanager
+    def installing(self, name: str) -> Iterator["Installing"]:
+        """The right to install one environment. Others may be installed meanwhile."""
+        with self._lock_file(f"{name}.installing") as own, self._lock_file(_CHANGING) as shared:
+            self._wait(lambda: _try_lock(own, fcntl.LOCK_EX), f"waiting for another command to install {name}")
+            self._share(shared)
+            yield Installing(own, shared)
+
+    def _share(self, lock: int) -> None:
+        self._wait(lambda: _try_lock(lock, fcntl.LOCK_SH), "waiting for an eviction to end")
 
     def in_use(self, name: str) -> bool:
         with self._lock_file(name) as lock:
@@ -103,17 +123,30 @@ class Cache:
         )
         return 1024 * sum(int(line.split()[0]) for line in lines)
 
-    def make_room(self, needed: float, what: str) -> None:
-        self.evict_while(lambda: shutil.disk_usage(self.root).free < needed)
+    def make_room(self, needed: float, what: str, held: "Installing") -> None:
+        if shutil.disk_usage(self.root).free < needed:
+            fcntl.flock(held.shared, fcntl.LOCK_UN)
+            with self.changing():
+                self.evict_while(lambda: shutil.disk_usage(self.root).free < needed)
+            self._share(held.shared)
         if (free := shutil.disk_usage(self.root).free) < needed:
             raise InstallFailed(
                 f"{what} needs about {needed / GB:.1f} GB, and the disk of {self.root} has {free / GB:.1f} GB free; "
                 "free some space, or point REPROBISECT_CACHE at a larger disk"
             )
 
-    def shrink_to_limit(self) -> list[str]:
-        # Measuring the cache takes seconds, and the whole disk no time.
-        return self.evict_while(lambda: shutil.disk_usage(self.root).used > self.limit and self.size() > self.limit)
+    def shrink_to_limit(self) -> None:
+        """Where other installs are under way, the last of them to end does this."""
+        with self._lock_file(_CHANGING) as lock:
+            if _try_lock(lock, fcntl.LOCK_EX):
+                # Measuring the cache takes seconds, and the whole disk no time.
+                self.evict_while(lambda: shutil.disk_usage(self.root).used > self.limit and self.size() > self.limit)
+
+    def tidy(self) -> None:
+        """Free what a failed install has downloaded, unless other installs are under way."""
+        with self._lock_file(_CHANGING) as lock:
+            if _try_lock(lock, fcntl.LOCK_EX):
+                self._drop_unlinked_files()
 
     def evict_while(self, too_full: Callable[[], bool]) -> list[str]:
         """Call with `changing` held. What an install left half done always goes."""
@@ -135,12 +168,12 @@ class Cache:
     def discard(self, name: str) -> None:
         (self.folder(name) / _READY).unlink(missing_ok=True)
         shutil.rmtree(self.folder(name), ignore_errors=True)
-        self._drop_unlinked_files()
 
     def _evict(self, name: str) -> bool:
         with self._lock_file(name) as lock:
             if unused := _try_lock(lock, fcntl.LOCK_EX):
                 self.discard(name)
+                self._drop_unlinked_files()
             return unused
 
     def _drop_unlinked_files(self) -> None:
@@ -176,9 +209,11 @@ class Cache:
         if acquire():
             return
         self._progress.doing(activity)
+        start = time.monotonic()
         while not acquire():
             self._budget.check()
             time.sleep(0.1)
+        self._progress.waited(time.monotonic() - start)
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from reprobisect.environments import pairing
 from reprobisect.environments.build import Build
 from reprobisect.environments.bytecode import compile_bytecode
-from reprobisect.environments.cache import Cache
+from reprobisect.environments.cache import Cache, Installing
 from reprobisect.environments.catalog import Catalog
 from reprobisect.environments.errors import NoCompanion, Unavailable
 from reprobisect.environments.gpu import Gpu
@@ -37,8 +37,11 @@ class Needs:
 
 
 class Environments:
-    def __init__(self, cache: Cache, index: str | None, gpu: Gpu | None, budget: Budget, progress: Progress) -> None:
+    def __init__(
+        self, cache: Cache, index: str | None, gpu: Gpu | None, budget: Budget, progress: Progress, jobs: int = 1
+    ) -> None:
         self.cache = cache
+        self._jobs = jobs
         self.catalog = Catalog(index, gpu, budget, progress)
         self.gpu = gpu
         self._uv = Uv(cache.root, budget)
@@ -64,7 +67,7 @@ class Environments:
                 assert entry is not None
                 self.cache.touch(plan.name)
                 if not for_one_run or (needs.compiles and not is_new):
-                    compile_bytecode(self.cache.folder(plan.name), self.budget)
+                    compile_bytecode(self.cache.folder(plan.name), self.budget, self._jobs)
                 yield entry.environment
                 return
         assert missing is not None
@@ -75,6 +78,13 @@ class Environments:
             return self.cache.entry(self._plans_on(build, _pythons(build, needs)[0], needs)[0].name) is not None
         except Unavailable:
             return False
+
+    def as_cached(self, build: Build, needs: Needs) -> Needs:
+        """With another Python that fits, if that spares installing the same build again."""
+        if needs.python_is_required or self.is_installed(build, needs):
+            return needs
+        others = (replace(needs, python=python) for python in _pythons(build, needs))
+        return next((other for other in others if self.is_installed(build, other)), needs)
 
     def _plans(self, build: Build, needs: Needs) -> Iterator[Plan]:
         """One for each source of the build, best first. The later ones serve where a companion is missing."""
@@ -102,30 +112,42 @@ class Environments:
         plans: dict[str, Plan] = {}
         for wheel in sorted((wheel for wheel in build.wheels if python in wheel.pythons), key=rank):
             plan = Plan(build, wheel, python, tuple(sorted(requirements.values())))
+            plan = self._shared(plan)
             plans.setdefault(plan.name, plan)
         return list(plans.values())
+
+    def _shared(self, plan: Plan) -> Plan:
+        """What comes along with every torch needs no environment of its own, unless the cached one lacks it."""
+        plain = replace(plan, requirements=tuple(r for r in plan.requirements if r not in plan.brought_along))
+        entry = self.cache.entry(plain.name) if plain != plan else None
+        return plan if entry and not plan.brought_along <= entry.environment.versions.keys() else plain
 
     def _install_if_absent(self, plan: Plan, missing: NoCompanion | None) -> bool:
         """Whether it was absent. `missing` tells why a better source was passed over."""
         if self.cache.entry(plan.name) is not None:
             return False
-        with self.cache.changing() as lock:
-            if self.cache.entry(plan.name) is None:
-                self._install(plan, missing, lock)
+        try:
+            with self.cache.installing(plan.name) as locks:
+                if self.cache.entry(plan.name) is None:
+                    self._install(plan, missing, locks)
+        except BaseException:
+            self.cache.tidy()
+            raise
+        self.cache.shrink_to_limit()
         return True
 
-    def _install(self, plan: Plan, missing: NoCompanion | None, lock: int) -> None:
+    def _install(self, plan: Plan, missing: NoCompanion | None, locks: Installing) -> None:
         folder, start = self.cache.folder(plan.name), time.monotonic()
         if folder.exists():
             self.cache.discard(plan.name)
         self._progress.doing(f"installing {plan}")
         _, interpreter = self.pythons.choose([plan.python], str(plan.build))
-        pip = Pip(plan, interpreter, self.catalog, self._uv, lock)
+        pip = Pip(plan, interpreter, self.catalog, self._uv, locks)
         resolution = Resolver(plan, self.catalog, pip).resolve()
         if missing:
             source = f"the {plan.build.channel.rpartition('/')[2]} variant" if plan.build.channel else "PyPI"
             self._progress.say(f"{plan.build} comes from {source}, as the first choice has no {missing.companion}")
-        self.cache.make_room(plan.bytes_needed, str(plan))
+        self.cache.make_room(plan.bytes_needed, str(plan), locks)
         try:
             pip.install(resolution.wanted, folder)
             try:
@@ -137,7 +159,6 @@ class Environments:
             self.cache.discard(plan.name)
             raise
         self._progress.say(f"installed {plan} in {time.monotonic() - start:.0f} s")
-        self.cache.shrink_to_limit()
 
 
 def _requirements(build: Build, needs: Needs) -> dict[str, str]:

@@ -25,12 +25,12 @@ _TENSORRT_STUBS = ("tensorrt", "tensorrt-cu12", "tensorrt-cu12-libs", "tensorrt-
 
 
 class Pip:
-    def __init__(self, plan: Plan, interpreter: Path, catalog: Catalog, uv: Uv, lock: int) -> None:
+    def __init__(self, plan: Plan, interpreter: Path, catalog: Catalog, uv: Uv, locks: Sequence[int]) -> None:
         self._plan = plan
         self._interpreter = interpreter
         self._catalog = catalog
         self._uv = uv
-        self._lock = lock
+        self._locks = locks
         self._uses_own_host = False
         self._builds_stubs = False
 
@@ -78,7 +78,7 @@ class Pip:
             for number, (option, wanted) in enumerate(files.items()):
                 if wanted:
                     arguments += [option, _written(Path(folder, f"{number}.txt"), [*map(self._line, wanted)])]
-            done = self._uv("pip", *arguments, keep_open=[self._lock])
+            done = self._uv("pip", *arguments, keep_open=self._locks)
         if done.returncode:
             raise explain(done, str(self._plan.build))
         return done.stdout

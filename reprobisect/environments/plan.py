@@ -33,6 +33,11 @@ class Plan:
         return {canonicalize_name(Requirement(requirement).name) for requirement in self.requirements}
 
     @property
+    def brought_along(self) -> frozenset[str]:
+        """Installed too, and no part of the name: many reports import pytest, and it takes a second to install."""
+        return frozenset({"pytest"} if self.names >= BASICS else ())
+
+    @property
     def bytes_needed(self) -> float:
         packages = {self.build.package, *self.names}
         if "torch" not in packages:

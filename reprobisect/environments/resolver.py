@@ -44,6 +44,7 @@ class Resolver:
                 wanted |= {name: self._paired(Requirement(name)) for name in unasked}
             if len(wanted.keys() & _NATIVE) > 1 and isinstance(wanted.get("torch"), str):
                 wanted |= self._same_flavour(wanted)
+        wanted |= {name: name for name in plan.brought_along - wanted.keys()}
         # Torch-TensorRT may refuse to import without a GPU, so its cell finds out.
         checked = ({plan.build.package} | wanted.keys() & pairing.COMPANIONS) - {"torch-tensorrt"}
         return Resolution(tuple(wanted.values()), tuple(sorted(name.replace("-", "_") for name in checked)))

@@ -50,6 +50,9 @@ class Progress:
     def ran(self) -> None:
         """One more run has ended."""
 
+    def waited(self, seconds: float) -> None:
+        """That long went on waiting for another command."""
+
 
 class Memo:
     """What an interrupted triage had already learnt. This one forgets at once."""

@@ -52,7 +52,8 @@ def read_told(what: str) -> Told:
 @dataclass(frozen=True)
 class Settings:
     stages: tuple[str, ...] = STAGES
-    """`newest` alone tries the newest release, as minimizing and bisecting always do."""
+    """`newest` alone tries the newest release, as minimizing and bisecting do."""
+    skips_newest: bool = False
     torch: str | None = None
     python: str | None = None
     extras: tuple[str, ...] = ()
@@ -83,6 +84,12 @@ class Settings:
         default_factory=lambda: _folder("REPROBISECT_CACHE", platformdirs.user_cache_path("reprobisect"))
     )
     cache_gb: float = field(default_factory=_cache_limit)
+
+    @property
+    def tries_newest(self) -> bool:
+        """In an environment of the user's own, minimizing alone is no reason to install anything."""
+        asking = {"bisect", "newest"} if self.python else {"minimize", "bisect", "newest"}
+        return not (self.skips_newest or self.good or asking.isdisjoint(self.stages))
 
     @property
     def told(self) -> Told | None:

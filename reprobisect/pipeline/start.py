@@ -1,5 +1,6 @@
 """Where a triage starts, and the history behind it."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from reprobisect.bisect.ends import Ends, names_a_build, release_near
 from reprobisect.bisect.grafts.cause import Wheel
 from reprobisect.bisect.history import UPSTREAMS, History, NoHistory
 from reprobisect.bisect.installed import Installed, git_version
-from reprobisect.environments import Build, Needs
+from reprobisect.environments import Build, InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Report, UserError
 from reprobisect.pipeline.workbench import Workbench
 
@@ -17,6 +18,18 @@ from reprobisect.pipeline.workbench import Workbench
 class Start:
     report: Report
     bench: Workbench
+    reuses: bool = True
+    """A cached build with another Python than the report's will do."""
+
+    def on_reported_python(self) -> "Start | None":
+        """None if that would be the same place, or cannot be had."""
+        wished = self.report.claim.python
+        if not self.reuses or not wished or f"{self.home.python}.".startswith(f"{wished}."):
+            return None
+        exact = replace(self, reuses=False)
+        with contextlib.suppress(Unavailable, InstallFailed):
+            return exact if exact.home != self.home else None
+        return None
 
     @cached_property
     def _needs_at_first(self) -> Needs:
@@ -80,7 +93,7 @@ class Start:
     def _wheel(self) -> Environment:
         bench, bad = self.bench, self.bench.settings.bad
         if bad is None:
-            return bench.start(self.report.claim, self._needs_at_first)
+            return bench.start(self.report.claim, self._needs_at_first, self.reuses)
         if names_a_build(bad):
             return bench.lease(self._build(bad), self._needs_at_first)
         near = release_near(self._commit(bad), self.history(), bench.environments.catalog, bench.settings.package)

@@ -29,6 +29,9 @@ class Triage:
     on_change: Callable[[Result], None] = lambda result: None
     """Hears each new state of the result, so that what is known is never only in memory."""
     patch: Patch | Unusable | None = None
+    start: Start | None = None
+    """Where to start, if not where the settings and the report say."""
+    _seen_good: str | None = None
 
     def run(self) -> Result:
         stages = self.bench.settings.stages
@@ -37,8 +40,10 @@ class Triage:
                 builds = self._builds(bug)
                 mended = self._verify(self.patch, builds) if self.patch else None
                 small = bug
-                if {"minimize", "bisect", "newest"} & set(stages) and not self.bench.settings.good:
+                if self.bench.settings.tries_newest:
                     self._try_newest(builds)
+                if "minimize" in stages and "bisect" not in stages:
+                    self._try_good(builds)
                 if "matrix" in stages:
                     self._matrix(bug)
                 if "bisect" in stages:
@@ -49,9 +54,17 @@ class Triage:
                     self._offer_test(small, mended)
                 if "bisect" in stages:
                     self._bisect_closer(builds, bug, small)
+            elif self._python_may_matter and (exact := self._start.on_reported_python()):
+                self.bench.progress.say(f"trying again on Python {exact.home.python}, as the report names")
+                return replace(self, start=exact, result=replace(self.result, matrix=None)).run()
         except Stopped as why:
             self._update(stopped=str(why))
         return self.result
+
+    @property
+    def _python_may_matter(self) -> bool:
+        """Not where there is no program, nor where it needs hardware that is not here."""
+        return self.result.failure is not None or self.result.status is Status.NOT_REPRODUCED
 
     def _update(self, **changes: Any) -> None:
         self.result = replace(self.result, notes=tuple(self.bench.notes), **changes)
@@ -59,7 +72,7 @@ class Triage:
 
     @cached_property
     def _start(self) -> Start:
-        return Start(self.report, self.bench)
+        return self.start or Start(self.report, self.bench)
 
     @property
     def _home(self) -> Environment:
@@ -142,6 +155,13 @@ class Triage:
         if "minimize" in self.bench.settings.stages:
             self._passing_build()  # Its lease keeps the bisection's installs from evicting the minimizer's control.
 
+    def _try_good(self, builds: bisect.Builds) -> None:
+        if good := self._start.good:
+            if builds.probe(good).verdict is Verdict.PASS:
+                self._seen_good = str(good.version)
+            else:
+                self.bench.note(f"--good {good.version} does not pass, so it is no control for minimizing")
+
     def _matrix(self, bug: Bug) -> None:
         cells = self.result.matrix or self._cells(bug.repro, bug).ordered
         self._update(layer=matrix.name_layer(bug, cells, self.bench.runner, self.bench.progress))
@@ -162,12 +182,13 @@ class Triage:
         self.bench.budget.check()
 
     def _passing_build(self) -> Environment | None:
-        """The newest release if it passes, else the nearest one that bisection found."""
+        """The newest release if it passes, else the nearest one that bisection found, or that `--good` names."""
         found, newest = None if self._start.ends else self.result.bisect, self.result.newest
         versions = [newest.version] if newest and newest.verdict is Verdict.PASS else []
         versions += (
             [version for edge in (found.fixed, found.introduced) if (version := edge.nearest_pass)] if found else []
         )
+        versions += [self._seen_good] if self._seen_good else []
         for version in versions:
             with contextlib.suppress(Unavailable, InstallFailed):
                 return self.bench.lease(self.bench.environments.catalog.find(self._home.package, version), self._needs)

@@ -1,7 +1,7 @@
 """What a command works with: environments and a runner, set up as the user's settings say."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -41,7 +41,7 @@ class Workbench(contextlib.ExitStack):
         settings = self.settings
         index = None if settings.index == "none" else settings.index or PYTORCH_INDEX
         cache = Cache(settings.cache, settings.cache_gb, self.budget, self.progress)
-        return Environments(cache, index, find_gpu(), self.budget, self.progress)
+        return Environments(cache, index, find_gpu(), self.budget, self.progress, settings.jobs)
 
     @cached_property
     def runner(self) -> Runner:
@@ -79,23 +79,30 @@ class Workbench(contextlib.ExitStack):
     def lease(self, build: Build, needs: Needs) -> Environment:
         return self.enter_context(self.environments.get(build, needs))
 
-    def start(self, claim: Claim, needs: Needs) -> Environment:
-        """Where the user says; else where the reporter was; else the active environment; else the newest release."""
+    def start(self, claim: Claim, needs: Needs, reuses: bool = False) -> Environment:
+        """Where the user says; else where the reporter was; else the active environment; else the newest release.
+
+        With `reuses`, a cached environment serves although its Python is not the one wished for.
+        """
         settings, catalog, package = self.settings, self.environments.catalog, self.settings.package
+
+        def lease(build: Build) -> Environment:
+            return self.lease(build, self.environments.as_cached(build, needs) if reuses else needs)
+
         if settings.python:
             return inspect_environment(settings.python, self.budget, package)
         if asked := settings.package_version or (settings.torch if package == "torch" else None):
-            return self.lease(catalog.find(package, asked), needs)
+            return lease(catalog.find(package, asked))
         if reported := claim.versions.get(package):
-            return self._nearest(reported, needs)
+            return self._nearest(reported, lease)
         active = None if settings.extras or settings.python_version else active_environment(self.budget, package)
         if active and needs.packages <= active.versions.keys():
             return active
         if active and (nearest := catalog.nearest(package, active.version)):
-            return self.lease(nearest[0], needs)
-        return self.lease(catalog.find(package, "latest"), needs)
+            return lease(nearest[0])
+        return lease(catalog.find(package, "latest"))
 
-    def _nearest(self, reported: str, needs: Needs) -> Environment:
+    def _nearest(self, reported: str, lease: Callable[[Build], Environment]) -> Environment:
         package = self.settings.package
         by_series: dict[object, Build] = {}
         for build in self.environments.catalog.nearest(package, reported):
@@ -103,7 +110,7 @@ class Workbench(contextlib.ExitStack):
         problems: list[UserError] = []
         for build in list(by_series.values())[:_MOST_SERIES_TRIED]:
             try:
-                environment = self.lease(build, needs)
+                environment = lease(build)
             except Unavailable as error:
                 problems.append(error)
                 continue

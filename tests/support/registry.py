@@ -33,7 +33,7 @@ class Registry(contextlib.ExitStack):
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("PIP_INDEX_URL", f"{self.url}/simple")
         monkeypatch.setenv("UV_HTTP_RETRIES", "0")
-        for name in ("numpy", "setuptools"):
+        for name in ("numpy", "setuptools", "pytest"):
             self.add(name, "99.0")
 
     def add(self, name, version, files=None, requires=()):
