@@ -65,9 +65,11 @@ def _up_to(good: Build, builds: Builds, releases: Sequence[Build]) -> Bisection:
     backward = good.version < start
     low, high = sorted((start, good.version))
     inside = [build for build in releases if low < build.version < high]
-    if builds.probe(good).verdict is Verdict.PASS and builds.confirm(str(good.version)):
+    boundary = None
+    if builds.probe(good).verdict is Verdict.PASS:
         boundary = _Direction(builds, [*(inside[::-1] if backward else inside), good], backward, good).boundary()
-    else:
+    # The search repeats the pass that its boundary rests on, and may have found that this one was luck.
+    if boundary is None or builds.probe(good).verdict is not Verdict.PASS:
         boundary = not_good(builds.probe(good))
     edges = (boundary, NOT_SEARCHED) if backward else (NOT_SEARCHED, boundary)
     return Bisection(builds.in_order, *edges, builds.package)
