@@ -9,8 +9,11 @@ import pytest
 from reprobisect.environments import Cache, Needs
 from reprobisect.environments.pythons import Pythons
 from reprobisect.environments.uv import Uv
+from reprobisect.intake import read_report
 from reprobisect.model import Budget, Progress, Stopped
 from reprobisect.render import progress
+from reprobisect.reproduce import Reproducer
+from reprobisect.runner import warm_up_for
 from tests.conftest import cli, triage
 from tests.test_environments import PYTHON, environments
 
@@ -54,9 +57,8 @@ def test_a_report_that_imports_pytest_shares_the_plain_environment(index):
 @pytest.mark.parametrize(("only_there", "copies"), [(False, 1), (True, 2)])
 def test_the_reported_python_is_installed_only_if_the_cached_one_shows_nothing(index, only_there, copies):
     here = Pythons(Uv(Path("cache").absolute(), Budget()), Progress()).installed
-    if (
-        other := next((minor for minor in ("3.10", "3.12", "3.11") if minor in here and minor != PYTHON), None)
-    ) is None:
+    other = next((minor for minor in ("3.10", "3.12", "3.11") if minor in here and minor != PYTHON), None)
+    if other is None:
         pytest.skip("this needs a second Python")
     index.add("gadget", "1.0.0", {"gadget/__init__.py": ""}, tag="py3-none-any")
     cli("env", "get", "1.0.0", "--package", "gadget", "--python-version", PYTHON)
@@ -87,3 +89,29 @@ def test_a_log_hears_of_a_long_step_and_of_waiting(monkeypatch, capsys):
             time.sleep(0.01)
             said += capsys.readouterr().err
     assert "42 s of this time went on waiting" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "compiles"),
+    [
+        ("import torch\n# It is the same under torch.compile.\ntorch.ones(1)\n", False),
+        ('"""Wrong without\ntorch.compile too."""\nimport torch\n', False),
+        ("import torch\nprint('#'); torch.compile(abs)\n", True),
+        ('import torch\ncode = """\ntorch.compile(abs)\n"""\nexec(code)\n', True),
+    ],
+)
+def test_only_code_asks_for_a_warm_compiler(source, compiles):
+    assert ("inductor" in warm_up_for(source)) is compiles
+
+
+@pytest.mark.parametrize(("only_cold", "interpreters"), [(False, 1), (True, 3)])
+def test_forks_repeat_a_failure_and_never_overrule_it(make_runner, plain_python, monkeypatch, only_cold, interpreters):
+    runner, cold = make_runner(), []
+    run = runner.run
+    monkeypatch.setattr(runner, "run", lambda *given, **how: cold.append(not how.get("warm_for")) or run(*given, **how))
+    condition = "not getenv('OMP_NUM_THREADS')" if only_cold else "getenv('HOME')"
+    report = read_report(f"from os import getenv\nif {condition}:\n    raise OSError('torn')\n".encode(), "bug.py")
+
+    finding = Reproducer(report, runner, plain_python, Progress()).reproduce()
+
+    assert (finding.failed_runs, sum(cold)) == ((3, 3), interpreters)

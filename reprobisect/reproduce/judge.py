@@ -82,7 +82,7 @@ def _stays_in_eager(record: Record, bug: Bug) -> bool:
     if (is_mismatch and modes.watches_compiler(record.parsed)) or (bug.basis is Basis.CONTROL and not is_mismatch):
         return False
     in_eager = bug.repro.in_eager(bug.lines)
-    failure = record.run(in_eager).failure
+    failure = record.fork(in_eager.render()).failure and record.run(in_eager).failure
     if failure is None or _passes_through_a_compiler(failure):
         return False
     is_same = bug.signature_in(in_eager).matches(failure, same_build=False)

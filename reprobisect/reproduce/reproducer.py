@@ -72,9 +72,11 @@ class Reproducer:
         if self.told:
             claim = claim.overruled(self.told.sign)
         is_bare = self.report.is_bare and not self.told
-        record = exits.understood(
-            Record(program, unseeded.source, claim, is_bare, self.told, self.runner, self.environment)
-        )
+        record = Record(program, unseeded.source, claim, is_bare, self.told, self.runner, self.environment)
+        # A program that times itself must have the machine to itself.
+        if record.warm_for and not claim.weight(Sign.SLOW):
+            self.runner.warm_ahead(self.environment, record.warm_for)
+        record = exits.understood(record)
         if record.failure and obstacle(record.failure):
             return reasons.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)
@@ -82,7 +84,7 @@ class Reproducer:
             return reasons.failed_otherwise(record, ruling.obstacle)
         seen = ruling.seen or self._before_the_error(record, ruling)
         if seen:
-            return replace(self._confirmed(record.program, seen), tried=ruling.tried)
+            return replace(self._confirmed(record.program, seen, warm_for=record.warm_for), tried=ruling.tried)
         runs, seen = self._with_more_luck(record, unseeded if record.program == program else record.program, ruling)
         finding = (
             self._confirmed(record.program, seen, (0, 0)) if seen else reasons.not_seen(record, ruling.absences, runs)
@@ -116,7 +118,9 @@ class Reproducer:
             runs, seconds = runs + 1, seconds + outcome.seconds
         return runs, None
 
-    def _confirmed(self, program: Program, seen: Seen, so_far: tuple[int, int] = (1, 1)) -> Finding:
+    def _confirmed(
+        self, program: Program, seen: Seen, so_far: tuple[int, int] = (1, 1), warm_for: str | None = None
+    ) -> Finding:
         """Repeat before believing, and measure the rate of a failure that does not always come."""
         self.progress.doing("repeating the run")
         bug, label = seen.bug, self.environment.label
@@ -131,6 +135,10 @@ class Reproducer:
 
         failed, runs = so_far
         total = _RUNS_TO_BELIEVE
+        # A fork that fails too is a repeat at little cost. One that passes may only have hidden the bug.
+        forks = (oracle.judge(source, warm_for=warm_for, loosely=True) for _ in range(runs, total))
+        if warm_for and bug.failure.kind is not Kind.HANG and all(fork.verdict is Verdict.FAIL for fork in forks):
+            failed = runs = total
         while runs < total:
             failed, runs = failed + sum(self.runner.each(fails, range(runs, total))), total
             if failed < runs:

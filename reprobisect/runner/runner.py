@@ -147,6 +147,14 @@ class Runner:
 
         self.each(add, range(len(idle), self.jobs))
 
+    def warm_ahead(self, environment: Environment, warm_for: str) -> None:
+        """Start one worker and do not wait for it, if there is a core to spare."""
+        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu)
+        if self.jobs > 1 and not self._idle[environment, steps]:
+            worker = self._start(environment, steps, warm_up.uses_inductor(steps))
+            worker.begin()
+            self._idle[environment, steps].append(worker)
+
     def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """`map`, with as many at once as there are jobs."""
         with ThreadPoolExecutor(self.jobs) as pool:

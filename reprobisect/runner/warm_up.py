@@ -24,22 +24,35 @@ try:
 finally:
     del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
 """
+_PROSE = re.compile(
+    r"""^[ \t]*(?P<quotes>"{3}|'{3})(?s:.*?)(?P=quotes)|#.*"""
+    r"""|(?P<string>"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"[^"\n]*"|'[^'\n]*')""",
+    re.MULTILINE,
+)
 INDUCTOR = _COMPILE.format(backend="inductor")
 
 
+def _code_of(source: str) -> str:
+    """Without comments and docstrings, where a report's own words stand."""
+    return _PROSE.sub(lambda found: found["string"] or "", source)
+
+
 def compiles(source: str) -> bool:
+    source = _code_of(source)
     return bool(
         re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source)
     )
 
 
 def uses_inductor(source: str) -> bool:
+    source = _code_of(source)
     calls = len(re.findall(r"(?<!re)\.compile\b", source))
     return "inductor" in source or calls > len(re.findall(r"backend\s*=\s*['\"](?:aot_)?eager", source))
 
 
 def warm_up_for(source: str, has_gpu: bool = False) -> str:
     """Loads what the program will: most of a small run is spent on imports that torch makes on first use."""
+    source = _code_of(source)
     steps = [f"import {name}" for name in _LIBRARIES if re.search(rf"(?m)^\s*(?:import|from) .*\b{name}\b", source)]
     if has_gpu:
         return _ONLY_IMPORTS.format(imports="\n    ".join(["pass", *steps, *_torch_imports(source)]))

@@ -40,6 +40,7 @@ class Worker:
         self.scratch = scratch
         self._limits = limits
         self._budget = budget
+        self._is_ready = False
         self._settings: dict[str, Any] | None = {
             "warm_up": warm_up,
             "alone": sandbox.enabled,
@@ -67,17 +68,26 @@ class Worker:
             ).result()
         self._watch = Watch(self._process.pid, scratch, limits)
 
-    def prepare(self, timeout: float) -> None:
+    def begin(self) -> None:
+        """Let it warm up while the caller does something else. So short a request fits the pipe."""
         if self._settings is not None:
-            self._exchange({"settings": self._settings}, timeout)
+            assert self._process.stdin is not None
+            with contextlib.suppress(BrokenPipeError):  # `prepare` will say why.
+                self._process.stdin.write(json.dumps({"settings": self._settings}).encode() + b"\n")
             self._settings = None
+
+    def prepare(self, timeout: float) -> None:
+        if not self._is_ready:
+            self._exchange(self._settings and {"settings": self._settings}, timeout)
+            self._settings, self._is_ready = None, True
 
     def run(self, source: str, timeout: float, probe: str | None) -> dict[str, Any]:
         return self._exchange({"source": source, "timeout": timeout, "probe": probe}, timeout + _GRACE_S)
 
-    def _exchange(self, request: dict[str, Any], timeout: float) -> dict[str, Any]:
+    def _exchange(self, request: dict[str, Any] | None, timeout: float) -> dict[str, Any]:
+        """With no request, it only awaits the reply to one that was sent."""
         assert self._process.stdin is not None and self._process.stdout is not None
-        unsent, received = memoryview(json.dumps(request).encode() + b"\n"), bytearray()
+        unsent, received = memoryview(json.dumps(request).encode() + b"\n" if request else b""), bytearray()
         sending, receiving = self._process.stdin.fileno(), self._process.stdout.fileno()
         os.set_blocking(sending, False)
         deadline, next_check = time.monotonic() + timeout, time.monotonic() + _CHECK_S

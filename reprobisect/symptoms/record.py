@@ -74,8 +74,12 @@ class Record:
 
     def fork(self, source: str, probe: str | None = None) -> Outcome:
         """Good enough to inform a guess."""
-        warm_for = None if "os.environ" in source else self.unseeded
-        return self.runner.run(source, self.environment, probe=probe, warm_for=warm_for)
+        return self.runner.run(source, self.environment, probe=probe, warm_for=self.warm_for)
+
+    @property
+    def warm_for(self) -> str | None:
+        """None for a program that sets variables, which a warm worker has already read."""
+        return None if "os.environ" in self.program.source else self.unseeded
 
     @cached_property
     def outcome(self) -> Outcome:
