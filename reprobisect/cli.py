@@ -12,7 +12,7 @@ import click
 
 from reprobisect.commands import options
 from reprobisect.commands.options import settings_from
-from reprobisect.model import Mode, Status, Stopped, UserError
+from reprobisect.model import Mode, Status, Stopped, UserError, Verdict
 from reprobisect.model.text import one_line
 
 _MOST = 1_000_000
@@ -143,6 +143,11 @@ def check(repro: str, **given: Any) -> int:
 @click.option("--mode", type=click.Choice([*map(str, Mode)]), help="Only programs written in this mode.")
 @click.option("--text", metavar="WORDS", help="Only those whose report or verdict holds all these words.")
 @click.option(
+    "--rechecked",
+    type=click.Choice([*map(str, Verdict), "never"]),
+    help="Only those whose last recheck gave this verdict.",
+)
+@click.option(
     "--limit", metavar="N", type=click.IntRange(0, _MOST), help="How many; 0 for all. Default: 50, or all as JSON."
 )
 @options.as_json
@@ -158,7 +163,7 @@ def list_triages(**given: Any) -> None:
 @options.out
 @options.as_json
 def show(**given: Any) -> None:
-    """Show a stored triage, and its rechecks. The start of an ID is enough."""
+    """Show a stored triage, with its rechecks and later duplicates. The start of an ID is enough."""
     from reprobisect.commands import stored
 
     stored.show(settings_from({}), **given)

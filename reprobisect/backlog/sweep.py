@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reprobisect.backlog.cluster import on_cluster
 from reprobisect.backlog.errors import explain
 from reprobisect.environments import distributions_for
-from reprobisect.model import Budget, Progress, Result, Status, Verdict
+from reprobisect.model import Budget, Explanation, Progress, Result, Status, Verdict
 from reprobisect.pipeline import sources
 from reprobisect.pipeline.keeping import Request, kept_triage
 from reprobisect.pipeline.settings import Settings
@@ -19,6 +19,7 @@ GROUPS = (
     "still failing",
     "changed",
     "duplicates",
+    "only rounding",
     "needs more information",
     "not triaged",
 )
@@ -109,6 +110,8 @@ def _sorted(result: Result) -> tuple[str, str]:
         return "already fixed", found.fixed.summary if found else f"It passes on {newest.version}."
     if first := next((twin for twin in result.duplicates if twin.is_earlier), None):
         return "duplicates", f"Like {first.id} ({first.title}): {first.why}."
+    if result.explanation is Explanation.ROUNDING:
+        return "only rounding", result.reason
     if result.status is not Status.REPRODUCED:
         return "needs more information", result.reason
     if found and found.fixed.outcome == "flips" and not (newest and newest.verdict is Verdict.FAIL):

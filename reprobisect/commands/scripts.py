@@ -46,6 +46,7 @@ def check(file: str, settings: Settings) -> int:
             oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
             judgement = oracle.judge(source, loosely=True)
         else:
+            sys.stderr.write(terminal.safe(_without_signature(Path(file), source)))
             judgement = _by_its_header(source, bench.runner, environment)
     write_out(
         terminal.safe(
@@ -61,6 +62,25 @@ def _result_beside(file: Path, source: str) -> Result | None:
         if result.status is Status.REPRODUCED and result.failure and source in (result.program, result.original):
             return result
     return None
+
+
+def _without_signature(file: Path, source: str) -> str:
+    """`git bisect run` would otherwise blame a commit for some other failure, and never say so."""
+    claim = read_report(source, "the script").claim
+    if file.with_name("result.json").exists():
+        cause = f"the result.json beside {file.name} did not reproduce this very program"
+    else:
+        cause = f"there is no result.json beside {file.name}"
+    if quotes.errors_in(claim) or claim.signal:
+        counted = "only the failure that its comments name counts"
+    elif claim.errors:
+        counted = f"any {claim.errors[-1].type} counts"
+    else:
+        counted = "almost any failure counts"
+    return (
+        f"warning: no signature, as {cause}, so {counted} as the bug; "
+        "to get one, check the unchanged repro.py that `reprobisect run --out DIR` writes\n"
+    )
 
 
 def _is_claimed(claim: Claim, failure: Failure, source: str) -> bool:

@@ -16,53 +16,66 @@ from reprobisect.environments import find_interpreter
 from reprobisect.github.issues import REPOSITORY
 from reprobisect.model import UserError, codec
 from reprobisect.pipeline.settings import Settings
-from reprobisect.render import as_json, tables, terminal
+from reprobisect.render import as_json, tables, terminal, words
 from reprobisect.render.files import OutFolder
-from reprobisect.repro_store import Store
+from reprobisect.repro_store import Entry, Store
 
 _PAGE = 50
 
 
 def list_triages(
-    settings: Settings, status: str | None, mode: str | None, text: str | None, limit: int | None, wants_json: bool
+    settings: Settings,
+    status: str | None,
+    mode: str | None,
+    text: str | None,
+    rechecked: str | None,
+    limit: int | None,
+    wants_json: bool,
 ) -> None:
     most = limit or (-1 if wants_json or limit == 0 else _PAGE)
     with Store(settings.home) as store:
-        entries = store.entries(status, mode, text, most)
-    if wants_json:
-        write_out(json.dumps(codec.encode(entries), indent=2) + "\n")
-    elif entries:
-        rows = [
-            [
-                e.id,
-                e.started[:10],
-                e.status if e.finished else "unfinished",
-                e.mode or "",
-                e.version or "",
-                e.name,
-                e.title,
-            ]
-            for e in entries
-        ]
-        tables.show(["id", "date", "status", "mode", "version", "report", "title"], rows)
-        write_out(f"The newest {most}; --limit 0 shows all.\n" if len(entries) == most else "")
+        entries = store.entries(status, mode, text, most, rechecked=rechecked)
+        if wants_json:
+            write_out(json.dumps(codec.encode(entries), indent=2) + "\n")
+            return
+        rows = [_listed(entry, store) for entry in entries]
+    if rows:
+        tables.show_titled(["id", "date", "status", "mode", "version", "last recheck", "report", "title"], rows)
+        write_out(f"The newest {most}; --limit 0 shows all.\n" if len(rows) == most else "")
+    elif status or mode or text or rechecked:
+        write_out("No triage matches.\n")
     else:
-        write_out(
-            "No triage matches.\n" if status or mode or text else "The store is empty; `reprobisect run` fills it.\n"
-        )
+        write_out("The store is empty; `reprobisect run` fills it.\n")
+
+
+def _listed(entry: Entry, store: Store) -> list[str]:
+    last = entry.last_recheck
+    return [
+        entry.id,
+        entry.started[:10],
+        entry.status if entry.finished else "unfinished",
+        entry.mode or "",
+        entry.version or "",
+        f"{last.verdict} on {last.version}" if last else "",
+        entry.name,
+        entry.title or words.title(store.result(entry.id)),
+    ]
 
 
 def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) -> None:
     with Store(settings.home) as store:
         result, rechecks = store.result(triage), store.rechecks(triage)
+        twins = store.later_duplicates(result)
     if out:
         OutFolder(out).write(result)
     if wants_json:
-        since = {"rechecks": codec.encode(rechecks)} if rechecks else {}
+        known = {"rechecks": rechecks, "later_duplicates": twins}
+        since = {key: codec.encode(entries) for key, entries in known.items() if entries}
         write_out(json.dumps(as_json.to_json(result) | since, indent=2) + "\n")
         return
     folder = out or store.folder(result.id)
-    remarks = [("Rechecked", f"{later.verdict} on {later.version} ({later.at[:10]})") for later in rechecks[-5:]]
+    remarks = [("Seen again in", words.twin(twin)) for twin in twins]
+    remarks += [("Rechecked", f"{later.verdict} on {later.version} ({later.at[:10]})") for later in rechecks[-5:]]
     terminal.show(result, folder if (folder / "result.json").exists() else None, terminal.console(), remarks)
 
 

@@ -33,6 +33,12 @@ class Basis(StrEnum):
         return list(Basis).index(self)
 
 
+class Explanation(StrEnum):
+    """Why what the reporter saw is no bug, although it was seen here too."""
+
+    ROUNDING = "rounding"
+
+
 @dataclass(frozen=True)
 class Cell:
     mode: str
@@ -199,6 +205,7 @@ class Result:
     """Why the triage ended before its last stage did."""
     basis: Basis | None = None
     """None in results that were stored before verdicts had one."""
+    explanation: Explanation | None = None
     tried: tuple[str, ...] = ()
     """Each program and check that was tried, and what came of it."""
     output: str | None = None
@@ -209,7 +216,9 @@ class Result:
     upstream_test: UpstreamTest | None = None
 
     def upgraded(self) -> "Result":
-        """A result that was stored without a basis has the two flags of a cell only in the cell's words."""
+        """Older results have only in words what has since become a value: an explanation, and a cell's two flags."""
+        if self.ask == "a case that is still wrong in float64":
+            return replace(self, explanation=Explanation.ROUNDING)
         if self.basis or not self.matrix:
             return self
         cells = (

@@ -24,11 +24,12 @@ _MARKS = {
     None: "",
 }
 _MOST_PROGRAM = 20_000
+_MOST_TEXT = 600
 _FOLDED_FROM_LINES = 40
 _MOST_ROWS = 40
 
 
-def text(value: str, width: int = 600) -> str:
+def text(value: str, width: int = _MOST_TEXT) -> str:
     """One line. What stood between backticks stays code."""
     parts = one_line(value, width).split("`")
     return "".join(
@@ -80,7 +81,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         is_repro = result.status is Status.REPRODUCED
         heading = words.program_heading(result) if is_repro else "The program that was tried"
         is_short = is_repro and result.program.count("\n") < _FOLDED_FROM_LINES
-        yield f"#### {heading}\n\n{fence(result.program)}" if is_short else folded(heading, fence(result.program))
+        program = fence(words.program_body(result))
+        yield f"#### {heading}\n\n{program}" if is_short else folded(heading, program)
         if controls := words.controls(result):
             yield text(controls)
     if result.matrix:
@@ -121,15 +123,23 @@ def _link(label: str, url: str | None) -> str:
     return f" ([{label}]({url}))" if url and _GITHUB_URL.fullmatch(url) else ""
 
 
+def _claim_and_failure(result: Result) -> Iterator[str]:
+    """Only what the opening sentence has not shown. A claim in other words stays, so that the match can be checked."""
+    opening = one_line(result.reason, _MOST_TEXT)
+    seen, claimed = one_line(str(result.failure or ""), _MOST_TEXT), one_line(result.claimed or "", _MOST_TEXT)
+    quotes_what_was_seen = result.status is Status.REPRODUCED and bool(seen) and seen.rstrip("…") in claimed
+    if claimed not in opening and not quotes_what_was_seen:
+        yield f"- The report claims {code(claimed)}"
+    if seen not in opening:
+        yield f"- We saw {code(seen)}"
+
+
 def _details(result: Result, command: str | None) -> Iterator[str]:
     if result.environment:
         yield f"- Ran on {text(result.environment.full_label, 110)}"
-    if result.claimed:
-        yield f"- The report claims {code(result.claimed)}"
-    if result.failure and result.failed_runs:
-        yield f"- {code(str(result.failure))} came in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
-    elif result.failure:
-        yield f"- We saw {code(str(result.failure))}"
+    yield from _claim_and_failure(result)
+    if result.failed_runs:
+        yield f"- It failed in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
     yield from (f"- Tried {text(entry)}" for entry in result.tried[:_MOST_ROWS])
     yield from (
         f"- {label}: {text(remark)}"

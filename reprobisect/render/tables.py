@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from rich.cells import cell_len, set_cell_size
 from rich.table import Table
 from rich.text import Text
 
@@ -10,6 +11,8 @@ from reprobisect.model.text import one_line
 from reprobisect.render import markdown, terminal
 
 Rows = Sequence[Sequence[str]]
+_GAP = 2
+_LEAST_TITLE = 40
 
 
 def show(headings: Sequence[str], rows: Rows) -> None:
@@ -20,6 +23,20 @@ def show(headings: Sequence[str], rows: Rows) -> None:
     for row in rows:
         table.add_row(*(Text(terminal.safe(one_line(cell, 160))) for cell in row))
     terminal.console().print(table)
+
+
+def show_titled(headings: Sequence[str], rows: Rows) -> None:
+    """The last cell is a title. Where the others leave it too little room, it gets a line of its own."""
+    screen = terminal.console()
+    columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
+    *others, titles = ([terminal.safe(one_line(cell, 160)) for cell in column] for column in columns)
+    widths = [max(map(cell_len, column)) + _GAP for column in others]
+    fits = screen.width - sum(widths) >= _LEAST_TITLE
+    for number, (*cells, title) in enumerate(zip(*others, titles, strict=True)):
+        start = "".join(map(set_cell_size, cells, widths))
+        lines = [start + title] if fits else [start.rstrip(), f"  {title}"]
+        for line in lines[: None if number else 1]:
+            screen.print(Text(line, "" if number else "dim"), no_wrap=True, overflow="ellipsis")
 
 
 def as_markdown(headings: Sequence[str], rows: Rows) -> str:

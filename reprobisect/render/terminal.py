@@ -100,7 +100,7 @@ def _show_matrix(result: Result, screen: Console) -> None:
 
 def _show_program(result: Result, screen: Console) -> None:
     _heading(screen, words.program_heading(result))
-    lines = [line for line in safe(result.program or "").split("\n")[3:] if line.strip()]
+    lines = [line for line in safe(words.program_body(result)).split("\n") if line.strip()]
     shown = (
         lines
         if len(lines) <= _MOST_PROGRAM_LINES

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Basis, Boundary, Cell, Commit, Kind, Result, Status, Verdict
+from reprobisect.model import Basis, Boundary, Cell, Commit, Duplicate, Kind, Result, Status, Verdict
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -21,8 +21,18 @@ _BASES = {
     Basis.CONTROL: "a control: the same calls in eager, or in float64",
     Basis.MEASURED: "a measurement",
 }
+_HEADER_LINES = 3
 _NO_CONTROL = "There is no mode or build where it passes"
 LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
+
+
+def title(result: Result) -> str:
+    """A bare script has no title of its own, so what it did stands in."""
+    return result.title or str(result.failure or result.claimed or result.reason)
+
+
+def twin(duplicate: Duplicate) -> str:
+    return f"{duplicate.id} ({duplicate.title}): {duplicate.why}"
 
 
 def could_not_tell(result: Result) -> bool:
@@ -69,6 +79,16 @@ def program_heading(result: Result) -> str:
     early = "" if small.complete else ", stopped early"
     sizes = f"{small.tokens_before:,} → {count(small.tokens_after, 'token')}"
     return f"Minimized program: {sizes} in {count(small.runs, 'run')}{early}"
+
+
+def program_body(result: Result) -> str:
+    """Without the header of a repro, whose build and failure the verdict has just named."""
+    lines = (result.program or "").split("\n")
+    header, body = lines[:_HEADER_LINES], lines[_HEADER_LINES:]
+    if result.status is not Status.REPRODUCED or not body or not all(line.startswith("#") for line in header):
+        return "\n".join(lines)
+    _build, advice, _failure = header
+    return "\n".join(body if advice == "#" else [advice, *body])
 
 
 def controls(result: Result) -> str | None:
@@ -121,6 +141,6 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
     for note in result.notes:
         yield "Note", note
     for duplicate in result.duplicates:
-        yield "Looks like", f"{duplicate.id} ({duplicate.title}): {duplicate.why}"
+        yield "Looks like", twin(duplicate)
     if result.ask:
         yield "Ask the reporter for", result.ask

@@ -5,7 +5,6 @@ import fcntl
 import json
 import secrets
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,14 +13,27 @@ from typing import Self
 
 from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError, Verdict, codec
 from reprobisect.model.text import one_line
+from reprobisect.repro_store import twins
 from reprobisect.repro_store.database import Database, damaged
-from reprobisect.repro_store.fingerprints import REASONS, SUFFICIENT
 
-_COLUMNS = "id, finished, started, name, title, issue, status, mode, version, reason"
+_COLUMNS = ("id", "finished", "started", "name", "title", "issue", "status", "mode", "version", "reason")
+# A recheck belongs to the report, so it counts for every triage of that report.
+_OF_ITS_REPORT = """triage IN (SELECT number UNION SELECT triage FROM fingerprints WHERE kind = 'source' AND value = (
+    SELECT content FROM documents WHERE triage = number AND documents.name = 'source'))"""
+_ENTRIES = f"""SELECT {", ".join(f"triages.{column}" for column in _COLUMNS)},
+    newest.at, newest.version, newest.verdict, newest.detail FROM triages
+    LEFT JOIN rechecks AS newest ON newest.rowid = (SELECT max(rowid) FROM rechecks WHERE {_OF_ITS_REPORT})"""
 _SEARCHED = """lower(name || ' ' || title || ' ' || reason || ' ' ||
     (SELECT content FROM documents WHERE triage = number AND documents.name = 'report'))"""
 _MOST_WORDS = 50
-_MOST_DUPLICATES = 5
+
+
+@dataclass(frozen=True)
+class Recheck:
+    at: str
+    version: str
+    verdict: Verdict
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -36,14 +48,7 @@ class Entry:
     mode: str | None
     version: str | None
     reason: str
-
-
-@dataclass(frozen=True)
-class Recheck:
-    at: str
-    version: str
-    verdict: Verdict
-    detail: str
+    last_recheck: Recheck | None = None
 
 
 class Store:
@@ -107,31 +112,29 @@ class Store:
         text: str | None = None,
         limit: int = -1,
         skip: int = 0,
+        rechecked: str | None = None,
     ) -> list[Entry]:
-        """The newest first."""
+        """The newest first. `rechecked` is the verdict of the last recheck, or "never"."""
         filters = [
             ("NOT finished AND ?", status == "unfinished"),
             ("finished AND status = ?", status != "unfinished" and status),
             ("mode = ?", mode),
+            ("coalesce(newest.verdict, 'never') = ?", rechecked),
             *((f"instr({_SEARCHED}, lower(?))", word) for word in (text or "").split()[:_MOST_WORDS]),
         ]
         chosen = [(condition, value) for condition, value in filters if value]
         where = " AND ".join(condition for condition, _ in chosen) or "1"
-        query = f"SELECT {_COLUMNS} FROM triages WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
+        query = f"{_ENTRIES} WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
         with self._database.reading() as connection:
             return [_entry(row) for row in connection.execute(query, [*(value for _, value in chosen), limit, skip])]
 
     def entry(self, triage: str) -> Entry:
         with self._database.reading() as connection:
-            return _entry(
-                connection.execute(
-                    f"SELECT {_COLUMNS} FROM triages WHERE number = ?", [_number(connection, triage)]
-                ).fetchone()
-            )
+            return _entry(connection.execute(f"{_ENTRIES} WHERE number = ?", [_number(connection, triage)]).fetchone())
 
     def repros(self) -> list[Entry]:
         """For each report, the last finished triage that reproduced it."""
-        query = f"""SELECT {_COLUMNS} FROM triages WHERE number IN (
+        query = f"""{_ENTRIES} WHERE number IN (
             SELECT max(number) FROM triages JOIN fingerprints ON kind = 'source' AND triage = number
             WHERE status = 'reproduced' GROUP BY value) ORDER BY number"""
         with self._database.reading() as connection:
@@ -157,26 +160,15 @@ class Store:
 
     def duplicates(self, fingerprints: Mapping[str, str], but: str = "") -> tuple[Duplicate, ...]:
         """One triage of each other report. Those that came before this report stand first, by how much they share."""
-        shared: dict[int, list[str]] = defaultdict(list)
-        found: dict[int | None, tuple[int, Duplicate]] = {}
         with self._database.reading() as connection:
-            for kind in (kind for kind in SUFFICIENT if kind in fingerprints):
-                query = "SELECT triage FROM fingerprints WHERE kind = ? AND value = ? ORDER BY triage LIMIT 50"
-                for (number,) in connection.execute(query, [kind, fingerprints[kind]]):
-                    shared[number].append(kind)
-            ours = _first_of_report(connection, fingerprints.get("source"))
-            for number, kinds in sorted(shared.items()):
-                query = """SELECT id, triages.name, title, content FROM triages
-                    JOIN documents ON triage = number AND documents.name = 'source' WHERE number = ?"""
-                triage, name, title, source = connection.execute(query, [number]).fetchone()
-                theirs = _first_of_report(connection, source) or number
-                reasons = _reasons(connection, number, kinds, fingerprints)
-                if triage != but and theirs != ours and len(reasons) > found.get(theirs, (0,))[0]:
-                    is_earlier = ours is None or theirs < ours
-                    twin = Duplicate(triage, one_line(title or name, 80), "; ".join(reasons), is_earlier)
-                    found[theirs] = len(reasons), twin
-        ranked = sorted(found.values(), key=lambda entry: (not entry[1].is_earlier, -entry[0]))
-        return tuple(twin for _, twin in ranked[:_MOST_DUPLICATES])
+            return twins.find(connection, fingerprints, but)
+
+    def later_duplicates(self, result: Result) -> tuple[Duplicate, ...]:
+        """The twins that were stored after this triage, so that its own result could not name them."""
+        with self._database.reading() as connection:
+            number = _number(connection, result.id)
+            named = [_number(connection, twin.id) for twin in result.duplicates]
+            return twins.find(connection, twins.fingerprints_of(connection, number), after=number, known=named)
 
     def add_recheck(self, triage: str, version: str, verdict: Verdict, detail: str) -> None:
         with self._database.writing() as connection:
@@ -188,10 +180,9 @@ class Store:
     def rechecks(self, triage: str) -> list[Recheck]:
         """Of any triage of the same report, the oldest first."""
         with self._database.reading() as connection:
-            query = """SELECT at, version, verdict, detail FROM rechecks WHERE triage IN (
-                SELECT :own UNION SELECT triage FROM fingerprints WHERE kind = 'source' AND value = (
-                    SELECT content FROM documents WHERE triage = :own AND name = 'source')) ORDER BY rowid"""
-            rows = connection.execute(query, {"own": _number(connection, triage)}).fetchall()
+            query = f"""SELECT at, rechecks.version, verdict, detail FROM triages CROSS JOIN rechecks
+                WHERE number = ? AND {_OF_ITS_REPORT} ORDER BY rechecks.rowid"""
+            rows = connection.execute(query, [_number(connection, triage)]).fetchall()
         return [Recheck(at, version, Verdict(verdict), detail) for at, version, verdict, detail in rows]
 
 
@@ -231,26 +222,9 @@ class Record(Memo):
             if fingerprints is not None:
                 rows = [(kind, value, self._number) for kind, value in fingerprints.items()]
                 connection.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?)", rows)
-                _put_documents(connection, self._number, {"source": fingerprints.get("source", "")})
+                own = {"source": fingerprints.get("source", ""), "fingerprints": json.dumps(dict(fingerprints))}
+                _put_documents(connection, self._number, own)
                 connection.execute("DELETE FROM memos WHERE triage = ?", [self._number])
-
-
-def _first_of_report(connection: sqlite3.Connection, source: str | None) -> int | None:
-    query = "SELECT min(triage) FROM fingerprints WHERE kind = 'source' AND value = ?"
-    first: int | None = connection.execute(query, [source]).fetchone()[0]
-    return first
-
-
-def _reasons(
-    connection: sqlite3.Connection, number: int, sufficient: list[str], fingerprints: Mapping[str, str]
-) -> list[str]:
-    query = "SELECT 1 FROM fingerprints WHERE kind = ? AND value = ? AND triage = ?"
-    weighty = [
-        kind
-        for kind, value in fingerprints.items()
-        if kind in REASONS and kind not in SUFFICIENT and connection.execute(query, [kind, value, number]).fetchone()
-    ]
-    return [REASONS[kind] for kind in (*sufficient, *weighty) if not (kind == "message" and "signature" in sufficient)]
 
 
 def _put_documents(connection: sqlite3.Connection, number: int | None, documents: Mapping[str, str]) -> None:
@@ -272,7 +246,9 @@ def _number(connection: sqlite3.Connection, triage: str) -> int:
 
 
 def _entry(row: tuple[object, ...]) -> Entry:
-    return codec.decode(Entry, dict(zip(_COLUMNS.split(", "), row, strict=True)) | {"finished": bool(row[1])})
+    own, recheck = row[: len(_COLUMNS)], row[len(_COLUMNS) :]
+    last = dict(zip(("at", "version", "verdict", "detail"), recheck, strict=True)) if recheck[0] else None
+    return codec.decode(Entry, dict(zip(_COLUMNS, own, strict=True)) | {"finished": bool(row[1]), "last_recheck": last})
 
 
 def _now() -> str:

@@ -38,9 +38,13 @@ def not_seen(record: Record, absences: Sequence[Absence], clean_runs: int) -> Fi
     if not absences:
         return _could_not_tell(record)
     runs = f" ({count(clean_runs, 'run')}, all alike)" if clean_runs > 1 else ""
-    ask = absences[0].ask or ASK_FOR_SCRIPT
     return Finding(
-        Status.NOT_REPRODUCED, f"On {label} the program {what}{runs}.", program, basis=absences[0].basis, ask=ask
+        Status.NOT_REPRODUCED,
+        f"On {label} the program {what}{runs}.",
+        program,
+        basis=absences[0].basis,
+        ask=absences[0].ask or ASK_FOR_SCRIPT,
+        explanation=absences[0].explanation,
     )
 
 

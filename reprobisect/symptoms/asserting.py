@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from reprobisect.model import Basis, Topic
+from reprobisect.model import Basis, Explanation, Topic
 from reprobisect.rewrite import Edit, Parsed, Repro, checks, cuts, handlers, names
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import last_name, tight
@@ -99,7 +99,8 @@ def agreement(record: Record, got: cst.BaseExpression, want: cst.BaseExpression,
 
 def only_rounding(what: str, closeness: rounding.Closeness) -> Absence:
     said = f"shows only ordinary rounding in {what}, judged against float64: {closeness}"
-    return Absence(Basis.CONTROL, said, closes=True, ask="a case that is still wrong in float64")
+    ask = "a case that is still wrong in float64"
+    return Absence(Basis.CONTROL, said, closes=True, ask=ask, explanation=Explanation.ROUNDING)
 
 
 def _is_numeric(value: Value) -> bool:

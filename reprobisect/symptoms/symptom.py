@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from reprobisect.model import Basis, Failure, Kind, Outcome, Sign
+from reprobisect.model import Basis, Explanation, Failure, Kind, Outcome, Sign
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms.record import Record
 
@@ -43,6 +43,7 @@ class Absence:
     closes: bool = False
     """It explains what later rules would mistake for the bug."""
     ask: str | None = None
+    explanation: Explanation | None = None
 
 
 Evidence = Iterator[Sighting | Absence]
