@@ -26,7 +26,9 @@ class Builds:
     def __post_init__(self) -> None:
         home, failure = self.oracle.home, self.oracle.signature.failure
         if home.commit is None:
-            self.tried[home.version] = Probe(home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind)
+            self.tried[home.version] = Probe(
+                home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind, failure.size
+            )
 
     @property
     def oracle(self) -> Oracle:
@@ -78,7 +80,7 @@ class Builds:
                 with contextlib.suppress(UserError, Stopped, OSError), self.environments.get(build, self.needs):
                     pass
 
-        if self._fetching is None or not self._fetching.is_alive():
+        if not self.oracle.measures and (self._fetching is None or not self._fetching.is_alive()):
             self._fetching = threading.Thread(target=install)
             self._fetching.start()
 

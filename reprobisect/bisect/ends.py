@@ -42,7 +42,8 @@ class Ends:
         good = replace(
             prober.probe(self.base.at(self.good, self.history, prober.oracle.runner.new_folder)), version=self.good[:12]
         )
-        bad = Probe(self.bad[:12], Verdict.FAIL, str(prober.oracle.signature.failure))
+        failure = prober.oracle.signature.failure
+        bad = Probe(self.bad[:12], Verdict.FAIL, str(failure), size=failure.size)
         commits = Commits(
             prober, self.history, *((self.bad, self.good) if is_fix else (self.good, self.bad)), is_fix, [self.base]
         )

@@ -41,7 +41,8 @@ class Prober:
         If it does not hold, the target fails from now on, and every later pass is repeated.
         """
         found = self.probe(target)
-        if found.verdict is not Verdict.PASS or target.key in self._confirmed:
+        # A measured pass already rests on a rank test.
+        if found.verdict is not Verdict.PASS or target.key in self._confirmed or self.oracle.measures:
             return found.verdict is Verdict.PASS
         self.progress.doing(f"confirming that {target.label} passes")
         once, runner = replace(self.oracle, repeats=1), self.oracle.runner
@@ -69,12 +70,11 @@ class Prober:
         self._known[target.key] = found
         self.memo.put(Memo.key("probe", self.source, target.key), json.dumps(codec.encode(found)))
         if not quietly:
-            why = f" ({found.detail[:100]})" if found.verdict in (Verdict.OTHER, Verdict.SKIP) else ""
+            why = f" ({found.detail[:100]})" if found.verdict in (Verdict.OTHER, Verdict.SKIP) or found.size else ""
             self.progress.say(f"{target.label}: {found.verdict}{why}")
 
 
 def _as_probe(target: Target, judgement: Judgement, environment: Environment) -> Probe:
     failure = judgement.outcome.failure if judgement.outcome else None
-    return Probe(
-        target.label, judgement.verdict, judgement.detail, git_version(environment), failure.kind if failure else None
-    )
+    kind = failure.kind if failure else None
+    return Probe(target.label, judgement.verdict, judgement.detail, git_version(environment), kind, judgement.size)

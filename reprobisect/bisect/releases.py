@@ -162,7 +162,9 @@ class _Direction:
             )
             return Boundary("flips", before, after, far.version, summary=summary + returns)
         was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH
-        if self.backward:
+        if far.size:
+            summary = f"It fails on {last_fail}; {far.version} shows only a part of the effect: {far.detail}."
+        elif self.backward:
             summary = f"It fails in this way from {after}; on {before} it fails differently ({far.detail})."
         elif was_crash and far.kind is Kind.EXCEPTION:
             summary = f"From {after} it no longer crashes, and rejects the input ({far.detail})."

@@ -11,6 +11,7 @@ from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
 from reprobisect.model import Claim, Environment, Failure, Judgement, Kind, Result, Sign, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
+from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render import terminal
 from reprobisect.rewrite import names
@@ -75,6 +76,8 @@ def _by_its_header(source: str, runner: Runner, environment: Environment) -> Jud
     """With no result to give a signature, the script's own comments say what the bug is."""
     outcome = runner.run(source, environment)
     failure, claim = outcome.failure, read_report(source, "the script").claim
+    if only_prints(outcome):
+        return Judgement(Verdict.OTHER, "it only prints a measure; keep it unchanged beside its result.json")
     if outcome.clean:
         return Judgement(Verdict.PASS)
     is_the_bug = failure is not None and _is_claimed(claim, failure, source)

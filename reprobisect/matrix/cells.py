@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from reprobisect.matrix import subject
+from reprobisect.matrix import costs, subject
 from reprobisect.model import Cell, Environment, Failure, Kind, Mode, Outcome, Progress, UserError, Verdict
 from reprobisect.model.text import one_line
 from reprobisect.oracle import MEMORY_FAULTS, messages, missing_api, obstacle
@@ -57,6 +57,9 @@ class Matrix:
             detail = f"as reported: {self.bug.failure}"
             self.cells.append(Cell(*self.reported, Verdict.FAIL, detail, self.repro.render(), as_reported=True))
         places = [place for place in _PLACES if not self.bug or place != self.reported]
+        if self.bug and self.bug.failure.effect:
+            self.cells += [self._without_gpu(*p) or costs.cell(self.bug, p, self.reported, self.runner) for p in places]
+            return
         if self._subject is None:
             why = "no computation on tensors was found to put in this mode"
             self.cells += [self._without_gpu(*place) or Cell(*place, Verdict.SKIP, why) for place in places]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from reprobisect.matrix import costs
 from reprobisect.matrix.cells import written_for
 from reprobisect.model import Cell, Failure, Kind, Layer, Mode, Progress, Verdict
 from reprobisect.model.text import one_line
@@ -28,6 +29,8 @@ _EAGER_LABELS = {
     Kind.CRASH: "module: crash",
     Kind.HANG: "module: deadlock",
     Kind.MISMATCH: "module: correctness (silent)",
+    Kind.SLOW: "module: performance",
+    Kind.LEAK: "module: memory usage",
 }
 LABELS = frozenset(
     {
@@ -50,6 +53,8 @@ def name_layer(bug: Bug, cells: Sequence[Cell], runner: Runner, progress: Progre
         return _eager_layer(
             failure, on_cuda_only=device == "cuda" and verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
         )
+    if failure.effect and not costs.is_comparable(bug):
+        return None
     if mode == Mode.COMPILE:
         return _compile_layer(bug, runner, progress)
     if mode == Mode.EXPORT:
@@ -117,7 +122,7 @@ def _says(verdict: Verdict) -> str:
 
 def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
     """torch's bisector runs the program many times in one process, which a crash or a hang would end."""
-    if oracle.signature.failure.kind in (Kind.CRASH, Kind.HANG) or oracle.repeats > 1:
+    if oracle.signature.failure.kind in (Kind.CRASH, Kind.HANG) or oracle.repeats > 1 or oracle.measures:
         return ""
     progress.doing("asking torch's CompilerBisector")
     notes = oracle.runner.run(source, oracle.home, probe="compiler", timeout=_BISECTOR_LIMIT_S).notes

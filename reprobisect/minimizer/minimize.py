@@ -9,6 +9,7 @@ from functools import cached_property
 
 from reprobisect.minimizer import flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
+from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import tensors
@@ -45,7 +46,11 @@ def minimize(
 ) -> None:
     """`keep` gets each smaller program as it is found, and at last the verified result."""
     try:
-        _Reduction(bug, runner, passing_build, progress, keep).run()
+        if effect := bug.failure.effect:
+            for smaller in CostReduction(bug, effect, runner, passing_build, progress).run():
+                keep(Smaller(*smaller))
+        else:
+            _Reduction(bug, runner, passing_build, progress, keep).run()
     finally:
         runner.cool_down()
 

@@ -1,6 +1,7 @@
 """The values that the stages hand to each other. Nothing here does I/O."""
 
 from reprobisect.model.claim import (
+    COST_SIGNS,
     VALUE_SIGNS,
     Claim,
     ClaimedError,
@@ -15,6 +16,7 @@ from reprobisect.model.claim import (
     Topic,
 )
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
+from reprobisect.model.cost import Contrast, CostClaim, Effect, Estimate, Measure
 from reprobisect.model.environment import Environment
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
@@ -35,6 +37,7 @@ from reprobisect.model.result import (
 from reprobisect.model.run import Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
 __all__ = [
+    "COST_SIGNS",
     "VALUE_SIGNS",
     "Basis",
     "Bisection",
@@ -45,8 +48,12 @@ __all__ = [
     "Claim",
     "ClaimedError",
     "Commit",
+    "Contrast",
+    "CostClaim",
     "Duplicate",
+    "Effect",
     "Environment",
+    "Estimate",
     "Expectation",
     "Failure",
     "Frame",
@@ -56,6 +63,7 @@ __all__ = [
     "Kind",
     "Layer",
     "Mark",
+    "Measure",
     "Memo",
     "Minimized",
     "Missing",

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from reprobisect.model.cost import CostClaim
+
 
 class Sign(StrEnum):
     """A kind of bug, as `--bug` names it."""
@@ -31,9 +33,14 @@ class Topic(StrEnum):
     BETTER_ERROR = "a better error"
     WANTS_NAN = "NaN is right"
     ZERO_MEANS_BUG = "exit status 0 means the bug"
+    FIRST_CALL = "the first call, or compiling"
+    RECOMPILING = "recompilations"
+    PEAK = "peak memory"
+    REGRESSION = "it used to be better"
 
 
 VALUE_SIGNS = frozenset({Sign.NAN, Sign.DIFFERS, Sign.PRINTS})
+COST_SIGNS = frozenset({Sign.SLOW, Sign.LEAKS})
 _SUMMARIES = {
     Sign.CRASHES: "a crash",
     Sign.HANGS: "a hang",
@@ -66,6 +73,8 @@ class Told:
     pattern: str | None = None
     command: str | None = None
     """Fails, given the program's output, if the bug is there."""
+    ratio: float | None = None
+    """How many times slower it is."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +155,7 @@ class Claim:
     """How many processes `torchrun` started."""
     text: str = ""
     """The words and logs in which the claim was made."""
+    cost: CostClaim = field(default_factory=CostClaim)
 
     def weight(self, meaning: Sign | Topic) -> int:
         return max((hint.weight for hint in self.hints if hint.means is meaning), default=0)

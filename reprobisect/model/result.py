@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
+from reprobisect.model.cost import Estimate
 from reprobisect.model.environment import Environment
 from reprobisect.model.run import Failure, Kind, Verdict
 
@@ -72,6 +73,8 @@ class Probe:
     """The commit that the wheel says it was built from."""
     kind: Kind | None = None
     """How it failed, if it did."""
+    size: Estimate | None = None
+    """What this build shows of a measured effect."""
 
 
 @dataclass(frozen=True)

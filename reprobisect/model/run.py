@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from reprobisect.model.cost import Effect, Estimate
+
 _HEADING = re.compile(
     r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got "
     r"|\Abackend='\w+' raised:\n|(?<=\w)\n +Explanation(?=:)"
@@ -24,6 +26,8 @@ class Kind(StrEnum):
     CRASH = "crash"
     HANG = "hang"
     MISMATCH = "mismatch"
+    SLOW = "slow"
+    LEAK = "leak"
 
 
 class Mode(StrEnum):
@@ -61,6 +65,12 @@ class Failure:
     """The source of the program's innermost statement."""
     leaves_threads: bool = False
     """Threads were still running, which would keep a plain interpreter from ending."""
+    effect: Effect | None = None
+    """What was measured, for a slowdown or a leak."""
+
+    @property
+    def size(self) -> Estimate | None:
+        return self.effect.size if self.effect else None
 
     @property
     def is_internal(self) -> bool:
@@ -81,6 +91,8 @@ class Failure:
         return (frames[-1].file, frames[-1].function) if frames else ()
 
     def __str__(self) -> str:
+        if self.effect:
+            return _clip(self.message or "", 400)
         call = _clip(self.statement, 100)
         if self.kind is Kind.CRASH:
             return f"{self.signal} in `{call}`" if call else str(self.signal)
@@ -121,3 +133,5 @@ class Judgement:
     verdict: Verdict
     detail: str = ""
     outcome: Outcome | None = None
+    size: Estimate | None = None
+    """Of a measured effect."""

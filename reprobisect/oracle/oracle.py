@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 
 from reprobisect.model import Environment, Judgement, Outcome, Verdict
+from reprobisect.oracle.costs import CostJudge
 from reprobisect.oracle.obstacles import missing_api, obstacle
+from reprobisect.oracle.sampling import Side
 from reprobisect.oracle.signature import Signature
 from reprobisect.runner import Runner
 
@@ -28,6 +30,12 @@ class Oracle:
     home: Environment
     """Where the signature was taken."""
     repeats: int = 1
+    anchor: Side | None = None
+    """For a measured effect, while the build that showed it is at hand."""
+
+    @property
+    def measures(self) -> bool:
+        return self.signature.failure.effect is not None
 
     def judge(
         self,
@@ -40,6 +48,13 @@ class Oracle:
     ) -> Judgement:
         """One run that shows the failure is proof. A pass must hold in every repeat."""
         environment = environment or self.home
+        if effect := self.signature.failure.effect:
+            try:
+                judge = CostJudge(self.runner, effect, self.anchor, lambda ended: self.read(ended, same_build=False))
+                return judge.judge(source, environment)
+            finally:
+                if environment != self.home:  # An overlay's files are about to go.
+                    self.runner.cool_down(environment)
         other = None
         for _ in range(self.repeats):
             outcome = self.runner.run(source, environment, warm_for=warm_for, timeout=timeout)

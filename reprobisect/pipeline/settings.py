@@ -10,7 +10,7 @@ import platformdirs
 from reprobisect.model import Sign, Told, UserError
 
 STAGES = ("matrix", "minimize", "bisect")
-BUGS = "raises[:REGEX], accepts, crashes, hangs, nan, differs, prints:REGEX, warns[:REGEX]"
+BUGS = "raises[:REGEX], accepts, crashes, hangs, nan, differs, prints:REGEX, warns[:REGEX], slow[:RATIO], leaks"
 _WITH_PATTERN = {Sign.RAISES, Sign.PRINTS, Sign.WARNS}
 
 
@@ -35,8 +35,10 @@ def _cores() -> int:
 def read_told(what: str) -> Told:
     """The value of `--bug`."""
     name, _, pattern = what.partition(":")
-    if name in (Sign.SLOW, Sign.LEAKS):
-        raise UserError(f"--bug {name} needs a measurement, which is not made; let the script assert a bound instead")
+    if name == Sign.SLOW and pattern:
+        if not re.fullmatch(r"\d{1,6}(?:\.\d+)?x?", pattern) or (ratio := float(pattern.rstrip("x"))) <= 1:
+            raise UserError("--bug slow: is not followed by a ratio over 1; write it as in slow:2.5")
+        return Told(Sign.SLOW, ratio=ratio)
     forms = _WITH_PATTERN if pattern else set(Sign) - {Sign.PRINTS}
     if name not in forms:
         raise UserError(f"--bug {what[:80]!r} is no kind of bug; choose from {BUGS}")

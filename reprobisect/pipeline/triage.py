@@ -11,6 +11,7 @@ from packaging.version import Version
 from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
+from reprobisect.pipeline.references import references
 from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.reproduce import NO_CODE, Finding, Reproducer
@@ -70,7 +71,7 @@ class Triage:
         _ = self._start.good  # A wrong version is refused before anything is installed.
         self._update(environment=self._home)
         bench.runner.settle_in(self._home)
-        reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told)
+        reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told, references(self._start))
         finding = reproducer.reproduce()
         self._found(finding)
         is_claimless = finding.status is Status.NOT_REPRODUCED and report.is_bare and not told

@@ -30,7 +30,10 @@ def test_repro(tmp_path):
 def files_of(result: Result) -> dict[str, str]:
     files = {"report.md": markdown.to_markdown(result), "result.json": as_json.dumps(result)}
     if result.program and result.status is Status.REPRODUCED:
-        files |= {"repro.py": result.program, "test_repro.py": _TEST}
+        files["repro.py"] = result.program
+        # A script that only prints its measure would make a test that always passes.
+        if not (result.failure and result.failure.effect and result.failure.effect.needs_two_builds):
+            files["test_repro.py"] = _TEST
         files |= {"original.py": result.original} if result.original else {}
     elif result.program:
         files["attempt.py"] = result.program

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from reprobisect.model import Boundary, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import words
+from reprobisect.render import plot, words
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -94,6 +94,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield "#### When it changed\n\n" + "\n".join(
             line for entry in words.boundaries(result) for line in _boundary(*entry)
         )
+        if bars := "\n".join(row for row, _ in plot.rows(result)):
+            yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"
         for label, boundary in words.boundaries(result):
             if boundary.diff:
                 yield f"{label} with this change:\n\n{fence(boundary.diff, 'diff')}"

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from reprobisect.model import Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import words
+from reprobisect.render import plot, words
 from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
@@ -115,6 +115,10 @@ def _show_timeline(result: Result, screen: Console) -> None:
         Text.assemble(safe(build.version), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds
     )
     _indented(screen, Text(" → ", "dim").join(steps))
+    if rows := plot.rows(result):
+        _indented(screen, plot.heading(result), "dim")
+        for row, verdict in rows:
+            _indented(screen, f"  {row}", _COLOURS[verdict])
     said = set()
     for label, boundary in words.boundaries(result):
         _indented(screen, Text.assemble((f"{label}: ", "bold"), safe(boundary.summary)))

@@ -76,6 +76,8 @@ def controls(result: Result) -> str | None:
         return None
     if result.minimized.controls:
         return f"It still passes {' and '.join(result.minimized.controls)}."
+    if result.failure and result.failure.effect:
+        return "It keeps most of the measured effect."
     if result.failure and result.failure.kind is Kind.MISMATCH:
         return f"{_NO_CONTROL}, so only edits that keep the reporter's expectation true were made."
     return f"{_NO_CONTROL}, so only its failure vouches that this is the same bug."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Failure, Kind, Sign, Topic
+from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Sign, Topic
 from reprobisect.oracle import obstacle
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
@@ -58,11 +58,32 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
     return Ruling(None, tuple(sorted(absences, key=lambda absence: absence.basis.rank)), tuple(tried))
 
 
+def measure(record: Record) -> Ruling:
+    """A measurement brings its own failure, which no single run could give."""
+    absences = []
+    weights = {sign: record.claim.weight(sign) for sign in COST_SIGNS}
+    for symptom in SYMPTOMS:
+        rules = [rule for rule in symptom.rules if rule.rank is Basis.MEASURED]
+        if not rules or weights[symptom.sign] < max(weights.values()):
+            continue
+        for evidence in (evidence for rule in rules for evidence in rule.look(record)):
+            basis = Basis.USER if record.told and evidence.basis is not Basis.NONE else evidence.basis
+            if isinstance(evidence, Absence):
+                absences.append(replace(evidence, basis=basis))
+            elif evidence.outcome and (failure := evidence.outcome.failure):
+                bug = Bug(evidence.repro, symptom, basis, failure, record.environment, reference=evidence.reference)
+                return Ruling(Seen(bug, evidence), (), ())
+    # One measure that is in order does not settle a doubt about another.
+    absences.sort(key=lambda absence: absence.basis is not Basis.NONE)
+    return Ruling(None, tuple(absences), tuple(f"measured it: it {absence.what}" for absence in absences[1:]))
+
+
 def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom, Sighting | Absence]]:
     if record.told:
         rules = [(s, Rule(Basis.USER, s.told)) for s in SYMPTOMS if s.told and s.sign is record.told.sign]
     else:
         rules = [(s, rule) for s in SYMPTOMS for rule in s.rules if with_last_resorts or not rule.is_last_resort]
+    rules = [(symptom, rule) for symptom, rule in rules if rule.rank is not Basis.MEASURED]
     rules.sort(key=lambda entry: (entry[1].is_last_resort, entry[1].rank.rank, -record.claim.weight(entry[0].sign)))
     return ((symptom, evidence) for symptom, rule in rules for evidence in rule.look(record))
 

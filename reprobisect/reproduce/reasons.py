@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reprobisect.model import Basis, Failure, Missing, Sign, Status, Topic
+from reprobisect.model import COST_SIGNS, Basis, Failure, Missing, Sign, Status, Topic
 from reprobisect.model.text import count
 from reprobisect.oracle import NOT_EXERCISED, missing_api, missing_module, obstacle
 from reprobisect.reproduce.finding import ASK_FOR_SCRIPT, Finding
@@ -50,10 +50,8 @@ def _needs_sanitizer(record: Record) -> str | None:
 
 def _could_not_tell(record: Record) -> Finding:
     claim, outcome = record.claim, record.outcome
-    is_about_cost = bool(claim.leading) and claim.leading <= {Sign.SLOW, Sign.LEAKS}
-    why = (
-        "speed and memory are not measured" if is_about_cost else "nothing in the report says what it should have done"
-    )
+    is_about_cost = bool(claim.leading) and claim.leading <= COST_SIGNS
+    why = "gave no measurement" if is_about_cost else "nothing in the report says what it should have done"
     fitting = (option for sign, option in _OPTIONS.items() if sign in claim.leading and not record.told)
     return Finding(
         Status.NOT_REPRODUCED,

@@ -1,6 +1,6 @@
 """Trying a report's programs, in order, until one shows the bug."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from reprobisect.model import (
     VALUE_SIGNS,
@@ -18,12 +18,12 @@ from reprobisect.model import (
     Verdict,
 )
 from reprobisect.oracle import obstacle, repeats_for
-from reprobisect.reproduce import preparation, reasons
+from reprobisect.reproduce import measuring, preparation, reasons
 from reprobisect.reproduce.finding import ASK_FOR_SCRIPT, Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
 from reprobisect.rewrite import Repro, checks, cuts, names
 from reprobisect.runner import Runner
-from reprobisect.symptoms import SYMPTOMS, Bug, Record, Sighting, exits, quotes
+from reprobisect.symptoms import SYMPTOMS, Bug, Record, References, Sighting, exits, quotes
 
 _MOST_PROGRAMS = 8
 # A failure that comes in one run of ten shows in 45 runs, 99 times in 100.
@@ -41,6 +41,7 @@ class Reproducer:
     environment: Environment
     progress: Progress
     told: Told | None = None
+    references: References = field(default_factory=References)
 
     def reproduce(self) -> Finding:
         findings: list[Finding] = []
@@ -72,9 +73,23 @@ class Reproducer:
         if self.told:
             claim = claim.overruled(self.told.sign)
         is_bare = self.report.is_bare and not self.told
-        record = exits.understood(
-            Record(program, unseeded.source, claim, is_bare, self.told, self.runner, self.environment)
+        record = Record(
+            program,
+            unseeded.source,
+            claim,
+            is_bare,
+            self.told,
+            self.runner,
+            self.environment,
+            references=self.references,
         )
+        if measuring.comes_first(record):
+            return measuring.finding(record, self.progress) or self._judged(record, unseeded, with_last_resorts)
+        finding = self._judged(record, unseeded, with_last_resorts)
+        return measuring.after(finding, record, self.progress)
+
+    def _judged(self, record: Record, unseeded: Program, with_last_resorts: bool) -> Finding:
+        program, record = record.program, exits.understood(record)
         if record.failure and obstacle(record.failure):
             return reasons.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)

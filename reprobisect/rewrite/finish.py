@@ -24,4 +24,7 @@ def standalone(repro: Repro, failure: Failure, environment: Environment, timeout
     repro = replace(repro, ends_threads=failure.leaves_threads)
     # A comment on the first two lines could declare an encoding, so the program's words come third.
     header = f"# Fails on {one_line(environment.full_label, 90)}.\n#\n"
+    if failure.effect and failure.effect.needs_two_builds:
+        header = f"# Measured on {one_line(environment.full_label, 90)}.\n"
+        header += "# It only prints its measure. `reprobisect check` compares that with the result.json beside it.\n"
     return f"{header}# {one_line(str(failure), 108)}\n{repro.render()}"

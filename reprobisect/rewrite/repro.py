@@ -8,6 +8,7 @@ from typing import Any
 
 from reprobisect.model import Mode
 from reprobisect.rewrite import harness, modes, names
+from reprobisect.rewrite.meter import HELPERS, Meter
 from reprobisect.rewrite.parsed import Parsed
 
 
@@ -70,6 +71,7 @@ class Repro:
     """The seconds after which a hang is ended."""
     ends_threads: bool = False
     """Its threads would keep it from exiting after an error."""
+    meter: Meter | None = None
 
     def render(self) -> str:
         return self._rendered[0]
@@ -77,7 +79,7 @@ class Repro:
     @property
     def has_own_check(self) -> bool:
         """Whether the statement that fails stands in `source`."""
-        return self.output is None and self.in_mode is None
+        return self.output is None and self.in_mode is None and self.meter is None
 
     def source_lines(self, rendered: Iterable[int]) -> tuple[int, ...]:
         """The lines of `source` behind those of the script, without those of the harness."""
@@ -106,9 +108,15 @@ class Repro:
         elif self.needs_engine:
             source = modes.requiring_engine(Parsed(source))
         opening = f"with {', '.join(contexts)}:\n" if contexts else ""
+        if self.meter:
+            opening = self.meter.opening
         top = "".join(f"{line}\n" for line in set_up) + "\n" * bool(set_up) + opening
         if opening or self.needs_engine:
-            top = harness.needed_by(top + "    pass\n" * bool(opening) + "_require_engine" * self.needs_engine) + top
+            called = [
+                *["_require_engine"] * self.needs_engine,
+                *(HELPERS & names.read_in(source) if self.meter else ()),
+            ]
+            top = harness.needed_by(top + "    pass\n" * bool(opening) + "\n".join(sorted(called))) + top
         if not top:
             return source, range(1, 1)
         lines, start = source.rstrip("\n").split("\n"), names.end_of_futures(source)

@@ -156,10 +156,14 @@ class Runner:
         """One that lasts as long as the runner, and that no run can write."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def cool_down(self) -> None:
-        """End the warm workers."""
-        while self._idle:
-            for worker in self._idle.popitem()[1]:
+    def one_at_a_time(self) -> None:
+        """From now on nothing runs side by side, since runs are being measured."""
+        self.jobs = 1
+
+    def cool_down(self, environment: Environment | None = None) -> None:
+        """End the warm workers: all, or those of one environment."""
+        for key in [key for key in self._idle if environment in (None, key[0])]:
+            for worker in self._idle.pop(key):
                 worker.close()
 
     def _prepare(self, worker: Worker, environment: Environment) -> None:

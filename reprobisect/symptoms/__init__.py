@@ -9,6 +9,7 @@ import pkgutil
 from reprobisect.symptoms import kinds
 from reprobisect.symptoms.bug import Bug
 from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.references import Reference, References
 from reprobisect.symptoms.symptom import Absence, Keeps, Rule, Sighting, Symptom
 
 SYMPTOMS: tuple[Symptom, ...] = tuple(
@@ -16,4 +17,4 @@ SYMPTOMS: tuple[Symptom, ...] = tuple(
     for module in pkgutil.iter_modules(kinds.__path__)
 )
 
-__all__ = ["SYMPTOMS", "Absence", "Bug", "Keeps", "Record", "Rule", "Sighting", "Symptom"]
+__all__ = ["SYMPTOMS", "Absence", "Bug", "Keeps", "Record", "Reference", "References", "Rule", "Sighting", "Symptom"]

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 from reprobisect.model import Basis, Environment, Failure, Kind
 from reprobisect.oracle import Oracle, Signature
+from reprobisect.oracle.sampling import Side
 from reprobisect.rewrite import Parsed, Repro, checks
 from reprobisect.runner import Runner
+from reprobisect.symptoms.references import Reference
 from reprobisect.symptoms.symptom import Symptom
 
 
@@ -19,6 +21,8 @@ class Bug:
     """Where it was seen."""
     repeats: int = 1
     """How many clean runs it takes to believe a pass."""
+    reference: Reference | None = None
+    """The build against which it was measured."""
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -26,7 +30,9 @@ class Bug:
         return self.repro.source_lines(self.failure.lines)
 
     def oracle(self, runner: Runner, rewritten: Repro | None = None) -> Oracle:
-        return Oracle(runner, self.signature_in(rewritten or self.repro), self.home, self.repeats)
+        effect = self.failure.effect
+        anchor = Side(self.repro.render(), self.home, effect.gauge) if effect else None
+        return Oracle(runner, self.signature_in(rewritten or self.repro), self.home, self.repeats, anchor)
 
     def signature_in(self, rewritten: Repro) -> Signature:
         """A rewrite may change the text of the check that fails, but not its place among the program's checks."""

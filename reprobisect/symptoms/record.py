@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import libcst as cst
@@ -13,6 +13,7 @@ from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts,
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Runner, read_exception
 from reprobisect.symptoms import quotes, watching
+from reprobisect.symptoms.references import References
 
 _PROBE = "record"
 _MOST_LET_OUT = 3
@@ -48,6 +49,7 @@ class Record:
     output: OutputCheck | None = None
     handler: cst.Try | None = None
     """The `try` that hid this failure in the program as written."""
+    references: References = field(default_factory=References)
 
     def of(self, source: str, repair: str) -> "Record":
         return replace(self, program=self.program.mended(source, repair), known=None)

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from reprobisect.model import Basis, Failure, Kind, Outcome, Sign
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.references import Reference
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Sighting:
     repairs: tuple[str, ...]
     outcome: Outcome | None = None
     """If it has been run already."""
+    reference: Reference | None = None
 
     @classmethod
     def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":

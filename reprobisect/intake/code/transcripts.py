@@ -6,6 +6,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
+from reprobisect.intake.code import magics
 from reprobisect.intake.code.statements import is_open, straighten
 from reprobisect.rewrite import parses
 
@@ -46,6 +47,8 @@ def _is_unfinished(typed: Sequence[str], following: str) -> bool:
 
 def as_script(typed: str) -> str | None:
     """A prompt shows the value of an expression; a script must print it. None for what is not Python."""
+    if timed := magics.timed(typed):
+        return timed
     typed = re.sub(r"(?m)^%%?time(?:it)? |^ *[!%].*$", "", typed).strip("\n")
     tree = parses(typed)
     if tree is None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reprobisect.intake.reading import cues, errors, launch
+from reprobisect.intake.reading import costs, cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
 from reprobisect.intake.reading.versions import read_python, read_versions, read_worked_in
@@ -35,7 +35,7 @@ def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
     if not (claim.errors or claim.signal or claim.expected) and claim.leading <= {Sign.RAISES}:
         claim = next((later for later in claims if later.errors or later.signal), claim)
     commands = [*(line.text for line in rest), *comments.all_comments(program.source)]
-    return replace(
+    claim = replace(
         claim,
         versions=read_versions(commands),
         worked_in=read_worked_in([line.text for line in rest if not line.is_log]),
@@ -43,6 +43,7 @@ def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
         variables=launch.read_variables(commands),
         processes=launch.read_processes(commands),
     )
+    return costs.with_costs(claim, title, [line.text for line in posts.get(0, ()) if not line.is_log], commands)
 
 
 def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:

@@ -36,6 +36,11 @@ _REFUSE = (
     rf"(?:raise|throw|error|fail|reject|refuse|complain|be (?:rejected|refused|disallowed)"
     rf"|(?:give|get|be|see|produce|result in|trigger) {_AN_ERROR})"
 )
+_MEMORY = r"(?:memory|ram|rss|vram|resident set(?: size)?)"
+# Beside a word for a cost, these speak of no wrong value.
+_ODD = r"(?:(?:unexpected(?:ly)?|inconsistent|different) )?"
+_GAP = r"(?: (?:difference|discrepancy|mismatch|inconsistency))?"
+_RECOMPILES = r"re-?compil(?:es|ations?|ing)\b"
 _EITHER_WAY = r"\beither\b|\bor (?:else |at least |just )?(?:return|give|produce|support|handle|work|compute|be)\b"
 
 # The first row that matches some words uses them up, so a longer phrase stands above the words in it.
@@ -73,10 +78,30 @@ CUES = (
     ),
     Cue(Sign.NAN, r"(?:nans?|non-?finite|infs?|infinity)\b"),
     Cue(Sign.WARNS, r"warn(?:s|ed|ings?)?\b|\w+Warning\b"),
-    Cue(Sign.LEAKS, r"memory (?:leak|usage|consumption|growth|regression|overhead)|(?:more|peak|excessive) memory"),
+    Cue(
+        Sign.LEAKS,
+        rf"{_ODD}(?:{_MEMORY} (?:leak|usage|use|consumption|growth|regression|overhead|footprint)"
+        rf"|(?:more|peak|excessive|much|leak\w*|growing|increasing) (?:\w+ )?{_MEMORY}\b)"
+        rf"|{_MEMORY}(?: (?!not\b)\w+){{0,3}} "
+        r"(?:grow|climb|creep|increas|ris(?:es|ing)|accumulat|balloon|go\w* up|pil)\w*"
+        rf"|{_MEMORY}(?: \w+){{0,3}} (?:never|not|isn't) (?:\w+ )?(?:freed|released|returned|reclaimed)"
+        rf"|(?:never|not|n't) (?:frees?|releases?) (?:\w+ ){{0,2}}{_MEMORY}\b",
+    ),
     Cue(Sign.LEAKS, r"leak(?:s|ing|ed)?\b", IN_PASSING),
-    Cue(Sign.SLOW, r"slow(?:er|down|ly|ness)?\b|perf(?:ormance)?\b|latency|throughput", only_in_title=True),
-    Cue(Sign.SLOW, r"\d+(?:\.\d+)? ?(?:x|times) (?:slower|faster|longer|as long)", IN_PASSING),
+    Cue(
+        Sign.SLOW,
+        rf"{_ODD}(?:slow(?:er|s|down|ly|ness)?\b|(?:perf(?:ormance)?|speed(?:-?up)?|latency|throughput)\b{_GAP})"
+        r"|faster than|sluggish|quadratic|tak\w+ (?:\S+ ){0,3}(?:long(?:er)?|seconds|minutes|ages|forever)\b"
+        r"|compil\w+[- ]times?\b(?! (?:error|constant|check))",
+        only_in_title=True,
+    ),
+    Cue(
+        Sign.SLOW,
+        r"(?:\d+(?:\.\d+)? ?[x×%]|\w+ times|twice) (?:slower|faster|longer|as long|as slow|slowdown)",
+        IN_PASSING,
+    ),
+    Cue(Sign.SLOW, r"slower than|(?:much|very|far|got|became) slow\w*|slowdown|performance regression", IN_PASSING),
+    Cue(Sign.SLOW, _RECOMPILES, only_in_title=True),
     Cue(
         Sign.DIFFERS,
         r"(?:mismatch|inconsisten|discrepan|diverge|disagree)\w*|differ(?:s|ent|ently|ences?)?\b"
@@ -105,6 +130,25 @@ TOPICS = (
     ),
     Cue(Topic.EXACT, r"bit-?wise|bit[- ](?:for[- ]bit|exact|identical)|(?:non-?)?determinis"),
     Cue(Topic.LAYOUT, r"strides?\b|channels.last|memory.format|contiguous|layout"),
+    Cue(
+        Topic.FIRST_CALL,
+        r"compil\w+[- ](?:times?|latency)|(?:compil(?:ing|ation)|export(?:ing)?|tracing|import\w*(?: \S+)?)"
+        r" (?:\w+ )?(?:takes?|took|(?:is|got|became) (?:\S+ ){0,2}slow)|(?:slow|long|minutes|seconds|longer|slower) to"
+        r" (?:compile|export|trace|import)|slow (?:compilation|import|start)|cold[- ]start|start-?up time"
+        r"|first (?:call|run|iteration|forward)(?: \S+){0,4} (?:takes?|took|slow)",
+        unless=r"exclud|without|after|not (?:count|includ)|ignor|warm",
+    ),
+    Cue(Topic.RECOMPILING, _RECOMPILES, only_in_title=True),
+    Cue(
+        Topic.PEAK, rf"peak|high[- ]water|(?:more|as much|twice the|times the|x the|higher|extra) (?:\w+ )?{_MEMORY}\b"
+    ),
+    Cue(Topic.PEAK, rf"{_MEMORY} (?:usage |use )?(?:regression|footprint|overhead|doubled|spike)"),
+    Cue(
+        Topic.REGRESSION,
+        r"regress|used to\b|(?:up|down)grad|(?:older|previous|earlier|newer|last) (?:\w+ )?(?:version|release|build)"
+        r"|(?:since|after updating to|starting (?:with|from|in)) (?:\w+ )?v?\d+\.\d"
+        r"|(?:got|became|become) (?:\S+ ){0,2}slow",
+    ),
     Cue(Topic.SANITIZER, r"\w*sanitizer|(?:asan|ubsan|tsan|valgrind)\b"),
     Cue(
         Topic.TWO_DEVICES,

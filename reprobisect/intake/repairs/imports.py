@@ -8,7 +8,7 @@ from reprobisect.rewrite import names
 
 _MODULES = """
     torch torchaudio torchvision torch_tensorrt numpy scipy math os sys io re copy random time itertools functools
-    collections contextlib tempfile warnings unittest pytest pickle operator typing dataclasses gc json traceback
+    collections contextlib tempfile warnings unittest pytest pickle operator typing dataclasses gc json traceback timeit
 """
 _MEMBERS = {
     "torch": "nn optim Tensor autograd fx",

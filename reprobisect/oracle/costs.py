@@ -1,0 +1,60 @@
+"""The verdict on a slowdown or a leak: whether a build shows an effect of the signature's size."""
+
+import contextlib
+import hashlib
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from reprobisect.model import Effect, Environment, Judgement, Outcome, Verdict, cost
+from reprobisect.oracle.sampling import Lies, Scales, Side, Unmeasured
+from reprobisect.runner import Runner
+
+_MIDDLE = 0.1
+"""Between two builds, a level this near to half of the effect belongs to neither, on a scale of logarithms."""
+_VERDICTS = {Lies.ABOVE: Verdict.FAIL, Lies.BELOW: Verdict.PASS, Lies.UNCLEAR: Verdict.OTHER}
+
+
+@cache
+def this_machine() -> str:
+    processor = platform.machine()
+    with contextlib.suppress(OSError, StopIteration):
+        processor += next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line)
+    return hashlib.sha256(processor.encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class CostJudge:
+    runner: Runner
+    effect: Effect
+    anchor: Side | None
+    """The program where it was seen. Run by turns with another build, it cancels what the machine does meanwhile."""
+    unmeasured: Callable[[Outcome], Judgement]
+
+    def judge(self, source: str, environment: Environment) -> Judgement:
+        effect, side = self.effect, Side(source, environment, self.effect.gauge)
+        sides, per, margin = [side], 1.0, 1.0
+        if effect.against:
+            sides.append(Side(source, environment, effect.against))
+        elif effect.needs_two_builds:
+            margin = effect.size.value**_MIDDLE
+            if self.anchor and self.anchor != side:
+                sides, per = [side, self.anchor], 1 / effect.size.value
+            elif effect.machine == this_machine():
+                per = effect.amounts[1]
+            else:
+                return Judgement(Verdict.SKIP, f"{effect.reference} was measured on another kind of machine")
+        try:
+            weighing = Scales(self.runner, effect.measure, effect.forks).weigh(sides, effect.bound, margin, per)
+        except Unmeasured as error:
+            if error.side.environment != environment or error.outcome.clean:
+                return Judgement(Verdict.SKIP, f"{error.side.environment.label} gave no measurement: {error.outcome}")
+            return self.unmeasured(error.outcome)
+        detail = f"{cost.with_interval(effect.measure, weighing.size)} {effect.unit}"
+        if weighing.lies is Lies.UNCLEAR:
+            detail += (
+                f", which {weighing.runs} runs could not place above or below {cost.size(effect.measure, effect.bound)}"
+            )
+        return Judgement(_VERDICTS[weighing.lies], detail, size=weighing.size)

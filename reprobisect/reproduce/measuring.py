@@ -1,0 +1,86 @@
+"""When a program's time and memory are measured, and what is then answered."""
+
+from dataclasses import replace
+
+import libcst as cst
+
+from reprobisect.model import COST_SIGNS, Basis, Missing, Progress, Sign, Status
+from reprobisect.reproduce.finding import Finding
+from reprobisect.reproduce.judge import measure
+from reprobisect.rewrite import Parsed, checks, loops, timings
+from reprobisect.symptoms import Record, exits
+
+_ORDERINGS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
+
+
+def comes_first(record: Record) -> bool:
+    """Where nothing else is claimed or checked. As it is written, a leaking loop may never end."""
+    claim = record.claim
+    if record.told:
+        return record.told.sign in COST_SIGNS
+    is_only_cost = bool(claim.leading) and claim.leading <= COST_SIGNS
+    return is_only_cost and not (claim.errors or claim.signal or claim.warnings or _checks(record.parsed))
+
+
+def after(judged: Finding, record: Record, progress: Progress) -> Finding:
+    """A measurement is the weakest evidence, so it gets its turn only where no other has shown a bug."""
+    claim, program = record.claim, record.parsed
+    if judged.bug or judged.failure or record.told or record.is_bare or _asserts_a_bound(program):
+        return judged
+    is_claimed = bool(claim.leading & COST_SIGNS)
+    is_timed = bool(timings.find(program))
+    is_about_more = any(claim.is_in_title(sign) for sign in set(Sign) - COST_SIGNS)
+    may_be_meant = is_timed or any(map(claim.weight, COST_SIGNS))
+    if not is_claimed and not (may_be_meant and judged.basis is Basis.NONE and not is_about_more):
+        return judged
+    measured = finding(record, progress)
+    # A check beside a timing is about the values, and its pass says nothing of the time.
+    has_no_say = judged.basis is Basis.NONE or (is_timed and judged.basis is Basis.OWN_CHECK)
+    return measured if measured and (measured.bug or (is_claimed and has_no_say)) else judged
+
+
+def finding(record: Record, progress: Progress) -> Finding | None:
+    """None if the program gave no measurement."""
+    program, label = record.program, record.environment.label
+    if not program.is_whole and not record.told:
+        return None
+    progress.doing("measuring")
+    ruling = measure(record)
+    is_moved = program.gap is not None and program.gap.what is Missing.DEVICE
+    if seen := ruling.seen:
+        record.runner.one_at_a_time()
+        bug, moved = seen.bug, ", after a move to the CPU," * is_moved
+        if is_moved and bug.symptom.sign is Sign.SLOW and not record.told:
+            reason = f"The program was reported on a device that this machine lacks. On the CPU, {bug.failure}."
+            return Finding(Status.CANNOT_RUN, reason, program)
+        program = replace(program, source=bug.repro.source, repairs=seen.sighting.repairs)
+        reason = f"On {label}{moved} the program {seen.sighting.how}: {bug.failure}."
+        return Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug)
+    if not ruling.absences:
+        return None
+    absence = ruling.absences[0]
+    if program.gap:
+        return Finding(
+            Status.CANNOT_RUN, f"The program {program.gap.words}. Here, on {label}, it {absence.what}.", program
+        )
+    reason = f"On {label} the program {absence.what}."
+    return Finding(Status.NOT_REPRODUCED, reason, program, basis=absence.basis, ask=absence.ask, tried=ruling.tried)
+
+
+def _checks(program: Parsed) -> list[cst.CSTNode]:
+    """Each assertion, and each `if` that decides on a `raise` or an exit."""
+    endings = [*checks.all_checks(program), *(node for node, status in exits.exits_of(program) if status != "0")]
+    guards = [guard.test for node in endings if not checks.checked(node) and (guard := program.enclosing(node, cst.If))]
+    return [*endings, *guards]
+
+
+def _asserts_a_bound(program: Parsed) -> bool:
+    """It measures for itself, and checks a limit: not a tolerance, as in `abs(a - b) < 1e-5`."""
+    if not timings.find(program) and not loops.READS_MEMORY.search(program.source):
+        return False
+    return any(
+        any(isinstance(target.operator, _ORDERINGS) for target in test.comparisons)
+        and not checks.comparison_in(program, test)
+        for check in _checks(program)
+        for test in program.find(cst.Comparison, check)
+    )

@@ -1,0 +1,37 @@
+"""The part of a repro that measures it."""
+
+from dataclasses import dataclass
+
+from reprobisect.model import Measure
+
+HELPERS = frozenset({"_clock", "_timing", "_cases"})
+"""What a timed program may call, besides what the meter's own line binds."""
+
+
+@dataclass(frozen=True)
+class Meter:
+    measure: Measure
+    bound: float | None = None
+    """Without one, the program only reports what it measured."""
+    gauge: str | None = None
+    against: str | None = None
+    is_cold: bool = False
+    """The first round is what counts, so there is no other."""
+
+    @property
+    def opening(self) -> str:
+        """The line under which the program is indented."""
+        options = [f"bound={self.bound:.3g}"] if self.bound else []
+        if self.measure is Measure.TIME:
+            gauges = {"slow": self.gauge, "against": self.against}
+            options[:0] = [f"{name}={gauge!r}" for name, gauge in gauges.items() if gauge]
+            options += ["rounds=1"] * self.is_cold
+        return _OPENINGS[self.measure].format(", ".join(options)) + "\n"
+
+
+_OPENINGS = {
+    Measure.TIME: "for _round in _timed({}):",
+    Measure.GROWTH: "with _Growth({}) as _watched:",
+    Measure.PEAK: "with _Peak({}) as _imports_end:",
+    Measure.RECOMPILATIONS: "with _Recompilations({}):",
+}

@@ -1,0 +1,118 @@
+"""Memory that grows with every turn of a loop, or whose peak is higher than on another build."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from reprobisect.model import Basis, Effect, Environment, Kind, Measure, Sign, Topic, UserError, cost
+from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
+from reprobisect.rewrite import Meter, Repro, loops, names, timings
+from reprobisect.symptoms import measured
+from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Symptom
+
+_MOST_LOOPS = 3
+_PART_THAT_COUNTS = 3
+"""A build that leaks less than a third as much does not have this leak."""
+_BOOKKEEPING_BYTES = 1000
+_NOTABLE_RISE = 32e6
+
+
+@dataclass(frozen=True)
+class _Watched:
+    repro: Repro
+    gauge: str
+    reading: Reading
+
+    @property
+    def grows(self) -> bool:
+        return self.reading.value > self.reading.floor
+
+
+def growth(record: Record) -> Evidence:
+    program, absences = record.parsed, []
+    for loop in loops.repeating(program)[:_MOST_LOOPS]:
+        if watched := _watch(record, loops.watching(program, loop), record.environment):
+            evidence = list(_judged(record, _without_its_own_stores(record, loop, watched)))
+            if not isinstance(evidence[0], Absence):
+                yield from evidence
+                return
+            absences += evidence
+    if not absences and (watched := _watch(record, loops.watching_whole(program), record.environment)):
+        yield from _judged(record, watched)
+    yield from absences
+
+
+def _watch(record: Record, source: str, environment: Environment) -> _Watched | None:
+    repro = Repro(source, meter=Meter(Measure.GROWTH))
+    found = readings(record.runner.run(repro.render(), environment))
+    return max((_Watched(repro, *entry) for entry in found.items()), key=lambda w: w.reading.value, default=None)
+
+
+def _without_its_own_stores(record: Record, loop: loops.Loop, watched: _Watched) -> _Watched | Absence:
+    """A loop that keeps its results grows on any build. That is a leak only if it grows less on a good one."""
+    if not watched.grows or not (stores := loops.stores(record.parsed, loop)):
+        return watched
+    control = _watch(record, loops.watching(record.parsed, loop, keeps=False), record.environment)
+    if control and control.grows:
+        return control if control.reading.value < watched.reading.value / 2 else watched
+    if control and watched.reading.value < _BOOKKEEPING_BYTES:
+        return control
+    if named := record.references.named():
+        with contextlib.suppress(UserError), named.environment() as environment:
+            good = _watch(record, watched.repro.source, environment)
+            if good and good.reading.value < watched.reading.value / _PART_THAT_COUNTS:
+                return watched
+    rate = cost.amount(Measure.GROWTH, watched.reading.value)
+    why = "and not once it stops keeping" if control else "which may only be because it keeps"
+    what = f"grows by {rate} per iteration, {why} its results in `{stores[0]}`"
+    return Absence(Basis.NONE, what, ask=measured.ASK_FOR_A_REFERENCE)
+
+
+def _judged(record: Record, watched: _Watched | Absence) -> Evidence:
+    if isinstance(watched, Absence):
+        yield watched
+        return
+    gauge, floor = watched.gauge, watched.reading.floor
+    try:
+        side = Side(watched.repro.render(), record.environment, gauge)
+        weighing = Scales(record.runner, Measure.GROWTH).weigh([side], floor)
+    except Unmeasured as error:
+        yield Absence(Basis.NONE, f"could not be measured again ({error.outcome})")
+        return
+    rate = f"{cost.with_interval(Measure.GROWTH, weighing.size)} per iteration"
+    if weighing.lies is Lies.ABOVE:
+        bound = weighing.size.value / _PART_THAT_COUNTS
+        effect = Effect(Measure.GROWTH, gauge, weighing.size, bound, forks=measured.can_fork(record, watched.repro))
+        repair = f"asserted that memory grows by less than {cost.amount(Measure.GROWTH, bound)} per iteration"
+        checked = replace(watched.repro, meter=Meter(Measure.GROWTH, bound))
+        yield from measured.asserted(record, checked, effect, f"{gauge} grows by {rate}", repair)
+    elif weighing.lies is Lies.UNCLEAR:
+        yield Absence(Basis.NONE, f"changes its {gauge} by {rate}, too unevenly for {weighing.runs} runs to tell")
+    elif watched.reading.risen > _NOTABLE_RISE:
+        risen = cost.amount(Measure.GROWTH, watched.reading.risen)
+        yield Absence(Basis.NONE, f"takes {risen} more of {gauge} at first and then levels off, as a cache does")
+    else:
+        least = cost.amount(Measure.GROWTH, floor)
+        yield Absence(Basis.MEASURED, f"grows by less than {least} per iteration, after warm-up and garbage collection")
+
+
+def peak(record: Record) -> Evidence:
+    if not record.claim.weight(Topic.PEAK):
+        return
+    source = names.after_imports(timings.without_last_exit(record.parsed), "_imports_end()")
+    repro = Repro(source, meter=Meter(Measure.PEAK))
+    if found := readings(record.run(repro)):
+        between = measured.BetweenBuilds(record, repro, found, dict(_named(found)), "made it print its peak of memory")
+        yield from between.look(may_go_back=bool(record.claim.weight(Topic.REGRESSION)))
+
+
+def _named(found: dict[str, Reading]) -> Iterator[tuple[str, str]]:
+    return ((gauge, f"its {gauge}") for gauge in found)
+
+
+SYMPTOM = Symptom(
+    Sign.LEAKS,
+    (Rule(Basis.MEASURED, growth), Rule(Basis.MEASURED, peak)),
+    explains=lambda failure: failure.kind is Kind.LEAK,
+)

@@ -1,0 +1,133 @@
+"""What the measured kinds of bug share: how much is enough, and the comparison of two builds."""
+
+import math
+from dataclasses import dataclass, replace
+
+from reprobisect.model import Basis, Effect, Environment, Failure, Kind, Measure, Outcome, UserError, cost
+from reprobisect.model.text import one_line
+from reprobisect.oracle.costs import this_machine
+from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, Weighing, readings
+from reprobisect.rewrite import Repro
+from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.references import Reference
+from reprobisect.symptoms.symptom import Absence, Evidence, Sighting
+
+ASK_FOR_A_REFERENCE = "a release on which it was better (pass it as --good), or a second call that it should match"
+_LEAST_RATIO = 1.1
+_ALWAYS_ENOUGH = 5
+_UNCLAIMED = 1.3
+_LEEWAY_OF_THE_USER = 0.9
+_KINDS = {
+    Measure.TIME: Kind.SLOW,
+    Measure.RECOMPILATIONS: Kind.SLOW,
+    Measure.GROWTH: Kind.LEAK,
+    Measure.PEAK: Kind.LEAK,
+}
+
+
+def needed_ratio(record: Record, claimed: float | None, unclaimed: float) -> float:
+    """Half of the claimed effect, on a scale of logarithms, since machines differ."""
+    if record.told and record.told.ratio:
+        return max(record.told.ratio * _LEEWAY_OF_THE_USER, math.sqrt(record.told.ratio))
+    return min(max(math.sqrt(claimed), _LEAST_RATIO), _ALWAYS_ENOUGH) if claimed else unclaimed
+
+
+def can_fork(record: Record, repro: Repro) -> bool:
+    """Forks have paid for the first call, and have read the variables already."""
+    return not (repro.meter and repro.meter.is_cold) and "os.environ" not in record.program.source
+
+
+def sighting(record: Record, repro: Repro, effect: Effect, message: str, repair: str) -> Sighting:
+    kind = _KINDS[effect.measure]
+    failure = Failure(kind, None if effect.needs_two_builds else "AssertionError", message, effect=effect)
+    how = {Kind.SLOW: "is slow", Kind.LEAK: "leaks" if effect.measure is Measure.GROWTH else "needs more memory"}[kind]
+    return Sighting(Basis.MEASURED, repro, how, (*record.program.repairs, repair), Outcome(failure))
+
+
+def asserted(record: Record, repro: Repro, effect: Effect, message: str, repair: str) -> Evidence:
+    """The script that the user gets must itself fail."""
+    outcome = record.run(repro)
+    if outcome.failure and readings(outcome):
+        yield sighting(record, repro, effect, message, repair)
+    else:
+        yield Absence(Basis.NONE, f"showed that {message}, but not when it was run once more ({outcome})")
+
+
+def short_of(weighing: Weighing, needed: float, seen: str) -> Absence:
+    """`seen` says what was measured, to follow "the program"."""
+    if weighing.lies is Lies.UNCLEAR:
+        return Absence(Basis.NONE, f"{seen}; {weighing.runs} runs could not tell whether that is over {needed:.2g}×")
+    return Absence(Basis.MEASURED, f"{seen}, where the claim needs at least {needed:.2g}×")
+
+
+@dataclass(frozen=True)
+class BetweenBuilds:
+    """A cost that only another build can show to be too high."""
+
+    record: Record
+    repro: Repro
+    ours: dict[str, Reading]
+    names: dict[str, str]
+    """For each gauge, what it measures."""
+    repair: str
+
+    @property
+    def _measure(self) -> Measure:
+        assert self.repro.meter is not None
+        return self.repro.meter.measure
+
+    def look(self, may_go_back: bool) -> Evidence:
+        references = self.record.references
+        if named := references.named():
+            yield self._against(named)
+            return
+        tried = []
+        for reference in references.older() if may_go_back else ():
+            if isinstance(evidence := self._against(reference), Sighting):
+                yield evidence
+                return
+            tried.append(evidence.what)
+        gauge = max(self.ours, key=lambda name: self.ours[name].value)
+        alone = f"needs {cost.amount(self._measure, self.ours[gauge].value)} for {self.names[gauge]}"
+        # Older releases may all have had the fault, so their likeness does not refute the report.
+        what = f"{tried[-1]}, and no older release that was tried is clearly better" if tried else None
+        yield Absence(
+            Basis.NONE, what or f"{alone}, and there is nothing to compare that with", ask=ASK_FOR_A_REFERENCE
+        )
+
+    def _against(self, reference: Reference) -> Sighting | Absence:
+        try:
+            with reference.environment() as environment:
+                return self._weighed(reference, environment)
+        except UserError as error:
+            why = str(error)
+        except Unmeasured as error:
+            why = f"{error.side.environment.label} gives {error.outcome}"
+        return Absence(Basis.NONE, f"could not be compared with {reference.label}: {one_line(why, 200)}")
+
+    def _weighed(self, reference: Reference, environment: Environment) -> Sighting | Absence:
+        record, measure, source = self.record, self._measure, self.repro.render()
+        scales, gauge = Scales(record.runner, measure), next(iter(self.ours))
+        if len(self.ours) > 1:
+            # These runs only choose the gauge. Fresh ones judge it, or the choice would pick up noise.
+            theirs = readings(scales.run(source, environment))
+            shared = [name for name in self.ours if name in theirs]
+            gauge = max(shared, key=lambda name: self.ours[name].value / max(theirs[name].value, 1e-9), default=gauge)
+        needed = needed_ratio(record, record.claim.cost.ratio, _UNCLAIMED)
+        weighing = scales.weigh([Side(source, record.environment, gauge), Side(source, environment, gauge)], needed)
+        ours, theirs_ = (cost.amount(measure, value) for value in weighing.amounts)
+        ratio = f"{cost.with_interval(measure, weighing.size)} the {measure} on {reference.label}"
+        if weighing.lies is not Lies.ABOVE:
+            return short_of(weighing, needed, f"needs {ours} for {self.names[gauge]}, {ratio}")
+        effect = Effect(
+            measure,
+            gauge,
+            weighing.size,
+            bound=math.sqrt(weighing.size.value),
+            reference=reference.label,
+            amounts=weighing.amounts,
+            forks=measure is Measure.TIME and can_fork(record, self.repro),
+            machine=this_machine(),
+        )
+        message = f"{self.names[gauge]} takes {ratio}, {ours} against {theirs_}"
+        return replace(sighting(record, self.repro, effect, message, self.repair), reference=reference)
