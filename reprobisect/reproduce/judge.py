@@ -61,12 +61,9 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
 def measure(record: Record) -> Ruling:
     """A measurement brings its own failure, which no single run could give."""
     absences = []
-    weights = {sign: record.claim.weight(sign) for sign in COST_SIGNS}
-    for symptom in SYMPTOMS:
-        rules = [rule for rule in symptom.rules if rule.rank is Basis.MEASURED]
-        if not rules or weights[symptom.sign] < max(weights.values()):
-            continue
-        for evidence in (evidence for rule in rules for evidence in rule.look(record)):
+    most = max(map(record.claim.weight, COST_SIGNS))
+    for symptom in (symptom for symptom in SYMPTOMS if record.claim.weight(symptom.sign) == most):
+        for evidence in (evidence for look in symptom.measurements for evidence in look(record)):
             basis = Basis.USER if record.told and evidence.basis is not Basis.NONE else evidence.basis
             if isinstance(evidence, Absence):
                 absences.append(replace(evidence, basis=basis))
@@ -83,7 +80,6 @@ def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom
         rules = [(s, Rule(Basis.USER, s.told)) for s in SYMPTOMS if s.told and s.sign is record.told.sign]
     else:
         rules = [(s, rule) for s in SYMPTOMS for rule in s.rules if with_last_resorts or not rule.is_last_resort]
-    rules = [(symptom, rule) for symptom, rule in rules if rule.rank is not Basis.MEASURED]
     rules.sort(key=lambda entry: (entry[1].is_last_resort, entry[1].rank.rank, -record.claim.weight(entry[0].sign)))
     return ((symptom, evidence) for symptom, rule in rules for evidence in rule.look(record))
 

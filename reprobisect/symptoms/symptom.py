@@ -81,3 +81,5 @@ class Symptom:
     explains: Callable[[Failure], bool] = _is_mismatch
     """Whether a sighting's program has failed as it was meant to."""
     keeps: Keeps = Keeps.VALUES
+    measurements: tuple[Look, ...] = ()
+    """For a kind that no single run can show. Their sightings bring their own failure."""

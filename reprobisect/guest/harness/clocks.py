@@ -2,7 +2,7 @@
 
 from .basics import NotExercised, _Any, _one_thread, _tell
 
-_watch: _Any = {"cases": [], "round": {}, "statistics": None}
+_watch: _Any = {"cases": [], "round": {}, "statistics": None, "asked": 0, "waited": 0}
 
 
 def _clock() -> float:
@@ -10,12 +10,13 @@ def _clock() -> float:
     import os
     import time
 
-    file = _watch["statistics"]
-    while file is not None:
-        before, now, after = os.pread(file, 99, 0), time.perf_counter(), os.pread(file, 99, 0)
-        if before.split()[1] == after.split()[1]:
-            return now - int(after.split()[1]) / 1e9
-    return time.perf_counter()
+    for _ in range(4):
+        now = time.perf_counter()
+        # Asking takes longer than a short call, and no wait fits into so little time.
+        if _watch["statistics"] is None or now - _watch["asked"] < 1e-4:
+            break
+        _watch.update(asked=now, waited=int(os.pread(_watch["statistics"], 99, 0).split()[1]) / 1e9)
+    return float(now - _watch["waited"])
 
 
 def _cases(items: _Any) -> _Any:

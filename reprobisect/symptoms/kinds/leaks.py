@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Environment, Kind, Measure, Sign, Topic, UserError, cost
+from reprobisect.model import Basis, Effect, Environment, Measure, Sign, Topic, UserError, cost
 from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro, loops, names, timings
 from reprobisect.symptoms import measured
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Symptom
 
 _MOST_LOOPS = 3
 _PART_THAT_COUNTS = 3
@@ -111,8 +111,4 @@ def _named(found: dict[str, Reading]) -> Iterator[tuple[str, str]]:
     return ((gauge, f"its {gauge}") for gauge in found)
 
 
-SYMPTOM = Symptom(
-    Sign.LEAKS,
-    (Rule(Basis.MEASURED, growth), Rule(Basis.MEASURED, peak)),
-    explains=lambda failure: failure.kind is Kind.LEAK,
-)
+SYMPTOM = Symptom(Sign.LEAKS, (), measurements=(growth, peak))

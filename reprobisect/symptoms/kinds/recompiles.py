@@ -3,13 +3,13 @@
 import contextlib
 from dataclasses import replace
 
-from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, UserError
+from reprobisect.model import Basis, Effect, Measure, Sign, Topic, UserError
 from reprobisect.model.text import count
 from reprobisect.oracle.sampling import Lies, Scales, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro
 from reprobisect.symptoms import measured
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Symptom
 
 _GAUGE = "recompilations"
 _BY_DESIGN = 2
@@ -46,4 +46,4 @@ def _fair_count(record: Record, repro: Repro) -> float:
     return _BY_DESIGN
 
 
-SYMPTOM = Symptom(Sign.SLOW, (Rule(Basis.MEASURED, look),), explains=lambda failure: failure.kind is Kind.SLOW)
+SYMPTOM = Symptom(Sign.SLOW, (), measurements=(look,))

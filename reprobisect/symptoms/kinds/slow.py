@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, UserError, cost
+from reprobisect.model import Basis, Effect, Measure, Sign, Topic, UserError, cost
 from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro, timings
 from reprobisect.symptoms import contrasts, measured
 from reprobisect.symptoms.contrasts import Pair, Timed
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Sighting, Symptom
 
 _UNCLAIMED = 1.5
 _ASK_WHICH = "which of the timings is too slow, and what it should be compared with"
@@ -115,4 +115,4 @@ def _weighed(record: Record, repro: Repro, pair: Pair, timed: list[Timed]) -> Ev
         yield from measured.asserted(record, replace(repro, meter=meter), effect, message, repair)
 
 
-SYMPTOM = Symptom(Sign.SLOW, (Rule(Basis.MEASURED, look),), explains=lambda failure: failure.kind is Kind.SLOW)
+SYMPTOM = Symptom(Sign.SLOW, (), measurements=(look,))
