@@ -47,7 +47,8 @@ class Builds:
         version = str(build.version)
         if version not in self.tried:
             self._builds[version] = build
-            wheel = Wheel(build, self.environments, self.needs, for_one_run=self.oracle.repeats == 1)
+            for_one_run = self.oracle.repeats == 1 and not self.oracle.measures
+            wheel = Wheel(build, self.environments, self.needs, for_one_run)
             self.tried[version] = replace(self.prober.probe(wheel), version=version)
         return self.tried[version]
 

@@ -29,10 +29,12 @@ from reprobisect.model.result import (
     Duplicate,
     Layer,
     Minimized,
+    PatchCheck,
     Probe,
     Proof,
     Result,
     Status,
+    UpstreamTest,
 )
 from reprobisect.model.run import Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
@@ -69,6 +71,7 @@ __all__ = [
     "Missing",
     "Mode",
     "Outcome",
+    "PatchCheck",
     "Place",
     "Probe",
     "Program",
@@ -83,6 +86,7 @@ __all__ = [
     "Stopped",
     "Told",
     "Topic",
+    "UpstreamTest",
     "UserError",
     "Verdict",
 ]

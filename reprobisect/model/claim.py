@@ -35,6 +35,7 @@ class Topic(StrEnum):
     ZERO_MEANS_BUG = "exit status 0 means the bug"
     FIRST_CALL = "the first call, or compiling"
     RECOMPILING = "recompilations"
+    THREADS = "several threads"
     PEAK = "peak memory"
     REGRESSION = "it used to be better"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from reprobisect.environments.bytecode import compile_overlay
 from reprobisect.model import Environment, Estimate, Measure, Outcome
 from reprobisect.model.text import one_line
 from reprobisect.oracle import ranks
@@ -29,12 +30,15 @@ class Reading:
     lines: tuple[int, ...] = ()
     """For a timing: the script's lines on the stack, innermost first."""
     cases: tuple[str, ...] = ()
+    first: float = 0
     last: float = 0
-    """For a timing: what the last round gave."""
+    """For a timing: what the first round gave, and the last."""
     floor: float = 0
     """For growth: the least that this run could tell from none."""
     risen: float = 0
     """For growth: by how much memory rose in all."""
+    turns: float = 0
+    """For growth: for how many iterations it was watched."""
 
     @property
     def value(self) -> float:
@@ -48,7 +52,7 @@ def readings(outcome: Outcome) -> dict[str, Reading]:
         return found
     for note in outcome.notes:
         with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
-            numbers = {name: float(note.get(name, 0)) for name in ("last", "floor", "risen")}
+            numbers = {name: float(note.get(name, 0)) for name in ("first", "last", "floor", "risen", "turns")}
             reading = Reading(
                 tuple(map(float, note["values"])),
                 tuple(map(int, note.get("lines", ()))),
@@ -105,7 +109,9 @@ class Scales:
     def run(self, source: str, environment: Environment) -> Outcome:
         # Every build gets the same head start in compiling, or the one that had it would look faster.
         self.runner.settle_in(environment)
-        return self.runner.run(source, environment, warm_for=source if self.forks else None)
+        if not self.forks:
+            compile_overlay(environment)
+        return self.runner.run(source, environment, warm_for=source if self.forks else None, afresh=True)
 
     def weigh(self, sides: Sequence[Side], bound: float, margin: float = 1, per: float = 1) -> Weighing:
         """The first side over the second, or one side over `per`. Raises Unmeasured.

@@ -14,9 +14,8 @@ def heading(result: Result) -> str:
 def rows(result: Result) -> list[tuple[str, Verdict]]:
     """Empty unless two builds were measured."""
     effect = result.failure and result.failure.effect
-    sized = [(build, build.size) for build in (result.bisect.builds if result.bisect else ()) if build.size][
-        :_MOST_ROWS
-    ]
+    builds = result.bisect.builds if result.bisect else ()
+    sized = [(build, build.size) for build in builds if build.size][:_MOST_ROWS]
     if not effect or len(sized) < 2:
         return []
     most, margin = max(max(size.value for _, size in sized), 1e-9), max(len(build.version) for build, _ in sized)

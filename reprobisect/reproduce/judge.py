@@ -62,7 +62,9 @@ def measure(record: Record) -> Ruling:
     """A measurement brings its own failure, which no single run could give."""
     absences = []
     most = max(map(record.claim.weight, COST_SIGNS))
-    for symptom in (symptom for symptom in SYMPTOMS if record.claim.weight(symptom.sign) == most):
+    # With no word of a cost, only the program's own timings can have led here.
+    signs = {sign for sign in COST_SIGNS if record.claim.weight(sign) == most} if most else {Sign.SLOW}
+    for symptom in (symptom for symptom in SYMPTOMS if symptom.sign in signs):
         for evidence in (evidence for look in symptom.measurements for evidence in look(record)):
             basis = Basis.USER if record.told and evidence.basis is not Basis.NONE else evidence.basis
             if isinstance(evidence, Absence):

@@ -63,7 +63,8 @@ def reporting(program: Parsed) -> str:
 
 def timed_whole(program: Parsed) -> str:
     source = names.after_imports(without_last_exit(program), "_start = _clock()")
-    return f'{source.rstrip()}\n_timing("{WHOLE}", _clock() - _start)\n'
+    wait = '__import__("torch").cuda.synchronize()\n' * (devices.accelerator(program) == "cuda")
+    return f'{source.rstrip()}\n{wait}_timing("{WHOLE}", _clock() - _start)\n'
 
 
 def without_last_exit(program: Parsed) -> str:

@@ -79,10 +79,12 @@ class Runner:
         warm_for: str | None = None,
         timeout: float | None = None,
         probe: str | None = None,
+        afresh: bool = False,
     ) -> Outcome:
         """With `warm_for`, in a fork of a worker that has loaded what that program needs.
 
-        `probe` names a module of the guest that runs the program and takes notes.
+        `probe` names a module of the guest that runs the program and takes notes. `afresh` is for a measurement,
+        which cannot be set beside one that an interrupted triage made.
         """
         steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
@@ -96,7 +98,7 @@ class Runner:
             probe,
         )
         key = Memo.key(request, next(self._repetitions[request]))
-        if remembered := self._memo.get(key):
+        if not afresh and (remembered := self._memo.get(key)):
             return codec.decode(Outcome, json.loads(remembered))
         outcome = self._run(source, environment, steps, timeout or self.timeout_for(source), probe)
         self._memo.put(key, json.dumps(codec.encode(outcome)))

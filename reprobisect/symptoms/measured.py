@@ -1,9 +1,10 @@
 """What the measured kinds of bug share: how much is enough, and the comparison of two builds."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Environment, Failure, Kind, Measure, Outcome, UserError, cost
+from reprobisect.model import Basis, Effect, Environment, Failure, Kind, Measure, Outcome, Topic, UserError, cost
 from reprobisect.model.text import one_line
 from reprobisect.oracle.costs import this_machine
 from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, Weighing, readings
@@ -17,6 +18,7 @@ _LEAST_RATIO = 1.1
 _ALWAYS_ENOUGH = 5
 _UNCLAIMED = 1.3
 _LEEWAY_OF_THE_USER = 0.9
+_FORKS_WITHIN = 1.5
 _KINDS = {
     Measure.TIME: Kind.SLOW,
     Measure.RECOMPILATIONS: Kind.SLOW,
@@ -32,9 +34,20 @@ def needed_ratio(record: Record, claimed: float | None, unclaimed: float) -> flo
     return min(max(math.sqrt(claimed), _LEAST_RATIO), _ALWAYS_ENOUGH) if claimed else unclaimed
 
 
-def can_fork(record: Record, repro: Repro) -> bool:
-    """Forks have paid for the first call, and have read the variables already."""
-    return not (repro.meter and repro.meter.is_cold) and "os.environ" not in record.program.source
+def forks_agree(record: Record, repro: Repro, amounts: Mapping[str, float]) -> bool:
+    """Whether a fork, which is far cheaper, reads on these gauges about what new interpreters did."""
+    assert repro.meter is not None
+    if repro.meter.is_cold or repro.meter.measure is Measure.PEAK or "os.environ" in record.program.source:
+        return False
+    scales = Scales(record.runner, repro.meter.measure, forks=True)
+    tries = (readings(scales.run(repro.render(), record.environment)) for _ in range(3))
+    return any(
+        all(
+            gauge in found and amount / _FORKS_WITHIN < found[gauge].value < amount * _FORKS_WITHIN
+            for gauge, amount in amounts.items()
+        )
+        for found in tries
+    )
 
 
 def sighting(record: Record, repro: Repro, effect: Effect, message: str, repair: str) -> Sighting:
@@ -53,11 +66,16 @@ def asserted(record: Record, repro: Repro, effect: Effect, message: str, repair:
         yield Absence(Basis.NONE, f"showed that {message}, but not when it was run once more ({outcome})")
 
 
-def short_of(weighing: Weighing, needed: float, seen: str) -> Absence:
+def short_of(record: Record, weighing: Weighing, needed: float, seen: str) -> Absence:
     """`seen` says what was measured, to follow "the program"."""
     if weighing.lies is Lies.UNCLEAR:
         return Absence(Basis.NONE, f"{seen}; {weighing.runs} runs could not tell whether that is over {needed:.2g}×")
-    return Absence(Basis.MEASURED, f"{seen}, where the claim needs at least {needed:.2g}×")
+    what = f"{seen}, where the claim needs at least {needed:.2g}×"
+    if weighing.size.value > max(_UNCLAIMED, math.sqrt(needed)):
+        return Absence(Basis.NONE, f"{what}; this may be the same effect, on a machine where it is smaller")
+    if record.claim.weight(Topic.THREADS):
+        return Absence(Basis.NONE, f"{what}; but the report speaks of threads, and it was measured on one")
+    return Absence(Basis.MEASURED, what)
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,7 @@ class BetweenBuilds:
         ours, theirs_ = (cost.amount(measure, value) for value in weighing.amounts)
         ratio = f"{cost.with_interval(measure, weighing.size)} the {measure} on {reference.label}"
         if weighing.lies is not Lies.ABOVE:
-            return short_of(weighing, needed, f"needs {ours} for {self.names[gauge]}, {ratio}")
+            return short_of(record, weighing, needed, f"needs {ours} for {self.names[gauge]} on one thread, {ratio}")
         effect = Effect(
             measure,
             gauge,
@@ -126,8 +144,9 @@ class BetweenBuilds:
             bound=math.sqrt(weighing.size.value),
             reference=reference.label,
             amounts=weighing.amounts,
-            forks=measure is Measure.TIME and can_fork(record, self.repro),
+            forks=forks_agree(record, self.repro, {gauge: weighing.amounts[0]}),
             machine=this_machine(),
         )
-        message = f"{self.names[gauge]} takes {ratio}, {ours} against {theirs_}"
+        verb = "takes" if measure is Measure.TIME else "reaches"
+        message = f"{self.names[gauge]} {verb} {ratio}, {ours} against {theirs_}"
         return replace(sighting(record, self.repro, effect, message, self.repair), reference=reference)

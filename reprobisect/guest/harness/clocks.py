@@ -73,6 +73,7 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
     if os.path.exists("/proc/self/schedstat"):
         _watch["statistics"] = os.open("/proc/self/schedstat", os.O_RDONLY)
     best: _Any = {}
+    first: _Any = {}
     start = _clock()
     for done in range(1, rounds + 1):
         _watch["round"] = {}
@@ -81,8 +82,9 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
             for number, entry in enumerate(entries.values(), 1):
                 gauge, mean = name + f" #{number}" * (number > 1), sum(entry["all"]) / len(entry["all"])
                 best[gauge] = min(mean, best.get(gauge, mean))
-                _tell(gauge=gauge, values=[best[gauge]], lines=entry["lines"], cases=entry["cases"], last=mean)
-        if _clock() - start > {1: 20, 2: 8}.get(done, 0.5):
+                seen = {"values": [best[gauge]], "first": first.setdefault(gauge, mean), "last": mean}
+                _tell(gauge=gauge, lines=entry["lines"], cases=entry["cases"], **seen)
+        if _clock() - start > {1: 20, 2: 8}.get(done, 0.5):  # A long program gets fewer rounds.
             break
     if not best or not {slow, against} - {""} <= best.keys():
         raise NotExercised("never reached the part that is timed")

@@ -86,12 +86,14 @@ class _Growth:
             steps = {key: [(new[key] - old[key]) / size for old, new in zip(seen, seen[1:])][-4:] for key in first}
             grows = [key for key in first if len(seen) > 4 and sorted(steps[key])[1] > (self.bound or floor)]
             is_long = len(seen) > 10 and len(seen) * size > length
-            is_costly = time.monotonic() - start > 5 or self.risen(first, seen[-1]) > 4e8
-            if len(seen) > 4 and (not grows or is_long or is_costly):
+            # A cache stops growing in the end, and a small leak first fills the allocator's gaps.
+            is_costly = time.monotonic() - start > (5 if grows else 1.5) or self.risen(first, seen[-1]) > 4e8
+            if len(seen) > 4 and (is_long or is_costly):
                 break
         self.loops += 1
         for key in first if _cuda() else list(first)[:1]:
-            _tell(gauge=key, values=steps[key], floor=floor, risen=seen[-1][key] - first[key])
+            risen, turns = seen[-1][key] - first[key], (len(seen) - 1) * size
+            _tell(gauge=key, values=steps[key], floor=floor, risen=risen, turns=turns)
         if grows:
             self.leak = f"{grows[0]} grows by {sorted(steps[grows[0]])[1]:,.0f} bytes per iteration"
 

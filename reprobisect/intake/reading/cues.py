@@ -138,6 +138,7 @@ TOPICS = (
         r"|first (?:call|run|iteration|forward)(?: \S+){0,4} (?:takes?|took|slow)",
         unless=r"exclud|without|after|not (?:count|includ)|ignor|warm",
     ),
+    Cue(Topic.THREADS, r"(?:multi-?)?thread|(?:\w+ |multi-?)cores?\b|parallel|openmp|omp_num"),
     Cue(Topic.RECOMPILING, _RECOMPILES, only_in_title=True),
     Cue(
         Topic.PEAK, rf"peak|high[- ]water|(?:more|as much|twice the|times the|x the|higher|extra) (?:\w+ )?{_MEMORY}\b"

@@ -1,7 +1,6 @@
 """Memory that grows with every turn of a loop, or whose peak is higher than on another build."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from reprobisect.model import Basis, Effect, Environment, Measure, Sign, Topic, UserError, cost
@@ -38,14 +37,15 @@ def growth(record: Record) -> Evidence:
                 yield from evidence
                 return
             absences += evidence
-    if not absences and (watched := _watch(record, loops.watching_whole(program), record.environment)):
+    if absences or record.claim.weight(Topic.PEAK):
+        yield from absences
+    elif watched := _watch(record, loops.watching_whole(program), record.environment):
         yield from _judged(record, watched)
-    yield from absences
 
 
 def _watch(record: Record, source: str, environment: Environment) -> _Watched | None:
     repro = Repro(source, meter=Meter(Measure.GROWTH))
-    found = readings(record.runner.run(repro.render(), environment))
+    found = readings(Scales(record.runner, Measure.GROWTH).run(repro.render(), environment))
     return max((_Watched(repro, *entry) for entry in found.items()), key=lambda w: w.reading.value, default=None)
 
 
@@ -81,12 +81,14 @@ def _judged(record: Record, watched: _Watched | Absence) -> Evidence:
         yield Absence(Basis.NONE, f"could not be measured again ({error.outcome})")
         return
     rate = f"{cost.with_interval(Measure.GROWTH, weighing.size)} per iteration"
+    span = f"over {watched.reading.turns:,.0f} iterations after warm-up and garbage collection"
     if weighing.lies is Lies.ABOVE:
         bound = weighing.size.value / _PART_THAT_COUNTS
-        effect = Effect(Measure.GROWTH, gauge, weighing.size, bound, forks=measured.can_fork(record, watched.repro))
+        forks = measured.forks_agree(record, watched.repro, {gauge: weighing.size.value})
+        effect = Effect(Measure.GROWTH, gauge, weighing.size, bound, forks=forks)
         repair = f"asserted that memory grows by less than {cost.amount(Measure.GROWTH, bound)} per iteration"
         checked = replace(watched.repro, meter=Meter(Measure.GROWTH, bound))
-        yield from measured.asserted(record, checked, effect, f"{gauge} grows by {rate}", repair)
+        yield from measured.asserted(record, checked, effect, f"{gauge} grows by {rate}, {span}", repair)
     elif weighing.lies is Lies.UNCLEAR:
         yield Absence(Basis.NONE, f"changes its {gauge} by {rate}, too unevenly for {weighing.runs} runs to tell")
     elif watched.reading.risen > _NOTABLE_RISE:
@@ -94,21 +96,18 @@ def _judged(record: Record, watched: _Watched | Absence) -> Evidence:
         yield Absence(Basis.NONE, f"takes {risen} more of {gauge} at first and then levels off, as a cache does")
     else:
         least = cost.amount(Measure.GROWTH, floor)
-        yield Absence(Basis.MEASURED, f"grows by less than {least} per iteration, after warm-up and garbage collection")
+        yield Absence(Basis.MEASURED, f"grows by less than {least} per iteration, {span}")
 
 
 def peak(record: Record) -> Evidence:
-    if not record.claim.weight(Topic.PEAK):
+    if not record.claim.weight(Topic.PEAK) and not (record.told and record.references.named()):
         return
     source = names.after_imports(timings.without_last_exit(record.parsed), "_imports_end()")
     repro = Repro(source, meter=Meter(Measure.PEAK))
     if found := readings(record.run(repro)):
-        between = measured.BetweenBuilds(record, repro, found, dict(_named(found)), "made it print its peak of memory")
+        named = {gauge: f"its {gauge}" for gauge in found}
+        between = measured.BetweenBuilds(record, repro, found, named, "made it print its peak of memory")
         yield from between.look(may_go_back=bool(record.claim.weight(Topic.REGRESSION)))
 
 
-def _named(found: dict[str, Reading]) -> Iterator[tuple[str, str]]:
-    return ((gauge, f"its {gauge}") for gauge in found)
-
-
-SYMPTOM = Symptom(Sign.LEAKS, (), measurements=(growth, peak))
+SYMPTOM = Symptom(Sign.LEAKS, (), measurements=(peak, growth))
