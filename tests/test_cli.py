@@ -124,7 +124,7 @@ def test_a_triage_leaves_its_files_and_its_json_has_the_contracts_keys():
         (report("import json\njson.load(open('config.json'))\n", ERROR), "cannot_run", "needs a file"),
         (report("import time\ntime.sleep(30)\n", ERROR), "cannot_run", "limit of 2 s"),
         (report("import json\njson.loads('1')\n", "ASAN reports a heap overflow"), "cannot_run", "sanitizer"),
-        ("# Parsing is 5x slower\n```\nimport json\njson.loads('1')\n```", "not_reproduced", "not measured"),
+        ("# Parsing is 5x slower\n```\nimport json\njson.loads('1')\n```", "not_reproduced", "nothing to compare"),
         ("How do I install it?", "no_code", "No Python program"),
         (
             report("import ctypes\nctypes.string_at(1)\n", "Segmentation fault"),

@@ -163,7 +163,7 @@ class _Direction:
             return Boundary("flips", before, after, far.version, summary=summary + returns)
         was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH
         if far.size:
-            summary = f"It fails on {last_fail}; {far.version} is neither as bad nor clearly good: {far.detail}."
+            summary = f"It fails on {last_fail}; {far.version} neither fails nor clearly passes: {far.detail}."
         elif self.backward:
             summary = f"It fails in this way from {after}; on {before} it fails differently ({far.detail})."
         elif was_crash and far.kind is Kind.EXCEPTION:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import COST_SIGNS, Basis, Missing, Progress, Sign, Status
+from reprobisect.model import COST_SIGNS, Basis, Claim, Missing, Progress, Sign, Status
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import measure
 from reprobisect.rewrite import Parsed, checks, loops, timings
@@ -14,12 +14,17 @@ _ORDERINGS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanE
 
 
 def comes_first(record: Record) -> bool:
-    """Where nothing else is claimed or checked. As it is written, a leaking loop may never end."""
-    claim = record.claim
+    """Where the program is a measurement, and nothing else is claimed or checked. A leaking loop may never end."""
+    claim, program = record.claim, record.parsed
     if record.told:
         return record.told.sign in COST_SIGNS
-    is_only_cost = bool(claim.leading) and claim.leading <= COST_SIGNS
-    return is_only_cost and not (claim.errors or claim.signal or claim.warnings or _checks(record.parsed))
+    if not _is_only_about_cost(claim) or _checks(program):
+        return False
+    return bool(loops.repeating(program) if Sign.LEAKS in claim.leading else timings.find(program))
+
+
+def _is_only_about_cost(claim: Claim) -> bool:
+    return bool(claim.leading) and claim.leading <= COST_SIGNS and not (claim.errors or claim.signal or claim.warnings)
 
 
 def after(judged: Finding, record: Record, progress: Progress) -> Finding:
@@ -34,8 +39,9 @@ def after(judged: Finding, record: Record, progress: Progress) -> Finding:
     if not is_claimed and not (may_be_meant and judged.basis is Basis.NONE and not is_about_more):
         return judged
     measured = finding(record, progress)
-    # A check beside a timing is about the values, and its pass says nothing of the time.
-    has_no_say = judged.basis is Basis.NONE or (is_timed and judged.basis is Basis.OWN_CHECK)
+    # A check beside a timing, or agreement with eager, is about the values, and says nothing of the cost.
+    is_about_values = (judged.basis is Basis.OWN_CHECK and is_timed) or judged.basis is Basis.CONTROL
+    has_no_say = judged.basis is Basis.NONE or (is_about_values and _is_only_about_cost(claim))
     return measured if measured and (measured.bug or (is_claimed and has_no_say)) else judged
 
 

@@ -17,6 +17,8 @@ ASK_FOR_A_REFERENCE = "a release on which it was better (pass it as --good), or 
 _LEAST_RATIO = 1.1
 _ALWAYS_ENOUGH = 5
 _UNCLAIMED = 1.3
+_UNCLAIMED_AND_UNNAMED = 2
+"""Among several old releases, one will be a little better at almost anything."""
 _LEEWAY_OF_THE_USER = 0.9
 _FORKS_WITHIN = 1.5
 _KINDS = {
@@ -66,12 +68,12 @@ def asserted(record: Record, repro: Repro, effect: Effect, message: str, repair:
         yield Absence(Basis.NONE, f"showed that {message}, but not when it was run once more ({outcome})")
 
 
-def short_of(record: Record, weighing: Weighing, needed: float, seen: str) -> Absence:
-    """`seen` says what was measured, to follow "the program"."""
+def short_of(record: Record, weighing: Weighing, needed: float, seen: str, fair: float = 1) -> Absence:
+    """`seen` says what was measured, to follow "the program". A ratio of `fair` is no effect at all."""
     if weighing.lies is Lies.UNCLEAR:
         return Absence(Basis.NONE, f"{seen}; {weighing.runs} runs could not tell whether that is over {needed:.2g}×")
     what = f"{seen}, where the claim needs at least {needed:.2g}×"
-    if weighing.size.value > max(_UNCLAIMED, math.sqrt(needed)):
+    if weighing.size.value / fair > max(_UNCLAIMED, math.sqrt(needed / fair)):
         return Absence(Basis.NONE, f"{what}; this may be the same effect, on a machine where it is smaller")
     if record.claim.weight(Topic.THREADS):
         return Absence(Basis.NONE, f"{what}; but the report speaks of threads, and it was measured on one")
@@ -97,11 +99,11 @@ class BetweenBuilds:
     def look(self, may_go_back: bool) -> Evidence:
         references = self.record.references
         if named := references.named():
-            yield self._against(named)
+            yield self._against(named, _UNCLAIMED)
             return
         tried = []
         for reference in references.older() if may_go_back else ():
-            if isinstance(evidence := self._against(reference), Sighting):
+            if isinstance(evidence := self._against(reference, _UNCLAIMED_AND_UNNAMED), Sighting):
                 yield evidence
                 return
             tried.append(evidence.what)
@@ -113,17 +115,17 @@ class BetweenBuilds:
             Basis.NONE, what or f"{alone}, and there is nothing to compare that with", ask=ASK_FOR_A_REFERENCE
         )
 
-    def _against(self, reference: Reference) -> Sighting | Absence:
+    def _against(self, reference: Reference, unclaimed: float) -> Sighting | Absence:
         try:
             with reference.environment() as environment:
-                return self._weighed(reference, environment)
+                return self._weighed(reference, environment, unclaimed)
         except UserError as error:
             why = str(error)
         except Unmeasured as error:
             why = f"{error.side.environment.label} gives {error.outcome}"
         return Absence(Basis.NONE, f"could not be compared with {reference.label}: {one_line(why, 200)}")
 
-    def _weighed(self, reference: Reference, environment: Environment) -> Sighting | Absence:
+    def _weighed(self, reference: Reference, environment: Environment, unclaimed: float) -> Sighting | Absence:
         record, measure, source = self.record, self._measure, self.repro.render()
         scales, gauge = Scales(record.runner, measure), next(iter(self.ours))
         if len(self.ours) > 1:
@@ -131,7 +133,7 @@ class BetweenBuilds:
             theirs = readings(scales.run(source, environment))
             shared = [name for name in self.ours if name in theirs]
             gauge = max(shared, key=lambda name: self.ours[name].value / max(theirs[name].value, 1e-9), default=gauge)
-        needed = needed_ratio(record, record.claim.cost.ratio, _UNCLAIMED)
+        needed = needed_ratio(record, record.claim.cost.ratio, unclaimed)
         weighing = scales.weigh([Side(source, record.environment, gauge), Side(source, environment, gauge)], needed)
         ours, theirs_ = (cost.amount(measure, value) for value in weighing.amounts)
         ratio = f"{cost.with_interval(measure, weighing.size)} the {measure} on {reference.label}"

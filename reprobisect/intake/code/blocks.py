@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from reprobisect.intake.code import transcripts
+from reprobisect.intake.code import magics, transcripts
 from reprobisect.intake.code.indentation import reindent
 from reprobisect.intake.code.statements import Logical, Scanner, parse_within_limits, straighten
 from reprobisect.intake.code.typos import typo_at
@@ -130,6 +130,7 @@ class _PassageReader:
                 self._leave([line])
             return number + 1
         if self._run and _MAGIC.match(line):
+            self._run += [Logical((text,)) for text in magics.timed(line)]
             return number + 1
         if statement := self._scanner.statement_at(number) or self._inner_statement(line):
             self._run_start = self._run_start if self._run else number

@@ -5,20 +5,31 @@ import re
 
 from reprobisect.rewrite import parses
 
-_MAGIC = re.compile(r"%(time(?:it)?) +(?:-[nrp] ?\d+ +|-[oqtc] +)*(\S.*)")
+_LINE = re.compile(r"( *)%(time(?:it)?) +(?:-[nrp] ?\d+ +|-[oqtc] +)*(\S.*)")
+_CELL = re.compile(r"%%time(?:it)?(?: +-[nrp] ?\d+| +-[oqtc])* *")
+_START, _STOP = "started = time.perf_counter()", "print(time.perf_counter() - started)"
 
 
-def timed(line: str) -> str | None:
-    """None for any other line."""
-    found = _MAGIC.fullmatch(line.strip())
-    tree = parses(found[2]) if found else None
-    if found is None or tree is None or not tree.body:
-        return None
-    code = "; ".join(map(ast.unparse, tree.body))
-    if "\n" in code:
-        return None
-    if found[1] == "time":
-        return f"started = time.perf_counter()\n{code}\nprint(time.perf_counter() - started)"
+def in_python(typed: str) -> str:
+    """What was typed at one prompt, with its other lines as they are."""
+    first, *rest = typed.split("\n")
+    if _CELL.fullmatch(first):
+        return "\n".join([_START, *rest, _STOP])
+    return "\n".join(part for line in (first, *rest) for part in timed(line) or [line])
+
+
+def timed(line: str) -> list[str]:
+    """The lines that do what this one does. Empty for any line but such a magic."""
+    found = _LINE.fullmatch(line.rstrip())
+    tree = parses(found[3]) if found else None
+    if found is None or tree is None or not tree.body or "\n" in (code := "; ".join(map(ast.unparse, tree.body))):
+        return []
     is_expression = len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
-    subject = f"lambda: {code}" if is_expression else f"{code!r}, globals=globals()"
-    return f"print(timeit.Timer({subject}).autorange())"
+    if found[2] == "timeit":
+        subject = f"lambda: {code}" if is_expression else f"{code!r}, globals=globals()"
+        lines = [f"print(timeit.Timer({subject}).autorange())"]
+    elif is_expression:
+        lines = [_START, f"timed_value = {code}", _STOP, "print(timed_value)"]
+    else:
+        lines = [_START, code, _STOP]
+    return [found[1] + text for text in lines]

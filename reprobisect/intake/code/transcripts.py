@@ -47,9 +47,7 @@ def _is_unfinished(typed: Sequence[str], following: str) -> bool:
 
 def as_script(typed: str) -> str | None:
     """A prompt shows the value of an expression; a script must print it. None for what is not Python."""
-    if timed := magics.timed(typed):
-        return timed
-    typed = re.sub(r"(?m)^%%?time(?:it)? |^ *[!%].*$", "", typed).strip("\n")
+    typed = re.sub(r"(?m)^%%?time(?:it)? |^ *[!%].*$", "", magics.in_python(typed)).strip("\n")
     tree = parses(typed)
     if tree is None:
         return typed if typed.startswith("@") else None

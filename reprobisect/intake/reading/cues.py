@@ -90,8 +90,9 @@ CUES = (
     Cue(Sign.LEAKS, r"leak(?:s|ing|ed)?\b", IN_PASSING),
     Cue(
         Sign.SLOW,
-        rf"{_ODD}(?:slow(?:er|s|down|ly|ness)?\b|(?:perf(?:ormance)?|speed(?:-?up)?|latency|throughput)\b{_GAP})"
-        r"|faster than|sluggish|quadratic|tak\w+ (?:\S+ ){0,3}(?:long(?:er)?|seconds|minutes|ages|forever)\b"
+        rf"{_ODD}(?:slow(?:er|s|down|ly|ness)?\b|(?:perf(?:ormance)?|speed-?up|latency|throughput)\b{_GAP})"
+        r"|speed (?:regression|drop|difference|degrad\w+)|faster than|sluggish|quadratic (?:time|complexity)"
+        r"|tak\w+ (?:\S+ ){0,3}(?:(?:too|very|so|as) long|long time|longer|seconds|minutes|ages|forever)\b"
         r"|compil\w+[- ]times?\b(?! (?:error|constant|check))",
         only_in_title=True,
     ),

@@ -62,20 +62,21 @@ def look(record: Record) -> Evidence:
         if is_seen or not (is_regression or record.references.named()):
             yield from in_one_run
             return
-    yield from _between_builds(record, survey, timed)
-    if cold := survey.first_calls():
-        yield from _between_builds(record, cold, timed)
+    may_go_back = Sign.SLOW in claim.leading
+    yield from _between_builds(record, survey, timed).look(may_go_back)
+    # Start-up differs between any two distant releases, so it needs the reporter's clock or the reporter's build.
+    if (cold := survey.first_calls()) and (timed or record.references.named()):
+        yield from _between_builds(record, cold, timed).look(may_go_back)
     yield from in_one_run
 
 
-def _between_builds(record: Record, survey: _Survey, timed: list[Timed]) -> Evidence:
+def _between_builds(record: Record, survey: _Survey, timed: list[Timed]) -> measured.BetweenBuilds:
     names = {gauge: gauge for gauge in survey.readings} | {one.gauge: one.name(timed) for one in timed}
     repair = "repeated it on one thread, to print its best times"
     if survey.is_cold:
         names = {gauge: f"the first run of {name}" for gauge, name in names.items()}
         repair = "made it print its times, on one thread"
-    between = measured.BetweenBuilds(record, survey.repro, survey.readings, names, repair)
-    yield from between.look(may_go_back=Sign.SLOW in record.claim.leading)
+    return measured.BetweenBuilds(record, survey.repro, survey.readings, names, repair)
 
 
 def _survey(record: Record, source: str) -> _Survey | None:
@@ -147,7 +148,7 @@ def _weighed(record: Record, survey: _Survey, pair: Pair, timed: list[Timed]) ->
     elif weighing.lies is Lies.BELOW and at_first > max(needed, _MOSTLY_ONCE * pair.ratio):
         yield Absence(Basis.NONE, f"{seen}; only before the warm-up did it take {at_first:.0f}× as long")
     elif weighing.lies is not Lies.ABOVE:
-        yield measured.short_of(record, weighing, needed, seen)
+        yield measured.short_of(record, weighing, needed, seen, pair.more_work)
     elif not (is_called_slow or pair.stated > 0 or claimed or record.told):
         yield Absence(Basis.NONE, f"{seen}, but the report does not say that it compares these", ask=_ASK_WHICH)
     elif _may_be_start_up(record, survey, pair, needed):
