@@ -74,6 +74,7 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
         _watch["statistics"] = os.open("/proc/self/schedstat", os.O_RDONLY)
     best: _Any = {}
     first: _Any = {}
+    names = {}
     start = _clock()
     for done in range(1, rounds + 1):
         _watch["round"] = {}
@@ -81,6 +82,7 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
         for name, entries in _watch["round"].items():
             for number, entry in enumerate(entries.values(), 1):
                 gauge, mean = name + f" #{number}" * (number > 1), sum(entry["all"]) / len(entry["all"])
+                names[gauge] = " with ".join([gauge, *entry["cases"]])
                 best[gauge] = min(mean, best.get(gauge, mean))
                 seen = {"values": [best[gauge]], "first": first.setdefault(gauge, mean), "last": mean}
                 _tell(gauge=gauge, lines=entry["lines"], cases=entry["cases"], **seen)
@@ -89,8 +91,8 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
     if not best or not {slow, against} - {""} <= best.keys():
         raise NotExercised("never reached the part that is timed")
     for gauge in filter(None, (slow, against)) if slow else best:
-        print(f"{gauge}: {best[gauge]:.3g} s")
+        print(f"{names[gauge]}: {best[gauge]:.3g} s")
     if against:
         _tell(judged=True)
         ratio = best[slow] / max(best[against], 1e-9)
-        assert ratio < bound, f"{slow!r} takes {ratio:.1f} times as long as {against!r}"
+        assert ratio < bound, f"{names[slow]} takes {ratio:.1f} times as long as {names[against]}"

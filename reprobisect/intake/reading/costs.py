@@ -12,15 +12,23 @@ from reprobisect.model.durations import durations_in
 _DEAR = r"slow\w*|longer|worse|as long|more (?:\w+ )?(?:time|memory|ram)|regress\w*|lags?|expensive"
 _CHEAP = r"fast\w*|quick\w*|better|less (?:\w+ )?(?:time|memory|ram)|instant\w*"
 _THAN = r"than|compared (?:to|with)|vs\.?|versus|relative to|(?<=long )as|(?<=slow )as|(?<=fast )as|behind"
-_COMPARISON = re.compile(rf"(?i)\b(?:(?P<dear>{_DEAR})|{_CHEAP})\b[^.;]{{0,80}}?\b(?:{_THAN})(?= )")
+_COMPARISON = re.compile(rf"(?i)\b(?:(?P<dear>{_DEAR})|{_CHEAP})\b(?:[^.;]|\.\b){{0,80}}?\b(?:{_THAN})(?= )")
 _NUMBER = r"(\d{1,6}(?:\.\d{1,3})?)"
 _FACTOR = re.compile(
     rf"(?i)(?<![\w.]){_NUMBER}(?: ?[x×]? ?(?:-|–|to) ?[\d.]{{1,8}})?\+? ?(?:x(?!\w| ?\d)|×(?! ?\d)|times\b|-?fold)"
     rf"|factor of (?:about |over )?{_NUMBER}"
 )
 _PERCENT = re.compile(rf"(?i)(?<![\w.]){_NUMBER} ?% (?:\w+ )?(?:{_DEAR})|(?:{_DEAR}) by (?:\w+ )?{_NUMBER} ?%")
-_IN_WORDS = {"twice": 2, "doubled": 2, "doubles": 2, "tripled": 3, "order of magnitude": 10, "orders of magnitude": 100}
-_IN_WORDS |= {f"{word} times": n for n, word in enumerate("two three four five six seven eight nine ten".split(), 2)}
+_AFTER_TIMES = re.compile(rf" (?:as |more|the |{_DEAR}|{_CHEAP})", re.IGNORECASE)
+_SPELLED = enumerate("two three four five six seven eight nine ten".split(), start=2)
+_IN_WORDS = {
+    f"twice{_AFTER_TIMES.pattern}": 2,
+    r"double[ds]\b": 2,
+    r"triple[ds]\b": 3,
+    "order of magnitude": 10,
+    "orders of magnitude": 100,
+    **{f"{word} times{_AFTER_TIMES.pattern}": number for number, word in _SPELLED},
+}
 _ABOUT_COST = re.compile(rf"(?i)\b(?:{_DEAR}|{_CHEAP}|takes?|time|memory|latency|overhead)\b")
 _VERSION = re.compile(
     r"(?i)(?<![\w.])(?<!python )(?<!cuda )(?<!numpy )(?<!ubuntu )v?(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)(?:\+\w+)?"
@@ -43,7 +51,8 @@ def with_costs(claim: Claim, title: str, prose: Sequence[str], lines: Sequence[s
     ratio = next((ratio for text in sentences for ratio in _ratios(text) if ratio > 1), None)
     if len(by_version) > 1 and min(by_version.values()) > 0:
         ratio = ratio or max(by_version.values()) / min(by_version.values())
-    claim = replace(claim, cost=CostClaim(ratio, contrasts, title))
+    between_calls = tuple(contrast for contrast in contrasts if not _VERSION.search(contrast.cheaper))
+    claim = replace(claim, cost=CostClaim(ratio, between_calls, title))
     if not claim.leading & COST_SIGNS:
         return claim
     in_order = sorted(by_version, key=by_version.__getitem__) if len(by_version) > 1 else []
@@ -61,18 +70,10 @@ def _contrasts(sentence: str) -> Iterator[Contrast]:
 def _ratios(sentence: str) -> Iterator[float]:
     for found in _FACTOR.finditer(sentence):
         # "Run it 100 times" counts calls.
-        if not found[0].lower().endswith("times") or re.match(
-            rf"(?i) (?:as |more|{_DEAR}|{_CHEAP}|the )", sentence[found.end() :]
-        ):
+        if not found[0].lower().endswith("times") or _AFTER_TIMES.match(sentence, found.end()):
             yield float(found[1] or found[2])
     yield from (1 + float(found[1] or found[2]) / 100 for found in _PERCENT.finditer(sentence))
-    for words, ratio in _IN_WORDS.items():
-        if re.search(
-            rf"(?i)\b{words}\b"
-            + (r" (?:as|slower|longer|faster|more|the)" if " " in words or words == "twice" else ""),
-            sentence,
-        ):
-            yield ratio
+    yield from (ratio for words, ratio in _IN_WORDS.items() if re.search(rf"(?i)\b{words}", sentence))
 
 
 def _good_versions(prose: Sequence[str], contrasts: Sequence[Contrast]) -> Iterator[str]:
