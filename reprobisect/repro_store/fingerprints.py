@@ -43,7 +43,7 @@ def fingerprints(result: Result, report: Report, issue: str | None) -> dict[str,
         found["program"] = result.program and _up_to_names(result.program)
     # From the pasted traceback where nothing ran, so that a report which cannot run still finds its twin.
     errors = (
-        [(failure.type, failure.message or "")]
+        [(failure.type, "" if failure.effect else failure.message or "")]
         if failure
         else [(error.type, error.message) for error in claim.errors[-1:]]
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Failure, Kind, Sign, Topic
+from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Sign, Topic
 from reprobisect.oracle import obstacle
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
@@ -56,6 +56,25 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
     if in_eager_too and not _blames_the_compiler(record):
         return Ruling(in_eager_too, (), tuple(tried))
     return Ruling(None, tuple(sorted(absences, key=lambda absence: absence.basis.rank)), tuple(tried))
+
+
+def measure(record: Record) -> Ruling:
+    """A measurement brings its own failure, which no single run could give."""
+    absences = []
+    most = max(map(record.claim.weight, COST_SIGNS))
+    # With no word of a cost, only the program's own timings can have led here.
+    signs = {sign for sign in COST_SIGNS if record.claim.weight(sign) == most} if most else {Sign.SLOW}
+    for symptom in (symptom for symptom in SYMPTOMS if symptom.sign in signs):
+        for evidence in (evidence for look in symptom.measurements for evidence in look(record)):
+            basis = Basis.USER if record.told and evidence.basis is not Basis.NONE else evidence.basis
+            if isinstance(evidence, Absence):
+                absences.append(replace(evidence, basis=basis))
+            elif evidence.outcome and (failure := evidence.outcome.failure):
+                bug = Bug(evidence.repro, symptom, basis, failure, record.environment, reference=evidence.reference)
+                return Ruling(Seen(bug, evidence), (), ())
+    # One measure that is in order does not settle a doubt about another.
+    absences.sort(key=lambda absence: absence.basis is not Basis.NONE)
+    return Ruling(None, tuple(absences), tuple(f"measured it: it {absence.what}" for absence in absences[1:]))
 
 
 def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom, Sighting | Absence]]:

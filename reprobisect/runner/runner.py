@@ -79,10 +79,12 @@ class Runner:
         warm_for: str | None = None,
         timeout: float | None = None,
         probe: str | None = None,
+        afresh: bool = False,
     ) -> Outcome:
         """With `warm_for`, in a fork of a worker that has loaded what that program needs.
 
-        `probe` names a module of the guest that runs the program and takes notes.
+        `probe` names a module of the guest that runs the program and takes notes. `afresh` is for a measurement,
+        which cannot be set beside one that an interrupted triage made.
         """
         steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
@@ -96,7 +98,7 @@ class Runner:
             probe,
         )
         key = Memo.key(request, next(self._repetitions[request]))
-        if remembered := self._memo.get(key):
+        if not afresh and (remembered := self._memo.get(key)):
             return codec.decode(Outcome, json.loads(remembered))
         outcome = self._run(source, environment, steps, timeout or self.timeout_for(source), probe)
         self._memo.put(key, json.dumps(codec.encode(outcome)))
@@ -164,10 +166,14 @@ class Runner:
         """One that lasts as long as the runner, and that no run can write."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def cool_down(self) -> None:
-        """End the warm workers."""
-        while self._idle:
-            for worker in self._idle.popitem()[1]:
+    def one_at_a_time(self) -> None:
+        """From now on nothing runs side by side, since runs are being measured."""
+        self.jobs = 1
+
+    def cool_down(self, environment: Environment | None = None) -> None:
+        """End the warm workers: all, or those of one environment."""
+        for key in [key for key in self._idle if environment in (None, key[0])]:
+            for worker in self._idle.pop(key):
                 worker.close()
 
     def _prepare(self, worker: Worker, environment: Environment) -> None:
