@@ -14,6 +14,8 @@ import traceback
 import types
 from typing import Any, Callable
 
+from . import project
+
 NAME = "repro.py"
 ERROR, FAULT, STACKS, NOTES = "error", "fault", "stacks", "notes"
 SAMPLE_SIGNAL = signal.SIGPROF
@@ -25,12 +27,14 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     work = os.path.join(folder, "work")
     os.mkdir(work)
     os.chdir(work)
-    for path in dict.fromkeys(shared):
-        os.symlink(path, os.path.basename(path))
     with open(NAME, "w", encoding="utf-8") as file:
         file.write(request["source"])
     sys.path.insert(0, work)
     sys.argv[:] = [NAME]
+    own_file = project.enter(request["project"], work) if request["project"] else None
+    for path in shared:
+        if not os.path.lexists(os.path.basename(path)):
+            os.symlink(path, os.path.basename(path))
     catch_faults(
         *(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND) for name in (FAULT, STACKS))
     )
@@ -47,7 +51,7 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     builtins._note_ = note  # type: ignore[attr-defined]
 
     def execute() -> None:
-        execute_file(os.path.join(work, NAME))
+        execute_file(os.path.join(work, NAME), own_file)
 
     process = os.getpid()
     try:
@@ -71,9 +75,9 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     return 0
 
 
-def execute_file(path: str) -> None:
+def execute_file(path: str, own_file: str | None) -> None:
     module = types.ModuleType("__main__")
-    module.__file__ = path
+    module.__file__ = own_file or path
     sys.modules["__main__"] = module
     with open(path, encoding="utf-8") as file:
         code = compile(file.read(), path, "exec", dont_inherit=True)

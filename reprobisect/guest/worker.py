@@ -122,6 +122,7 @@ def watch(
     start, open_streams = time.monotonic(), list(streams)
     samples: list[str] = []
     status = limit = None
+    cost = [0.0, 0]
     while limit is None:
         patience = 0 if status is not None else 0.02 if open_streams else 0.001
         ready = select.select([host, *open_streams], [], [], patience)[0]
@@ -136,7 +137,7 @@ def watch(
         if sum(captured.total for captured in streams.values()) > settings["output_bytes"]:
             limit = "output"
         elif status is None:
-            status = exit_status(child)
+            status, cost = exit_status(child)
             if status is not None:
                 kill_all(child, settings["alone"])
             elif time.monotonic() - start >= timeout * SAMPLES[len(samples)]:
@@ -152,14 +153,17 @@ def watch(
     stdout, stderr = (captured.text() for captured in streams.values())
     files = {name: read_back(folder, name) for name in (program.ERROR, program.FAULT, program.NOTES)}
     shutil.rmtree(folder, ignore_errors=True)
-    return {"status": status, "limit": limit, "stdout": stdout, "stderr": stderr, "samples": samples, **files}
+    output = {"stdout": stdout, "stderr": stderr}
+    return {"status": status, "limit": limit, "samples": samples, "cost": cost, **output, **files}
 
 
-def exit_status(child: int) -> int | None:
-    ended, status = os.waitpid(child, os.WNOHANG)
+def exit_status(child: int) -> tuple[int | None, list[float]]:
+    """With the CPU seconds and the most bytes of memory that it took."""
+    ended, status, used = os.wait4(child, os.WNOHANG)
     if not ended:
-        return None
-    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return None, [0.0, 0]
+    cost = [used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)]
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status), cost
 
 
 def kill_all(child: int, alone: bool) -> None:

@@ -16,6 +16,7 @@ from reprobisect.model.claim import (
 )
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
 from reprobisect.model.environment import Environment
+from reprobisect.model.project import Folder
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
     Basis,
@@ -49,6 +50,7 @@ __all__ = [
     "Environment",
     "Expectation",
     "Failure",
+    "Folder",
     "Frame",
     "Gap",
     "Hint",

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal
 
 from reprobisect.model.environment import Environment
+from reprobisect.model.project import Folder
 from reprobisect.model.run import Failure, Kind, Verdict
 
 
@@ -179,6 +180,8 @@ class Result:
     """What the program printed, where that is all there is to go by."""
     settle: str | None = None
     """The option with which the user could say what the bug is."""
+    folders: tuple[Folder, ...] = ()
+    """What `program` and `original` need beside them, where they cannot run alone."""
 
     def upgraded(self) -> "Result":
         """A result that was stored without a basis has the two flags of a cell only in the cell's words."""

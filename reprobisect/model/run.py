@@ -107,6 +107,8 @@ class Outcome:
     seconds: float = 0.0
     notes: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
     """What a probe recorded. Like all that a run sends back, it is untrusted."""
+    cpu_seconds: float = 0.0
+    peak_bytes: float = 0.0
 
     @property
     def clean(self) -> bool:

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
+from reprobisect.model.project import REPRO_FILES
 from reprobisect.model.text import printable
 from reprobisect.runner.limits import Limits
+from reprobisect.runner.project import Project
 
 PROGRAM = "/work/repro.py"
 # These hold the real error as their context. The others that wrap set `__cause__` or `inner_exception`.
@@ -28,6 +30,20 @@ _CHECKERS = ("torch/testing/", "numpy/testing/", "unittest/", "_pytest/")
 
 
 @dataclass(frozen=True)
+class Sources:
+    """The user's own code, as against that of a library."""
+
+    program: str
+    project: Project | None = None
+
+    def of(self, file: str) -> str | None:
+        if file.endswith(PROGRAM):
+            return self.program
+        _, inside, place = file.partition(f"/{REPRO_FILES}/")
+        return self.project.text(place) or "" if inside and self.project else None
+
+
+@dataclass(frozen=True)
 class _Raised:
     link: str
     types: tuple[str, ...]
@@ -35,23 +51,24 @@ class _Raised:
     stack: tuple[Frame, ...]
 
 
-def read_reply(reply: Mapping[str, Any], source: str, timeout: float, seconds: float, limits: Limits) -> Outcome:
+def read_reply(reply: Mapping[str, Any], source: Sources, timeout: float, seconds: float, limits: Limits) -> Outcome:
     text = {name: str(reply.get(name, "")) for name in ("stdout", "stderr", "error", "fault", "notes")}
     try:
         failure, limit = _ending(reply, text, source, timeout, limits)
+        cost = float(reply["cost"][0]), float(reply["cost"][1])
     except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
-        failure, limit = None, "its interpreter sent back nonsense"
+        failure, limit, cost = None, "its interpreter sent back nonsense", (0.0, 0.0)
     stdout, stderr = printable(text["stdout"]), printable(text["stderr"])
-    return Outcome(failure, limit, stdout, stderr, seconds, tuple(_notes(text["notes"])))
+    return Outcome(failure, limit, stdout, stderr, seconds, tuple(_notes(text["notes"])), *cost)
 
 
 def _ending(
-    reply: Mapping[str, Any], text: Mapping[str, str], source: str, timeout: float, limits: Limits
+    reply: Mapping[str, Any], text: Mapping[str, str], source: Sources, timeout: float, limits: Limits
 ) -> tuple[Failure | None, str | None]:
     if reply["limit"] == "time":
         stacks = [_sampled_stack(str(sample)) for sample in reply["samples"]]
         places = [_placed(stack, source) for stack in stacks]
-        stuck = all(stacks) and all(place["lines"] == places[0]["lines"] for place in places)
+        stuck = all(stacks) and len({(place["lines"], place["statement"]) for place in places}) == 1
         return Failure(Kind.HANG, **places[-1]) if stuck else None, f"it ran past the limit of {timeout:g} s"
     if reply["limit"]:
         return None, limits.message("output")
@@ -70,7 +87,7 @@ def _ending(
         return Failure(Kind.HANG, **_placed(_sampled_stack(text["fault"]), source)), None
     if not text["error"]:
         return Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
-    failure = read_exception(json.loads(text["error"]), source, text["stderr"])
+    failure = _root_cause(json.loads(text["error"]), source, text["stderr"])
     if failure.type == "OSError" and "[Errno 27]" in str(failure.message):
         return None, limits.message("file")
     return failure, None
@@ -102,13 +119,17 @@ def _embedded(outer: _Raised, chain: Sequence[_Raised], stderr: str) -> _Raised 
     return _Raised("cause", types or (found[2],), message, stack)
 
 
-def read_exception(entries: Sequence[Mapping[str, Any]], source: str, stderr: str = "") -> Failure:
+def read_exception(entries: Sequence[Mapping[str, Any]], source: str) -> Failure:
     """The root cause in a chain that the guest has described."""
+    return _root_cause(entries, Sources(source), "")
+
+
+def _root_cause(entries: Sequence[Mapping[str, Any]], source: Sources, stderr: str) -> Failure:
     chain = [_raised(entry) for entry in entries]
     depth = 0
     while depth + 1 < len(chain) and (chain[depth + 1].link == "cause" or chain[depth].types[0] in _WRAPPERS):
         # A program that writes `raise AssertionError(...) from error` is making a check of its own.
-        if "AssertionError" in chain[depth].types and chain[depth].stack[-1].file.endswith(PROGRAM):
+        if "AssertionError" in chain[depth].types and source.of(chain[depth].stack[-1].file) is not None:
             break
         depth += 1
     if inner := _embedded(chain[depth], chain, stderr):
@@ -138,12 +159,13 @@ def _sampled_stack(dump: str) -> list[Frame]:
     return [Frame(printable(file), int(line), printable(name)) for file, line, name in reversed(frames)]
 
 
-def _placed(stack: Sequence[Frame], source: str) -> dict[str, Any]:
-    own = [index for index, frame in enumerate(stack) if frame.file.endswith(PROGRAM)]
+def _placed(stack: Sequence[Frame], source: Sources) -> dict[str, Any]:
+    own = [index for index, frame in enumerate(stack) if source.of(frame.file) is not None]
     below = stack[own[-1] + 1 :] if own else stack
-    lines = tuple(stack[index].line for index in own)
+    lines = tuple(stack[index].line for index in own if stack[index].file.endswith(PROGRAM))
     frames = [Frame(_LIBRARY_ROOT.sub("", frame.file[-400:], count=1), frame.line, frame.function) for frame in below]
-    return {"frames": tuple(frames), "lines": lines, "statement": _statement(source, lines[-1]) if lines else ""}
+    statement = _statement(source.of(stack[own[-1]].file) or "", stack[own[-1]].line) if own else ""
+    return {"frames": tuple(frames), "lines": lines, "statement": statement}
 
 
 def _statement(source: str, line: int) -> str:

@@ -1,6 +1,7 @@
 """Runs programs, each in a new interpreter or in a fork of a warm one."""
 
 import contextlib
+import copy
 import fcntl
 import itertools
 import json
@@ -20,8 +21,10 @@ from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, User
 from reprobisect.runner import warm_up
 from reprobisect.runner.compiler_cache import CompilerCache
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
-from reprobisect.runner.reply import check_disk, read_reply
+from reprobisect.runner.project import Project
+from reprobisect.runner.reply import Sources, check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
+from reprobisect.runner.snapshot import layout, take_snapshot
 from reprobisect.runner.worker import Worker, WorkerLost, remove_tree
 
 Item = TypeVar("Item")
@@ -41,8 +44,10 @@ class Runner:
         budget: Budget,
         progress: Progress,
         memo: Memo,
+        project: Project | None = None,
     ) -> None:
-        self.sandbox = sandbox
+        self.sandbox = self._sandbox_alone = sandbox
+        self.project = project
         self.jobs = jobs
         self._limits = limits
         self._budget = budget
@@ -59,6 +64,10 @@ class Runner:
         self._scratch = Path(tempfile.mkdtemp(dir=scratch_root))
         self._claim = os.open(self._scratch, os.O_RDONLY)
         fcntl.flock(self._claim, fcntl.LOCK_EX)
+        self._snapshot = self._scratch / "project"
+        if project:
+            take_snapshot(project, self._snapshot, budget)
+            self.sandbox = replace(sandbox, readable=(self._snapshot, *project.mounts))
 
     def __enter__(self) -> Self:
         return self
@@ -68,8 +77,24 @@ class Runner:
         remove_tree(self._scratch)
         os.close(self._claim)
 
+    def within(self, part: Project) -> Self:
+        """The same workers, whose runs get only that part of the project."""
+        view = copy.copy(self)
+        view.project = part
+        return view
+
+    def alone(self) -> Self:
+        """As on another machine, with no sight of the project. Only for new interpreters."""
+        view = copy.copy(self)
+        view.project, view.sandbox = None, self._sandbox_alone
+        return view
+
     def timeout_for(self, source: str) -> float:
-        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(source) else TIMEOUT_S)
+        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(self._all_of(source)) else TIMEOUT_S)
+
+    def _all_of(self, source: str) -> str:
+        """With the modules that it may import."""
+        return "\n".join([source, *self.project.sources]) if self.project else source
 
     def run(
         self,
@@ -84,7 +109,7 @@ class Runner:
 
         `probe` names a module of the guest that runs the program and takes notes.
         """
-        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
+        steps = warm_up.warm_up_for(self._all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
         request = Memo.key(
             source,
@@ -94,6 +119,7 @@ class Runner:
             environment.commit,
             steps,
             probe,
+            self.project and (list(self.project.files), self.project.texts),
         )
         key = Memo.key(request, next(self._repetitions[request]))
         if remembered := self._memo.get(key):
@@ -108,13 +134,14 @@ class Runner:
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
-                worker = self._start(environment, steps, warm_up.uses_inductor(steps or source))
+                worker = self._start(environment, steps, warm_up.uses_inductor(steps or self._all_of(source)))
             reusable = False
             try:
                 self._prepare(worker, environment)
                 start = time.monotonic()
-                reply = worker.run(source, timeout, probe)
-                outcome = read_reply(reply, source, timeout, time.monotonic() - start, self._limits)
+                reply = worker.run(source, timeout, probe, self.project and layout(self.project, self._snapshot))
+                seconds = time.monotonic() - start
+                outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
                 reusable = bool(steps)
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))
@@ -134,7 +161,7 @@ class Runner:
 
     def warm(self, environment: Environment, warm_for: str) -> None:
         """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
-        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu)
+        steps = warm_up.warm_up_for(self._all_of(warm_for), self.sandbox.gpu)
         idle = self._idle[environment, steps]
 
         def add(_: int) -> None:

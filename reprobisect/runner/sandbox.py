@@ -49,6 +49,8 @@ class Sandbox:
     network: bool = False
     shared: tuple[Path, ...] = ()
     """Files and folders that the program may read, each also linked into its working folder."""
+    readable: tuple[Path, ...] = ()
+    """More of them, which are not linked."""
 
     def command(self, environment: Environment, scratch: Path) -> list[str]:
         python = [str(environment.executable), str(GUEST / "main.py")]
@@ -65,7 +67,7 @@ class Sandbox:
             *self._identity(scratch),
             *(("--share-net", *_read_only(*(f"/etc/{name}" for name in _NETWORK_SETTINGS))) if self.network else ()),
             *(_gpu_mounts() if self.gpu else ()),
-            *_read_only(*_outermost([GUEST, *_folders(environment), *self.shared])),
+            *_read_only(*_outermost([GUEST, *_folders(environment), *self.shared, *self.readable])),
             *_overlay_mounts(environment),
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
             *python,

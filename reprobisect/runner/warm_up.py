@@ -1,8 +1,9 @@
 """What a warm worker does before its first fork. It is our own code: none of a report's runs in the worker."""
 
 import re
+from functools import lru_cache
 
-_LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "scipy", "pytest")
+_LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "timm", "scipy", "pytest")
 _COMPILE = """
 import torch
 torch.compile(lambda x: (x.sin() + 1).sum(), backend={backend!r})(torch.ones(4, 4, requires_grad=True)).backward()
@@ -25,21 +26,33 @@ finally:
     del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
 """
 INDUCTOR = _COMPILE.format(backend="inductor")
+# Strings are matched too, so that a `#` in one starts no comment. They stay, since a program may run them.
+_REMARK = re.compile(
+    r"""(?m)#.*|(?:\A|(?<=[^(,=\n]\n))\s*[rR]?(\"\"\"|''')(?s:(?:(?!\1).)*)\1[ \t]*$"""
+    r"""|(?P<string>(\"\"\"|''')(?s:.*?)\3|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
+)
+
+
+@lru_cache(maxsize=16)
+def _code(source: str) -> str:
+    """Without comments and docstrings."""
+    return _REMARK.sub(lambda found: found["string"] or "", source)
 
 
 def compiles(source: str) -> bool:
-    return bool(
-        re.search(r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext", source)
-    )
+    words = r"(?<!re)\.compile\b|import .*\bcompile\b|_dynamo|_inductor|\bexport\b|tensorrt|cpp_ext"
+    return bool(re.search(words, _code(source)))
 
 
 def uses_inductor(source: str) -> bool:
+    source = _code(source)
     calls = len(re.findall(r"(?<!re)\.compile\b", source))
     return "inductor" in source or calls > len(re.findall(r"backend\s*=\s*['\"](?:aot_)?eager", source))
 
 
 def warm_up_for(source: str, has_gpu: bool = False) -> str:
     """Loads what the program will: most of a small run is spent on imports that torch makes on first use."""
+    source = _code(source)
     steps = [f"import {name}" for name in _LIBRARIES if re.search(rf"(?m)^\s*(?:import|from) .*\b{name}\b", source)]
     if has_gpu:
         return _ONLY_IMPORTS.format(imports="\n    ".join(["pass", *steps, *_torch_imports(source)]))

@@ -71,8 +71,9 @@ class Worker:
             self._exchange({"settings": self._settings}, timeout)
             self._settings = None
 
-    def run(self, source: str, timeout: float, probe: str | None) -> dict[str, Any]:
-        return self._exchange({"source": source, "timeout": timeout, "probe": probe}, timeout + _GRACE_S)
+    def run(self, source: str, timeout: float, probe: str | None, project: dict[str, Any] | None) -> dict[str, Any]:
+        request = {"source": source, "timeout": timeout, "probe": probe, "project": project}
+        return self._exchange(request, timeout + _GRACE_S)
 
     def _exchange(self, request: dict[str, Any], timeout: float) -> dict[str, Any]:
         assert self._process.stdin is not None and self._process.stdout is not None

@@ -1,0 +1,1 @@
+"""Many modules, and a test with its fixtures, as one program."""

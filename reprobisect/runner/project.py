@@ -1,0 +1,67 @@
+"""The user's own modules and data, around a program."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reprobisect.model.project import REPRO_FILES
+
+_MOST_READ_BYTES = 4 * 10**6
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where a program stands in its project. Each is a *place*: a path from the project's root, with slashes."""
+
+    folder: str = "."
+    """The working folder."""
+    path: tuple[str, ...] = (".",)
+    """Where its modules are looked for."""
+    script: str | None = None
+    """Its `__file__`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    files: Mapping[str, Path] = field(hash=False)
+    """From each place to the file, or to a folder that is too large to list."""
+    launch: Launch | None = field(default_factory=Launch)
+    """None for a program that finds its own way into the folder."""
+    mounts: tuple[Path, ...] = ()
+    """What is also readable under its own path."""
+    test: str | None = None
+    """The pytest node that the program runs."""
+    code: tuple[str, ...] = ()
+    """The places of the modules that the program may import."""
+    texts: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Smaller contents for some of the files."""
+    name: str = REPRO_FILES
+
+    def content(self, place: str) -> bytes | None:
+        """None for what is not one of its files, or is too large to be worth reading."""
+        if place in self.texts:
+            return self.texts[place].encode()
+        try:
+            with self.files[place].open("rb") as file:
+                data = file.read(_MOST_READ_BYTES + 1)
+        except (KeyError, OSError):
+            return None
+        return data if len(data) <= _MOST_READ_BYTES else None
+
+    def text(self, place: str) -> str | None:
+        data = self.content(place)
+        try:
+            return None if data is None or b"\0" in data else data.decode()
+        except UnicodeDecodeError:
+            return None
+
+    @property
+    def sources(self) -> list[str]:
+        return [text for place in self.code if (text := self.text(place))]
+
+    def only(self, places: Iterable[str]) -> "Project":
+        files = {place: self.files[place] for place in places}
+        return replace(self, files=files, texts={place: text for place, text in self.texts.items() if place in files})
+
+    def with_text(self, place: str, text: str) -> "Project":
+        return replace(self, texts={**self.texts, place: text})
