@@ -11,7 +11,7 @@ from reprobisect.minimizer.check import skeleton
 from reprobisect.minimizer.engine import Engine, Traced
 from reprobisect.minimizer.passes import expressions, inlining, parameters, statements, tensors
 from reprobisect.minimizer.size import size
-from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
+from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Outcome
 from reprobisect.rewrite import Edit, Parsed, names
@@ -114,7 +114,7 @@ def test_the_result_fails_never_grows_is_minimal_and_does_not_depend_on_jobs(sou
     symptom = seen_by(source)[-1]
 
     def fails(candidate):
-        assert not has_new_undefined(candidate, {"see"})
+        assert names.free_in(candidate) <= {"see"}
         return symptom in seen_by(candidate)
 
     history = [source]

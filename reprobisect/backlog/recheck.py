@@ -14,6 +14,7 @@ from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.keeping import Request, kept_triage
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
+from reprobisect.projects.packaging import kept_beside
 from reprobisect.repro_store import Entry, Store
 
 _GROUPS = {
@@ -81,11 +82,15 @@ def _one(
 ) -> Change:
     if result.status is not Status.REPRODUCED or not (result.program and result.failure and result.environment):
         return Change(entry, "cannot run", "it was never reproduced", result)
-    report = read_report(store.document(entry.id, "report") or "", entry.name, block=settings.block)
-    request = Request(report, settings, entry.issue)
+    project = kept_beside(result.original_folder if result.original else result.program_folder, store.folder(entry.id))
+    if result.project:  # The project has moved on since then, and the stored program has all that it took from it.
+        report = read_report(result.original or result.program, entry.name)
+    else:
+        report = read_report(store.document(entry.id, "report") or "", entry.name, block=settings.block)
+    request = Request(report, settings, entry.issue, project)
     request.refuse_if_unsafe()
     progress.doing(f"running {entry.id}")
-    with Workbench(settings, budget, progress) as bench:
+    with Workbench(settings, budget, progress, project=project) as bench:
         probe = _probe(result, version, bench)
     if settings.python:  # Its version does not name such a build, so its verdict is no part of the history.
         group = "passes" if probe.verdict is Verdict.PASS else _GROUPS[probe.verdict]
@@ -99,7 +104,7 @@ def _one(
     store.add_recheck(entry.id, probe.version, probe.verdict, probe.detail)
     group, is_new = _compared(probe, known)
     detail, result = probe.detail, replace(result, newest=probe)
-    if bisect and is_new and group in ("fixed", "fails differently", "came back"):
+    if bisect and is_new and not project and group in ("fixed", "fails differently", "came back"):
         start = probe.version if group == "came back" else known[0].version
         searched = kept_triage(
             replace(request, settings=replace(settings, stages=("bisect",), package_version=start)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from reprobisect.backlog.cluster import on_cluster
 from reprobisect.backlog.errors import explain
@@ -58,9 +59,11 @@ def sweep(
             requests.append(request)
     requests.sort(key=_environment)
     if ray_address:
-        answers = on_cluster(requests, ray_address, store, budget, progress)
+        # A project's files are only on this machine.
+        own, others = ([r for r in requests if bool(r.project) is has_project] for has_project in (True, False))
+        answers = chain(on_cluster(others, ray_address, store, budget, progress), _here(own, store, budget, progress))
     else:
-        answers = _here(requests, store, budget, progress)
+        answers = chain(_here(requests, store, budget, progress))
     for request, answer in answers:
         rows.append(
             _row(request, answer) if isinstance(answer, Result) else Row(request.report.name, "not triaged", answer)

@@ -114,6 +114,12 @@ def triaging(bisects: bool = True) -> Callable[[Command], Command]:
         building,
         history(is_used=bisects),
         block,
+        click.option(
+            "--project",
+            metavar="DIR",
+            type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+            help="The program's own modules and data, which it may read. Default for a pytest node: its root.",
+        ),
         click.option("--bug", metavar="WHAT", help=f"What the bug is: {BUGS}."),
         click.option("--check-output", metavar="REGEX", help="The bug is there if the program's output matches."),
         click.option(

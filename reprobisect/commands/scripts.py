@@ -12,6 +12,7 @@ from reprobisect.intake.reading.files import to_source
 from reprobisect.model import Claim, Environment, Failure, Judgement, Kind, Result, Sign, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.settings import Settings
+from reprobisect.projects.packaging import kept_beside
 from reprobisect.render import terminal
 from reprobisect.rewrite import names
 from reprobisect.runner import Runner
@@ -38,9 +39,11 @@ def execute(versions: str, file: str, settings: Settings) -> int:
 
 def check(file: str, settings: Settings) -> int:
     source = to_source(read_bytes(file), file)
-    with workbench(settings) as bench:
+    result = _result_beside(Path(file), source)
+    folder = result and (result.program_folder if source == result.program else result.original_folder)
+    with workbench(settings, kept_beside(folder, Path(file).parent)) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
-        if result := _result_beside(Path(file), source):
+        if result:
             assert result.failure is not None
             signature = Signature(result.failure, only_check=source != (result.original or result.program))
             oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))

@@ -9,6 +9,7 @@ from reprobisect.model import Budget, Progress
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.progress import TerminalProgress
+from reprobisect.runner import Project
 
 
 @contextlib.contextmanager
@@ -31,8 +32,8 @@ def watched(settings: Settings) -> Iterator[tuple[Budget, Progress]]:
 
 
 @contextlib.contextmanager
-def workbench(settings: Settings) -> Iterator[Workbench]:
-    with watched(settings) as (budget, progress), Workbench(settings, budget, progress) as bench:
+def workbench(settings: Settings, project: Project | None = None) -> Iterator[Workbench]:
+    with watched(settings) as (budget, progress), Workbench(settings, budget, progress, project=project) as bench:
         yield bench
 
 

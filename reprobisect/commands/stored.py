@@ -56,7 +56,7 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
     with Store(settings.home) as store:
         result, rechecks = store.result(triage), store.rechecks(triage)
     if out:
-        OutFolder(out).write(result)
+        OutFolder(out).write(result, store.folder(result.id))
     if wants_json:
         since = {"rechecks": codec.encode(rechecks)} if rechecks else {}
         write_out(json.dumps(as_json.to_json(result) | since, indent=2) + "\n")

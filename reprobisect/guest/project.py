@@ -12,9 +12,10 @@ def enter(layout: dict[str, Any], work: str) -> str | None:
     """Returns the program's `__file__`, if it has one in the project."""
     root = os.path.join(work, layout["name"])
     os.mkdir(root)
+    for place in layout["folders"]:
+        os.makedirs(os.path.join(root, place), exist_ok=True)
     for place in layout["places"]:
         path = os.path.join(root, place)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
         if place in layout["texts"]:
             with open(path, "wb") as file:
                 file.write(layout["texts"][place].encode())
@@ -27,7 +28,6 @@ def enter(layout: dict[str, Any], work: str) -> str | None:
     def inside(place: str) -> str:
         return os.path.normpath(os.path.join(root, place))
 
-    os.makedirs(inside(launch["folder"]), exist_ok=True)
     os.chdir(inside(launch["folder"]))
     sys.path[:0] = map(inside, launch["path"])
     return inside(launch["script"]) if launch["script"] else None

@@ -10,8 +10,8 @@ from itertools import islice
 import libcst as cst
 
 from reprobisect.minimizer.size import size
-from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
-from reprobisect.rewrite import Edit, Parsed, names
+from reprobisect.minimizer.tidy import Definitions, tidy, uses
+from reprobisect.rewrite import Edit, Parsed
 from reprobisect.rewrite.observe import Seen
 
 Observer = Callable[[Parsed], Mapping[cst.CSTNode, Seen]]
@@ -92,7 +92,7 @@ class Engine:
         if self._program is None:
             self._program = Traced(self.best, self.observer)
             tree = ast.parse(self.best)
-            self._uses, self._undefined, self._size = uses(tree), set(names.undefined(tree)), size(self.best)
+            self._uses, self._definitions, self._size = uses(tree), Definitions.of(tree), size(self.best)
         return self._program
 
     def _fresh_changes(self, step: Pass) -> list[tuple[Hashable, Sequence[Edit]]]:
@@ -104,7 +104,7 @@ class Engine:
     def _candidate(self, edits: Sequence[Edit]) -> str | None:
         """None for one that is not worth a run."""
         source = tidy(self.program.edited(edits), self._uses)
-        if source is None or size(source) >= self._size or has_new_undefined(source, self._undefined):
+        if source is None or size(source) >= self._size or self._definitions.are_missed_by(ast.parse(source)):
             return None
         return source if self.allowed(self.best, source) else None
 

@@ -10,15 +10,16 @@ from functools import cached_property
 from reprobisect.minimizer import flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.engine import Engine
+from reprobisect.minimizer.files import Shedding
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import tensors
-from reprobisect.minimizer.size import tokens
+from reprobisect.minimizer.size import Cost, tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress, Verdict
 from reprobisect.oracle import messages
 from reprobisect.rewrite import Parsed, Repro, finish, modes
-from reprobisect.runner import Runner, compiles
+from reprobisect.runner import Project, Runner, compiles, uses_inductor
 from reprobisect.symptoms import Bug
 
 _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
@@ -38,6 +39,15 @@ class Smaller:
     figures: Minimized
     failure: Failure
     """In this program's own words, once it has been verified."""
+    project: Project | None = None
+    """The files that it still needs."""
+    is_final: bool = False
+
+
+@dataclass(frozen=True)
+class _Step:
+    repro: Repro
+    project: Project | None
 
 
 def minimize(
@@ -57,7 +67,7 @@ class _Reduction:
     passing_build: Environment | None
     progress: Progress
     keep: Callable[[Smaller], None]
-    history: list[Repro] = field(default_factory=list)
+    history: list[_Step] = field(default_factory=list)
     _is_slow: bool = False
     """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
 
@@ -81,12 +91,12 @@ class _Reduction:
             return
         self._trial.find_controls(start, self.passing_build)
         self._reduce(start)
-        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1].source, cold=True):
+        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1].repro.source, cold=True):
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
             self._trial.checks_build = True
             self._reduce(self._go_back(self._trial.passes_on_build))
         self.progress.doing("verifying in a new interpreter")
-        reduced = self.history[-1].source
+        reduced = self.history[-1].repro.source
         verified = self._go_back(lambda source: self._holds_cold(source, is_checked_on_build=source == reduced))
         self._report(self._trial.form.with_source(verified), complete=verified == reduced, final=True)
 
@@ -110,7 +120,9 @@ class _Reduction:
                 self.bug.repeats > 1 and trial.fails(source)
             ):
                 if failure.kind is not Kind.HANG:
-                    trial.set_timeout(outcome.seconds, compiles(trial.whole(source)))
+                    trial.set_timeout(outcome.seconds, compiles(self.runner.all_of(trial.whole(source))))
+                    builds_code = uses_inductor(self.runner.all_of(trial.whole(source)))
+                    trial.ceiling = Cost().raised_for(outcome, builds_code) if outcome.peak_bytes else None
                     self._is_slow = outcome.seconds > _SLOW_S and not compiles(trial.whole(source))
                 return source
         return None
@@ -135,27 +147,55 @@ class _Reduction:
         return source
 
     def _reduce(self, start: str) -> None:
+        self._gained(start)
+        source = self._shed_files(start)
+        if self._trial.project and self._trial.project.test:
+            return  # The program only starts pytest.
+        while (shed := self._shed_files(edited := self._edited(source))) != edited:
+            source = shed
+
+    def _shed_files(self, source: str) -> str:
+        trial = self._trial
+        if trial.project is None or not trial.project.files:
+            return source
+        # The check of a module lies outside the program, where nothing sees that it is weakened.
+        return Shedding(source, trial, self._may_change_inputs, not self._is_mismatch, self._gained).run()
+
+    def _edited(self, source: str) -> str:
+        trial = self._trial
+
         def allowed(before: str, after: str) -> bool:
             return not self._is_mismatch or skeleton(before) == skeleton(after)
 
-        self._gained(start)
-        engine = Engine(start, self._trial, self._trial.observe, allowed, self.runner.jobs, self._gained)
-        if self._trial.invariant == "checked values":
+        def engine_for(source: str, test: Trial) -> Engine:
+            return Engine(source, test, trial.observe, allowed, self.runner.jobs, self._gained)
+
+        engine = engine_for(source, trial)
+        if trial.invariant == "checked values":
             engine.reduce(passes.KEEPS_MEANING)
+            engine = engine_for(engine.best, replace(trial, invariant=None))
+            engine.reduce(passes.NEEDS_NO_CONTROL)
+            engine = engine_for(engine.best, trial)
         else:
             self._reduce_freely(engine)
         self._drop_seeds(engine)
+        return engine.best
+
+    @property
+    def _may_change_inputs(self) -> bool:
+        """An error about sizes or types is just what an invalid program would raise too."""
+        failure = self.bug.failure
+        is_about_input = failure.kind is Kind.EXCEPTION and _ABOUT_INPUT.search(messages.gist(failure.message or ""))
+        return self._trial.has_control or not (is_about_input or self._trial.invariant == "checked values")
 
     def _reduce_freely(self, engine: Engine) -> None:
-        trial, failure = self._trial, self.bug.failure
+        trial = self._trial
         hides_calls = trial.eager_passes and (trial.form.in_mode or _LIBRARY.search(engine.best))
         has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and self._leap(engine, math.inf)
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
                 engine.apply(step)
-        # An error about sizes or types is just what an invalid program would raise too.
-        is_about_input = failure.kind is Kind.EXCEPTION and _ABOUT_INPUT.search(messages.gist(failure.message or ""))
-        bolder = passes.NEEDS_A_CONTROL if trial.has_control or not is_about_input else []
+        bolder = passes.NEEDS_A_CONTROL if self._may_change_inputs else []
         if bolder and self._is_slow:
             engine.apply(tensors.shrink_sizes)
         engine.reduce([*passes.SCHEDULE, *bolder])
@@ -214,17 +254,20 @@ class _Reduction:
         low, high = -1, len(self.history)
         middle = high - 1
         while high - low > 1:
-            self._trial.form = self.history[middle]
-            low, high = (middle, high) if holds(self.history[middle].source) else (low, middle)
+            self._return_to(self.history[middle])
+            low, high = (middle, high) if holds(self._trial.form.source) else (low, middle)
             middle = (low + high) // 2
         del self.history[max(high, 1) :]
-        self._trial.form = self.history[low] if low >= 0 else self.bug.repro
+        self._return_to(self.history[low] if low >= 0 else _Step(self.bug.repro, self.runner.project))
         return self._trial.form.source
 
+    def _return_to(self, step: _Step) -> None:
+        self._trial.form, self._trial.project = step.repro, step.project
+
     def _gained(self, source: str) -> None:
-        self.history.append(self._trial.form.with_source(source))
+        self.history.append(_Step(self._trial.form.with_source(source), self._trial.project))
         self.progress.doing(f"{tokens(source):,} tokens, from {tokens(self.bug.repro.source):,}")
-        self._report(self.history[-1], complete=False)
+        self._report(self.history[-1].repro, complete=False)
 
     def _report(self, repro: Repro, complete: bool, final: bool = False) -> None:
         trial = self._trial
@@ -233,7 +276,8 @@ class _Reduction:
             *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
         ]
         before = tokens(self.bug.repro.render())
-        repro = repro if tokens(repro.render()) <= before else self.bug.repro
+        if tokens(repro.render()) > before and trial.project == self.runner.project:
+            repro = self.bug.repro
         figures = Minimized(trial.runs, complete, before, tokens(repro.render()), tuple(controls))
         failure = trial.verified.get(repro.render(), self.bug.failure)
-        self.keep(Smaller(repro.with_source(finish.formatted(repro.source)), figures, failure))
+        self.keep(Smaller(repro.with_source(finish.formatted(repro.source)), figures, failure, trial.project, final))

@@ -3,6 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from reprobisect.rewrite import names, parses
 
@@ -46,8 +47,44 @@ def tidy(source: str, used_before: Counter[str] | None = None) -> str | None:
     return text
 
 
-def has_new_undefined(source: str, known: set[str]) -> bool:
-    return not known.issuperset(names.undefined(ast.parse(source)))
+@dataclass(frozen=True)
+class Definitions:
+    """What a program defines, and what it reads without defining it."""
+
+    defined: frozenset[str]
+    """Names, and the attributes of its classes as `.name`."""
+    lacking: frozenset[str]
+
+    @classmethod
+    def of(cls, tree: ast.Module) -> "Definitions":
+        return cls(frozenset(_defined(tree)), frozenset(names.undefined(tree)))
+
+    def are_missed_by(self, candidate: ast.Module) -> bool:
+        """A name that is gone may still look defined: as a builtin, through `import *`, or as an attribute."""
+        read = names.read(candidate)
+        for node in ast.walk(candidate):
+            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Store) and _is_self(node.value):
+                read.add(f".{node.attr}")
+        local = {node.arg for node in ast.walk(candidate) if isinstance(node, ast.arg)}
+        local |= {
+            node.id for node in ast.walk(candidate) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+        gone = (self.defined & read).difference(_defined(candidate), local)
+        return bool(gone) or not self.lacking.issuperset(names.undefined(candidate))
+
+
+def _is_self(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and node.id in ("self", "cls")
+
+
+def _defined(tree: ast.Module) -> Iterator[str]:
+    """Parameters are left out: one that hides a builtin in its function does not define that for the rest."""
+    yield from names.bound(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            yield from (f".{name}" for statement in node.body for name in names.bound(statement))
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield f".{node.attr}"
 
 
 def _with_blocks_filled(source: str) -> str:

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import libcst as cst
 
 from reprobisect.minimizer.check import find_check
 from reprobisect.minimizer.isolate import Calls
+from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle
 from reprobisect.rewrite import Parsed, Repro, modes, observe
 from reprobisect.rewrite.observe import Seen
+from reprobisect.runner import Project
 from reprobisect.symptoms import Keeps
 
 _HANG_S = 2.0
@@ -40,10 +41,30 @@ class Trial:
     invariant: Literal["origin of NaN", "checked values"] | None = None
     """Where there is no control: something of the program that no edit may change."""
     expected: object = None
-    runs: int = 0
     verified: dict[str, Failure] = field(default_factory=dict)
     """How each whole program failed in a new interpreter."""
-    _counter: "count[int]" = field(default_factory=lambda: count(1))
+    calls_subject: bool = False
+    """Whether each candidate must call its subject in eager. Compiling alone would not show that it is invalid."""
+    ceiling: Cost | None = None
+    _runs: list[None] = field(default_factory=list)
+    """One item for each run. Copies of the trial share it, and threads may add to it."""
+
+    @property
+    def runs(self) -> int:
+        return len(self._runs)
+
+    @property
+    def project(self) -> Project | None:
+        return self.oracle.runner.project
+
+    @project.setter
+    def project(self, part: Project | None) -> None:
+        self.oracle = replace(self.oracle, runner=self.oracle.runner.within(part))
+
+    def within(self, part: Project) -> "Trial":
+        other = replace(self)
+        other.project = part
+        return other
 
     def __call__(self, source: str) -> bool:
         """The cheap runs come first: most candidates are merely invalid."""
@@ -59,13 +80,13 @@ class Trial:
         return self.form.with_source(source).render()
 
     def run(self, source: str, probe: str | None = None) -> Outcome:
-        self.runs = next(self._counter)
+        self._runs.append(None)
         return self.oracle.runner.run(
             source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe
         )
 
     def fails(self, source: str, cold: bool = False) -> bool:
-        self.runs = next(self._counter)
+        self._runs.append(None)
         warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
         judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
         seen = judgement.outcome.failure if judgement.outcome else None
@@ -73,15 +94,22 @@ class Trial:
             return False
         if cold:
             self.verified[self.whole(source)] = seen
-        return True
+        return cold or self._is_affordable(judgement.outcome)
+
+    def _is_affordable(self, outcome: Outcome | None) -> bool:
+        return self.ceiling is None or outcome is None or self.ceiling.covers(outcome)
 
     def passes_in_eager(self, source: str) -> bool:
-        return self.run(self.form.with_source(source).in_eager().render()).clean
+        outcome = self._in_eager(source, self.calls_subject)
+        return outcome.clean and self._is_affordable(outcome) and (not self.calls_subject or _subject_ran(outcome))
+
+    def _in_eager(self, source: str, watches_subject: bool) -> Outcome:
+        return self.run(self.form.with_source(source).in_eager().render(), "subject" if watches_subject else None)
 
     def passes_on_build(self, source: str, cold: bool = False) -> bool:
         if self.passing_build is None:
             return True
-        self.runs = next(self._counter)
+        self._runs.append(None)
         # Passing may take far longer than failing did, so only a hang keeps its short limit.
         timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG and not cold else None
         warm_for = None if cold else self.warm_for
@@ -105,7 +133,11 @@ class Trial:
 
     def find_controls(self, source: str, passing_build: Environment | None) -> None:
         leaves_eager = bool(modes.find_sites(Parsed(source)))
-        self.eager_passes = leaves_eager and self.passes_in_eager(source)
+        if leaves_eager:
+            eager = self._in_eager(source, passing_build is None and not self.form.in_mode)
+            self.eager_passes, self.calls_subject = eager.clean, _subject_ran(eager)
+            if self.ceiling and eager.clean:  # It runs on where the other fails.
+                self.ceiling = self.ceiling.raised_for(eager)
         self.passing_build = passing_build
         # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
         self.checks_build = passing_build is not None and not self.eager_passes
@@ -134,6 +166,10 @@ class Trial:
         values = {node: seen[node].first for node in program.walk(check) if node in seen}
         operands = {n for n, v in values.items() if (v.holds_tensors or v.text) and v.text not in _OUTCOMES_OF_A_CHECK}
         return {seen[node].last_digest for node in operands if operands.isdisjoint(program.ancestors(node))}
+
+
+def _subject_ran(outcome: Outcome) -> bool:
+    return any("subject_ran" in note for note in outcome.notes)
 
 
 def _as_severe(original: Failure, seen: Failure) -> bool:

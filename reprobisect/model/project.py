@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-REPRO_FILES, ORIGINAL_FILES = "repro_files", "original_files"
-"""The folders beside `repro.py` and `original.py`, where those cannot run alone."""
+REPRO_FILES, PROJECT_FILES = "repro_files", "project_files"
+"""The folders beside a minimized program and beside a whole one, where those cannot run alone."""
 
 
 @dataclass(frozen=True)

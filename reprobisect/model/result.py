@@ -180,8 +180,15 @@ class Result:
     """What the program printed, where that is all there is to go by."""
     settle: str | None = None
     """The option with which the user could say what the bug is."""
-    folders: tuple[Folder, ...] = ()
-    """What `program` and `original` need beside them, where they cannot run alone."""
+    project: str | None = None
+    """The folder from which the program took modules or data."""
+    program_folder: Folder | None = None
+    """What `program` needs beside it, where it cannot run alone."""
+    original_folder: Folder | None = None
+
+    @property
+    def folders(self) -> list[Folder]:
+        return [folder for folder in (self.program_folder, self.original_folder) if folder]
 
     def upgraded(self) -> "Result":
         """A result that was stored without a basis has the two flags of a cell only in the cell's words."""

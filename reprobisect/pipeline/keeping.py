@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, UserError, codec
 from reprobisect.pipeline.settings import Settings
@@ -10,7 +11,7 @@ from reprobisect.pipeline.triage import Triage
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.files import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
-from reprobisect.runner import sandbox_problem
+from reprobisect.runner import Project, sandbox_problem
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,17 @@ class Request:
     settings: Settings
     issue: str | None = None
     """`owner/repo#N`, for a report that came from GitHub."""
+    project: Project | None = None
 
     @property
     def key(self) -> str:
         """The same for two requests whose runs would be the same. More time or more jobs change no answer."""
-        return Memo.key(self.report.text, self.issue, self.recipe)
+        places = [(self.project.root, self.project.launch)] if self.project else []
+        return Memo.key(self.report.text, self.issue, self.recipe, *places)
 
     @property
     def recipe(self) -> str:
-        ignored = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed")
+        ignored = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "project")
         return json.dumps({name: value for name, value in codec.encode(self.settings).items() if name not in ignored})
 
     def refuse_if_unsafe(self) -> None:
@@ -42,14 +45,15 @@ def triage(
     triage_id: str = "",
     memo: Memo | None = None,
     on_change: Callable[[Result], None] = lambda result: None,
+    folder: Path | None = None,
 ) -> Result:
     request.refuse_if_unsafe()
     report = request.report
     unknown = Result(
         triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict."
     )
-    with Workbench(request.settings, budget, progress, memo) as bench:
-        return Triage(report, bench, unknown, on_change).run()
+    with Workbench(request.settings, budget, progress, memo, request.project) as bench:
+        return Triage(report, bench, unknown, on_change, folder).run()
 
 
 def kept_triage(
@@ -59,17 +63,18 @@ def kept_triage(
     with store.begin(request.key, request.report, request.issue) as record:
         if record.resumed:
             progress.say(f"going on from the unfinished triage {record.id}")
-        folders = [OutFolder(store.folder(record.id)), *filter(None, [out])]
+        home = store.folder(record.id)
+        folders = [OutFolder(home), *filter(None, [out])]
 
         def keep(result: Result) -> None:
             unfinished = replace(result, stopped=result.stopped or "it was cut short")
             record.save(unfinished)
             for folder in folders:
-                folder.write(unfinished)
+                folder.write(unfinished, home)
 
-        result = conclude(triage(request, budget, progress, record.id, record, keep), request, record, store)
+        result = conclude(triage(request, budget, progress, record.id, record, keep, home), request, record, store)
         for folder in folders:
-            folder.write(result)
+            folder.write(result, home)
         return result
 
 

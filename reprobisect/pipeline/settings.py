@@ -74,6 +74,7 @@ class Settings:
     check_output: str | None = None
     check_command: str | None = None
     shared: tuple[Path, ...] = ()
+    project: Path | None = None
     network: bool = False
     allow_unsandboxed: bool = False
     budget: float | None = None

@@ -2,18 +2,22 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from reprobisect import github
 from reprobisect.github.saved import choices_in
 from reprobisect.intake import read_bytes, read_report
-from reprobisect.model import Progress, UserError
+from reprobisect.model import Claim, Program, Progress, Report, UserError
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.keeping import Request
 from reprobisect.pipeline.settings import Settings, read_told
+from reprobisect.projects import finding, pytest_node
 
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:
     available = [path.name for path in settings.shared]
+    if node := pytest_node.Node.named(source, settings.project is not None):
+        return _of_test(node, source, settings)
     if issue := None if os.path.lexists(source) else github.Issue.named(source):
         thread = github.issue_thread(github.Client(), issue)
     elif event := github.issue_in_event(data := read_bytes(source)):
@@ -21,10 +25,41 @@ def load(source: str, settings: Settings, progress: Progress) -> Request:
         block, bug = choices_in(event)
         thread = replace(thread, block=thread.block or block, bug=thread.bug or bug)
     else:
-        name = "standard input" if source == "-" else one_line(source.encode(errors="replace").decode())
-        return Request(read_report(data, name, available, settings.block), settings)
+        return _of_file(data, source, settings)
+    if settings.project:
+        raise UserError("a report from GitHub is a stranger's, and may not read --project; leave that option out")
     settings = _as_maintainer_says(settings, thread, progress)
     return Request(read_report(thread.text, str(thread.issue), available, settings.block), settings, str(thread.issue))
+
+
+def _shown(source: str) -> str:
+    return "standard input" if source == "-" else one_line(source.encode(errors="replace").decode())
+
+
+def _under_test(settings: Settings) -> list[str]:
+    """The top-level modules that must come from the build, even if the project has its own."""
+    return ["torch", settings.package.replace("-", "_")]
+
+
+def _of_test(node: pytest_node.Node, source: str, settings: Settings) -> Request:
+    project = node.project(settings.project or finding.root_of_test(node.file), _under_test(settings))
+    program = Program(pytest_node.program_for(project))
+    text = f"# {project.root}\n{program.source}"
+    report = Report(_shown(source), one_line(str(project.test), 200), text, (program,), Claim(), is_script=True)
+    return Request(report, settings, project=project)
+
+
+def _of_file(data: bytes, source: str, settings: Settings) -> Request:
+    entry = Path(source).resolve() if source.endswith(".py") else None
+    project = finding.under(settings.project, entry, _under_test(settings)) if settings.project else None
+    available = {path.name for path in settings.shared}
+    available |= {part for place in (project.files if project else ()) for part in place.split("/")}
+    report = read_report(data, _shown(source), available, settings.block)
+    sources = [program.source for program in report.programs]
+    if entry and not project and report.is_script:
+        project = finding.beside(entry, "\n".join(sources), _under_test(settings))
+    project = finding.with_shared(project, settings.shared, sources)
+    return Request(report, settings, project=project and finding.with_code(project, sources))
 
 
 def _as_maintainer_says(settings: Settings, thread: github.Thread, progress: Progress) -> Settings:

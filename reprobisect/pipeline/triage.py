@@ -2,19 +2,24 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from reprobisect import bisect, matrix, minimizer
 from reprobisect.environments import InstallFailed, Needs, Unavailable
-from reprobisect.model import Environment, Failure, Report, Result, Status, Stopped, Verdict
+from reprobisect.model import Cell, Environment, Failure, Report, Result, Status, Stopped, Verdict
+from reprobisect.model.project import PROJECT_FILES, REPRO_FILES
+from reprobisect.pipeline.project import Subject, as_of_a_test, as_one_program
 from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
+from reprobisect.projects.packaging import Package
 from reprobisect.reproduce import NO_CODE, Finding, Reproducer
 from reprobisect.rewrite import Repro, finish
+from reprobisect.runner import Runner
 from reprobisect.symptoms import Bug
 
 
@@ -25,20 +30,26 @@ class Triage:
     result: Result
     on_change: Callable[[Result], None] = lambda result: None
     """Hears each new state of the result, so that what is known is never only in memory."""
+    folder: Path | None = None
+    """Where the project's files go, if a program of the result needs them beside it."""
+
+    _copied: dict[str, Package] = field(default_factory=dict)
+    _package: Package | None = None
 
     def run(self) -> Result:
         stages = self.bench.settings.stages
         try:
             if bug := self._reproduce():
-                builds = self._builds(bug)
+                # Builds are judged by the program as the user runs it. Only editing needs it in one piece.
+                builds, subject = self._builds(bug), self._in_one_piece(bug)
                 if {"minimize", "bisect", "newest"} & set(stages) and not self.bench.settings.good:
                     self._try_newest(builds)
                 if "matrix" in stages:
-                    self._matrix(bug)
+                    self._matrix(subject)
                 if "bisect" in stages:
                     self._bisect_releases(builds)
                 if "minimize" in stages:
-                    self._minimize(bug)
+                    self._minimize(subject)
                 if "bisect" in stages:
                     self._bisect_closer(builds, bug)
         except Stopped as why:
@@ -69,13 +80,15 @@ class Triage:
             return self._found(NO_CODE)
         _ = self._start.good  # A wrong version is refused before anything is installed.
         self._update(environment=self._home)
-        bench.runner.settle_in(self._home)
+        bench.settle_in(self._home)
         reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told)
         finding = reproducer.reproduce()
+        if bench.project and bench.project.test:
+            return self._found(as_of_a_test(finding, bench.project, self._home))
         self._found(finding)
         is_claimless = finding.status is Status.NOT_REPRODUCED and report.is_bare and not told
         if finding.program and "matrix" in bench.settings.stages and (finding.needs_gpu or is_claimless):
-            cells = self._cells(Repro(finding.program.source), None, finding.needs_gpu)
+            cells = self._cells(Repro(finding.program.source), None, bench.runner, finding.needs_gpu)
             for mode, repro, failure in cells.failing:
                 if bug := self._found(reproducer.found_in_mode(finding.program, repro, failure, mode)):
                     return bug
@@ -101,27 +114,61 @@ class Triage:
         self.bench.progress.say(finding.reason)
         return bug
 
-    def _standalone(self, repro: Repro, failure: Failure) -> str:
-        return finish.standalone(repro, failure, self._home, self.bench.runner.timeout_for(repro.source))
+    def _standalone(self, repro: Repro, failure: Failure, around: Callable[[str], str] = str) -> str:
+        return finish.standalone(repro, failure, self._home, self.bench.runner.timeout_for(repro.source), around)
+
+    def _packed(self, bug: Bug, package: Package | None, name: str) -> dict[str, Any]:
+        """The fields of the result for a program with what it needs of the project."""
+        if package is None:
+            return {"program": self._standalone(bug.repro, bug.failure)}
+        if self.folder and package != self._copied.get(name):
+            package.copy_to(self.folder / name)
+            self._copied[name] = package
+        program = self._standalone(bug.repro, bug.failure, lambda script: package.around(script, name))
+        return {"program": program, "program_folder": package.folder(name)}
+
+    def _in_one_piece(self, bug: Bug) -> Subject:
+        bench = self.bench
+        if bench.project is None:
+            return Subject(bug, bench.runner)
+        try:
+            subject = as_one_program(bug, bench.runner, bench.progress)
+            self._package = subject.package()
+        except Stopped:
+            bench.note("the project's files were not yet gathered, so repro.py only runs inside the project")
+            raise
+        failure = subject.bug.failure
+        self._update(
+            project=str(bench.project.root),
+            failure=replace(bug.failure, statement=failure.statement, lines=failure.lines),
+            mode=matrix.written_for(subject.bug.repro, subject.bug.lines)[0],
+            **self._packed(subject.bug, self._package, PROJECT_FILES),
+        )
+        return subject
 
     def _builds(self, bug: Bug) -> bisect.Builds:
         bench = self.bench
         prober = bisect.Prober(bug.repro.render(), bug.oracle(bench.runner), bench.progress, bench.memo)
         return bisect.Builds(prober, bench.environments, self._needs)
 
-    def _cells(self, repro: Repro, bug: Bug | None, needs_gpu: bool = False) -> matrix.Matrix:
+    def _cells(self, repro: Repro, bug: Bug | None, runner: Runner, needs_gpu: bool = False) -> matrix.Matrix:
         bench = self.bench
         bench.progress.stage("matrix")
 
         def tensorrt() -> Environment:
             return bench.tensorrt_beside(self._home, self._needs)
 
-        cells = matrix.Matrix(repro, bug, bench.runner, self._home, bench.progress, tensorrt, needs_gpu)
+        cells = matrix.Matrix(repro, bug, runner, self._home, bench.progress, tensorrt, needs_gpu)
         try:
             cells.run()
         finally:
-            self._update(matrix=cells.ordered)
+            self._update(matrix=tuple(map(self._with_its_files, cells.ordered)))
         return cells
+
+    def _with_its_files(self, cell: Cell) -> Cell:
+        if self._package is None or cell.source is None:
+            return cell
+        return replace(cell, source=self._package.around(cell.source, f"../{PROJECT_FILES}"))
 
     def _try_newest(self, builds: bisect.Builds) -> None:
         self.bench.progress.stage("newest")
@@ -134,9 +181,13 @@ class Triage:
         if "minimize" in self.bench.settings.stages:
             self._passing_build()  # Its lease keeps the bisection's installs from evicting the minimizer's control.
 
-    def _matrix(self, bug: Bug) -> None:
-        cells = self.result.matrix or self._cells(bug.repro, bug).ordered
-        self._update(layer=matrix.name_layer(bug, cells, self.bench.runner, self.bench.progress))
+    def _matrix(self, subject: Subject) -> None:
+        bug, runner = subject.bug, subject.runner
+        if runner.project and runner.project.test:
+            self.bench.note("the test only runs under pytest, so it was not tried in other modes")
+            return
+        cells = self.result.matrix or self._cells(bug.repro, bug, runner).ordered
+        self._update(layer=matrix.name_layer(bug, cells, runner, self.bench.progress))
 
     def _bisect_releases(self, builds: bisect.Builds) -> None:
         self.bench.progress.stage("bisect")
@@ -165,16 +216,20 @@ class Triage:
                 return self.bench.lease(self.bench.environments.catalog.find(self._home.package, version), self._needs)
         return None
 
-    def _minimize(self, bug: Bug) -> None:
+    def _minimize(self, subject: Subject) -> None:
         self.bench.progress.stage("minimize")
-        original = self.result.program
+        original = {"original": self.result.program, "original_folder": self.result.program_folder}
 
         def keep(small: minimizer.Smaller) -> None:
-            self._update(
-                program=self._standalone(small.repro, small.failure), original=original, minimized=small.figures
-            )
+            bug = replace(subject.bug, repro=small.repro, failure=small.failure)
+            runner = subject.runner.within(small.project)
+            package = replace(subject, bug=bug, runner=runner).package(is_checked=small.is_final)
+            packed, figures = self._packed(bug, package, REPRO_FILES), small.figures
+            if package:
+                figures = replace(figures, tokens_after=minimizer.tokens(packed["program"]))
+            self._update(minimized=figures, **original, **packed)
 
-        minimizer.minimize(bug, self.bench.runner, self._passing_build(), self.bench.progress, keep)
+        minimizer.minimize(subject.bug, subject.runner, self._passing_build(), self.bench.progress, keep)
 
     def _bisect_closer(self, builds: bisect.Builds, bug: Bug) -> None:
         self.bench.progress.stage("bisect")

@@ -19,8 +19,9 @@ from reprobisect.environments import (
 )
 from reprobisect.model import Budget, Claim, Environment, Memo, Progress, UserError
 from reprobisect.pipeline.settings import Settings
+from reprobisect.projects.finding import own_names
 from reprobisect.rewrite import names
-from reprobisect.runner import Limits, Runner, Sandbox, compiles, sandbox_problem
+from reprobisect.runner import Limits, Project, Runner, Sandbox, StampedMemo, compiles, sandbox_problem, stamp
 
 _MOST_SERIES_TRIED = 12
 
@@ -28,12 +29,20 @@ _MOST_SERIES_TRIED = 12
 class Workbench(contextlib.ExitStack):
     """Environments stay leased, and warm workers alive, until it is closed."""
 
-    def __init__(self, settings: Settings, budget: Budget, progress: Progress, memo: Memo | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        budget: Budget,
+        progress: Progress,
+        memo: Memo | None = None,
+        project: Project | None = None,
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.budget = budget
         self.progress = progress
-        self.memo = memo or Memo()
+        self.memo = StampedMemo(memo or Memo())
+        self.project = project
         self.notes: list[str] = []
 
     @cached_property
@@ -51,8 +60,16 @@ class Workbench(contextlib.ExitStack):
         sandbox = Sandbox(problem is None, self.environments.gpu is not None, settings.network, settings.shared)
         limits = Limits(settings.timeout)
         limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
-        runner = Runner(settings.cache, sandbox, limits, settings.jobs, self.budget, self.progress, self.memo)
+        runner = Runner(
+            settings.cache, sandbox, limits, settings.jobs, self.budget, self.progress, self.memo, self.project
+        )
         return self.enter_context(runner)
+
+    def settle_in(self, environment: Environment) -> None:
+        """Where the triage starts. What an interrupted one remembers only holds for the same files."""
+        if self.memo.restamp(stamp(environment, self.project, self.settings.shared)):
+            self.progress.say("the project or the environment has changed since then, so every run is made again")
+        self.runner.settle_in(environment)
 
     def note(self, remark: str) -> None:
         """Said now, and kept for the result."""
@@ -60,8 +77,10 @@ class Workbench(contextlib.ExitStack):
         self.notes.append(remark)
 
     def needs(self, sources: Iterable[str], python: str | None = None) -> Needs:
-        sources = list(sources)
-        packages = distributions_for(module for source in sources for module in names.modules(source))
+        sources = [*sources, *(self.project.sources if self.project else ())]
+        own = own_names(self.project) if self.project else set()
+        modules = (module for source in sources for module in names.modules(source))
+        packages = distributions_for(module for module in modules if module.partition(".")[0] not in own)
         if self.environments.gpu is None:
             packages.discard("torch-tensorrt")
         elif any("tensorrt" in source for source in sources):

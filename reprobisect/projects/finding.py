@@ -13,7 +13,9 @@ from reprobisect.projects.modules import Modules
 from reprobisect.rewrite import names
 from reprobisect.runner import Launch, Project
 
-_SIGNS_OF_A_ROOT = ("pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", ".git")
+SETTINGS = ("pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+"""The files in which pytest looks for its settings."""
+_SIGNS_OF_A_ROOT = (*SETTINGS, "setup.py", ".git")
 _LEVELS_TO_A_CONFTEST = 4
 
 
@@ -45,7 +47,7 @@ def under(root: Path, entry: Path | None, installed: Sequence[str]) -> Project:
     script = entry.relative_to(root).as_posix() if entry and entry.is_relative_to(root) else None
     here = Path.cwd().relative_to(root).as_posix() if Path.cwd().is_relative_to(root) else "."
     path = [posixpath.dirname(script or "") or ".", ".", *["src"] * (root / "src").is_dir()]
-    return Project(files, Launch(here, tuple(dict.fromkeys(path)), script), (root,))
+    return Project(files, Launch(here, tuple(dict.fromkeys(path)), script), (root,), root=root)
 
 
 def beside(script: Path, source: str, installed: Sequence[str]) -> Project | None:
@@ -60,7 +62,7 @@ def beside(script: Path, source: str, installed: Sequence[str]) -> Project | Non
             if Modules(found, ".").named(name):
                 files |= found.files
                 pending += [found.text(place) or "" for place in found.files]
-    return Project(files, Launch(script=script.name)) if files else None
+    return Project(files, Launch(script=script.name), root=folder) if files else None
 
 
 def _module_files(folder: Path, name: str) -> Iterator[tuple[str, Path]]:
@@ -73,7 +75,7 @@ def _module_files(folder: Path, name: str) -> Iterator[tuple[str, Path]]:
 
 def with_shared(project: Project | None, shared: Sequence[Path], sources: Sequence[str]) -> Project | None:
     """What `--share` shows, and the program asks for by name, is a part of its project too."""
-    whole = project or Project({})
+    whole = project or Project({}, root=Path.cwd())
     assert whole.launch is not None
     pending, texts = list(shared), [*sources, *with_code(whole, sources).sources]
     while path := next((path for path in pending if any(_mentions(text, path) for text in texts)), None):

@@ -1,7 +1,6 @@
 """What a program takes along from its project: nothing, a few files inside it, or a folder beside it."""
 
 import base64
-import posixpath
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -55,8 +54,7 @@ class Package:
     def _writing(self) -> str:
         """In a new folder, so that no file of the reader's is overwritten."""
         here = self.part.launch.folder if self.part.launch else "."
-        # A path may lead through the folder of a module, by way of `..`.
-        folders = {here, *map(posixpath.dirname, (*self.part.files, *self.part.code))} - {"", "."}
+        folders = self.part.folders
         lines = ["os.chdir(tempfile.mkdtemp())"]
         lines += [
             f"os.makedirs({name!r})" for name in sorted(folders) if not any(f.startswith(f"{name}/") for f in folders)
@@ -72,9 +70,14 @@ class Package:
         return "".join(f"import {module}\n" for module in modules) + "\n" + "\n".join(lines) + "\n"
 
     def copy_to(self, folder: Path) -> None:
+        """In place of what was there. No folder is left if the program needs none."""
+        shutil.rmtree(folder, ignore_errors=True)
+        if not self.why:
+            return
         try:
+            for place in (".", *self.part.folders):
+                (folder / place).mkdir(parents=True, exist_ok=True)
             for place, path in self.part.files.items():
-                (folder / place).parent.mkdir(parents=True, exist_ok=True)
                 if place in self.part.texts:
                     (folder / place).write_bytes(self.part.texts[place].encode())
                 elif path.is_dir() or path.stat().st_size > _MOST_KEPT_BYTES:
@@ -112,10 +115,11 @@ def package_for(part: Project, unlinked: str, fails_alone: Callable[[Package], b
     return package if fails_alone(package) else replace(package, why="it does not fail away from the project's folder")
 
 
-def kept_beside(folders: Sequence[Folder], name: str, parent: Path) -> Project | None:
-    """The folder of that name, for a program of a result that lies in `parent`."""
-    if all(folder.name != name for folder in folders):
+def kept_beside(folder: Folder | None, parent: Path) -> Project | None:
+    """For a program of a result that lies in `parent`."""
+    if folder is None:
         return None
+    name = folder.name
     if not (parent / name).is_dir():
         raise UserError(f"the program needs the folder {parent / name}, which is gone; run the triage again")
     files = files_under((parent / name).resolve())

@@ -26,11 +26,16 @@ class NoSuchTest(Exception):
     pass
 
 
+class NoSuchFixture(Exception):
+    pass
+
+
 class Outcomes:
     errors, skips, passes = [], [], []
 
     def pytest_exception_interact(self, call):
-        self.errors.append(call.excinfo.value)
+        error = call.excinfo.value
+        self.errors.append(NoSuchFixture(error.argname) if type(error).__name__ == "FixtureLookupError" else error)
 
     def pytest_collectreport(self, report):
         if report.skipped:
@@ -41,12 +46,11 @@ class Outcomes:
         if report.passed and report.when == "call":
             self.passes.append(report.nodeid)
 
-    def pytest_load_initial_conftests(self):
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_parse(self):
         raised = (yield).excinfo
         if raised:
-            self.errors.append(raised[1])
-
-    pytest_load_initial_conftests = pytest.hookimpl(hookwrapper=True)(pytest_load_initial_conftests)
+            self.errors.append(NoSuchTest(raised[1]) if raised[0] is pytest.UsageError else raised[1])
 
 
 pytest.main({arguments!r}, [Outcomes()])
@@ -60,7 +64,8 @@ _OPTIONS = ("-xsq", "--tb=line", "--runxfail", "-p", "no:cacheprovider", "-p", "
 # These only report, or would move the test to a process where its error cannot be seen.
 _WITH_A_VALUE = r"-n|--numprocesses|--dist|--cov-(?:report|config|fail-under)|--reruns\S*|--timeout|--junit-?xml|--html"
 _PASSED_OVER = re.compile(
-    rf"(?<!\S)(?:(?:{_WITH_A_VALUE})(?:[= ]+\S+|auto|\d+)|--cov(?:[= ]+[^-\s]\S*)?|--cov-\S+|--forked|--pdb|--[lf]f)(?!\S)"
+    rf"(?<!\S)(?:(?:{_WITH_A_VALUE})(?:[= ]+\S+|auto|\d+)"
+    r"|--cov(?:[= ]+[^-\s]\S*)?|--cov-\S+|--forked|--pdb|--[lf]f)(?!\S)"
 )
 _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 
@@ -92,7 +97,8 @@ class Node:
         if not self.file.is_relative_to(root):
             raise UserError(f"{self.file} is not in --project {root}; name a folder that holds the test")
         project = finding.under(root, self.file, installed)
-        assert project.launch and (place := project.launch.script)
+        assert project.launch is not None
+        place = self.file.relative_to(root).as_posix()
         above = (parent.relative_to(root) for parent in reversed(self.file.parents) if parent.is_relative_to(root))
         conftests = [found for folder in above if (found := (folder / "conftest.py").as_posix()) in project.files]
         path = (*_setting(project, "pythonpath"), ".", *["src"] * (root / "src").is_dir())
@@ -123,9 +129,17 @@ def _setting(project: Project, name: str) -> list[str]:
     return []
 
 
-def refuse_if_missing(project: Project, failure: Failure | None, output: str) -> None:
-    if project.test and failure and failure.type == "NoSuchTest":
-        said = re.search(r"(?m)(?:error: |^ERROR: (?!usage|not found|found no))(.+)", output)
-        why = f" ({one_line(said[1], 200)})" if said else ""
-        remedy = "add the plugin with --with" if said else "`pytest --collect-only -q` lists the names"
-        raise UserError(f"pytest runs no test for {one_line(project.test, 200)}{why}; {remedy}")
+def refuse_if_missing(project: Project, failure: Failure | None) -> None:
+    if failure and failure.type == "NoSuchTest":
+        node = one_line(str(project.test), 200)
+        if failure.message:
+            why = one_line(failure.message.rpartition("error: ")[2].partition("\n")[0], 200)
+            raise UserError(f"pytest does not start for {node} ({why}); mend its settings, or add a plugin with --with")
+        raise UserError(f"pytest finds no test {node}; `pytest --collect-only -q` lists the names")
+
+
+def lack_of(failure: Failure) -> str | None:
+    """Why pytest could not call the test, to follow "it"."""
+    if failure.type == "NoSuchFixture":
+        return f"needs the fixture `{one_line(str(failure.message), 80)}`; if a plugin has it, add that with --with"
+    return None

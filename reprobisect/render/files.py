@@ -3,11 +3,13 @@
 import errno
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from reprobisect.model import Result, Status, UserError
+from reprobisect.model.project import PROJECT_FILES, REPRO_FILES
 from reprobisect.render import as_json, markdown
 
 NAMES = ("repro.py", "original.py", "attempt.py", "test_repro.py", "report.md", "result.json")
@@ -51,14 +53,35 @@ class OutFolder:
                 trial.write(b"room")
         except OSError as error:
             raise self._refusal(error) from error
-        self._ours = _written_before(path)
+        earlier = _result_in(path)
+        self._ours = _files_of_earlier(earlier, path) if earlier else set()
+        self._copied = {folder.name: 0 for folder in earlier.folders} if earlier else {}
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Result, kept_in: Path | None = None) -> None:
+        """`kept_in` holds the folders that its programs need."""
         files = files_of(result)
         self.add(files)
+        if kept_in:
+            self._copy_folders(result, kept_in)
         for stale in self._ours - files.keys():
             (self.path / stale).unlink(missing_ok=True)
         self._ours = set(files)
+
+    def _copy_folders(self, result: Result, kept_in: Path) -> None:
+        wanted = {folder.name for folder in result.folders if (kept_in / folder.name).is_dir()}
+        for name in (REPRO_FILES, PROJECT_FILES):
+            source, target = kept_in / name, self.path / name
+            if name in wanted and (source.resolve() == target.resolve() or self._copied.get(name) == _age(source)):
+                continue
+            if name in self._copied:
+                shutil.rmtree(target, ignore_errors=True)
+                del self._copied[name]
+            if name in wanted:
+                try:
+                    shutil.copytree(source, target, symlinks=True)
+                except OSError as error:
+                    raise self._refusal(error) from error
+                self._copied[name] = _age(source)
 
     def add(self, files: Mapping[str, str]) -> None:
         try:
@@ -72,12 +95,19 @@ class OutFolder:
         return UserError(f"cannot write to {self.path} ({error.strerror}); {room}give --out another folder")
 
 
-def _written_before(folder: Path) -> set[str]:
-    """The files that an earlier result there accounts for. Any other is the user's, whatever its name."""
+def _age(folder: Path) -> int:
+    return folder.stat().st_mtime_ns
+
+
+def _result_in(folder: Path) -> Result | None:
     try:
-        earlier = as_json.from_json(json.loads((folder / "result.json").read_bytes()))
+        return as_json.from_json(json.loads((folder / "result.json").read_bytes()))
     except (OSError, ValueError, RecursionError):
-        return set()
+        return None
+
+
+def _files_of_earlier(earlier: Result, folder: Path) -> set[str]:
+    """The files that an earlier result there accounts for. Any other is the user's, whatever its name."""
     cells = {as_json.cell_file(cell.mode, cell.device) for cell in earlier.matrix or ()}
     return {*files_of(earlier), *(cells & {f"cells/{path.name}" for path in folder.glob("cells/*.py")})}
 

@@ -112,6 +112,8 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Stopped early", f"{result.stopped}; this is what was known by then"
     if result.repairs:
         yield "Repairs", "; ".join(result.repairs)
+    if folder := result.program_folder:
+        yield "Needs", f"the folder {folder.name} beside it ({count(len(folder.files), 'file')}), since {folder.why}"
     for note in result.notes:
         yield "Note", note
     for duplicate in result.duplicates:

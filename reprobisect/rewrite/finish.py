@@ -1,6 +1,7 @@
 """The last touches on a program that leaves the tool."""
 
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 
 from ruff.__main__ import find_ruff_bin
@@ -17,11 +18,13 @@ def formatted(source: str) -> str:
     return done.stdout if done.returncode == 0 else source
 
 
-def standalone(repro: Repro, failure: Failure, environment: Environment, timeout: float) -> str:
+def standalone(
+    repro: Repro, failure: Failure, environment: Environment, timeout: float, around: Callable[[str], str] = str
+) -> str:
     """With a header that says what to expect, and a watchdog so that a hang ends."""
     if failure.kind is Kind.HANG and not names.has_watchdog(repro.source):
         repro = replace(repro, watchdog=timeout)
     repro = replace(repro, ends_threads=failure.leaves_threads)
     # A comment on the first two lines could declare an encoding, so the program's words come third.
     header = f"# Fails on {one_line(environment.full_label, 90)}.\n#\n"
-    return f"{header}# {one_line(str(failure), 108)}\n{repro.render()}"
+    return f"{header}# {one_line(str(failure), 108)}\n{around(repro.render())}"

@@ -6,7 +6,7 @@ from reprobisect.runner.reply import read_exception
 from reprobisect.runner.runner import Runner
 from reprobisect.runner.sandbox import Sandbox, sandbox_problem
 from reprobisect.runner.stamps import StampedMemo, stamp
-from reprobisect.runner.warm_up import compiles, warm_up_for
+from reprobisect.runner.warm_up import compiles, uses_inductor, warm_up_for
 
 __all__ = [
     "Launch",
@@ -19,5 +19,6 @@ __all__ = [
     "read_exception",
     "sandbox_problem",
     "stamp",
+    "uses_inductor",
     "warm_up_for",
 ]

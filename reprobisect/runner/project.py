@@ -1,5 +1,6 @@
 """The user's own modules and data, around a program."""
 
+import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,6 +37,7 @@ class Project:
     texts: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Smaller contents for some of the files."""
     name: str = REPRO_FILES
+    root: Path | None = None
 
     def content(self, place: str) -> bytes | None:
         """None for what is not one of its files, or is too large to be worth reading."""
@@ -59,9 +61,18 @@ class Project:
     def sources(self) -> list[str]:
         return [text for place in self.code if (text := self.text(place))]
 
+    @property
+    def folders(self) -> list[str]:
+        """Also those of modules that are gone, since a path may lead through one by way of `..`."""
+        here = [self.launch.folder] if self.launch else []
+        return sorted({*here, *map(posixpath.dirname, (*self.files, *self.code))} - {"", "."})
+
     def only(self, places: Iterable[str]) -> "Project":
         files = {place: self.files[place] for place in places}
         return replace(self, files=files, texts={place: text for place, text in self.texts.items() if place in files})
+
+    def without(self, place: str) -> "Project":
+        return self.only(other for other in self.files if other != place)
 
     def with_text(self, place: str, text: str) -> "Project":
         return replace(self, texts={**self.texts, place: text})

@@ -67,7 +67,9 @@ class Runner:
         self._snapshot = self._scratch / "project"
         if project:
             take_snapshot(project, self._snapshot, budget)
-            self.sandbox = replace(sandbox, readable=(self._snapshot, *project.mounts))
+            # What is shared and has become a part of the project reaches a run only as such.
+            self._sandbox_alone = replace(sandbox, shared=tuple(set(sandbox.shared) - set(project.mounts)))
+            self.sandbox = replace(self._sandbox_alone, readable=(self._snapshot, *project.mounts))
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +79,7 @@ class Runner:
         remove_tree(self._scratch)
         os.close(self._claim)
 
-    def within(self, part: Project) -> Self:
+    def within(self, part: Project | None) -> Self:
         """The same workers, whose runs get only that part of the project."""
         view = copy.copy(self)
         view.project = part
@@ -90,9 +92,9 @@ class Runner:
         return view
 
     def timeout_for(self, source: str) -> float:
-        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(self._all_of(source)) else TIMEOUT_S)
+        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(self.all_of(source)) else TIMEOUT_S)
 
-    def _all_of(self, source: str) -> str:
+    def all_of(self, source: str) -> str:
         """With the modules that it may import."""
         return "\n".join([source, *self.project.sources]) if self.project else source
 
@@ -109,7 +111,7 @@ class Runner:
 
         `probe` names a module of the guest that runs the program and takes notes.
         """
-        steps = warm_up.warm_up_for(self._all_of(warm_for), self.sandbox.gpu) if warm_for else ""
+        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
         request = Memo.key(
             source,
@@ -134,12 +136,13 @@ class Runner:
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
-                worker = self._start(environment, steps, warm_up.uses_inductor(steps or self._all_of(source)))
+                worker = self._start(environment, steps, warm_up.uses_inductor(steps or self.all_of(source)))
             reusable = False
             try:
                 self._prepare(worker, environment)
                 start = time.monotonic()
-                reply = worker.run(source, timeout, probe, self.project and layout(self.project, self._snapshot))
+                files = layout(self.project, self._snapshot) if self.project else None
+                reply = worker.run(source, timeout, probe, files)
                 seconds = time.monotonic() - start
                 outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
                 reusable = bool(steps)
@@ -161,7 +164,7 @@ class Runner:
 
     def warm(self, environment: Environment, warm_for: str) -> None:
         """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
-        steps = warm_up.warm_up_for(self._all_of(warm_for), self.sandbox.gpu)
+        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu)
         idle = self._idle[environment, steps]
 
         def add(_: int) -> None:

@@ -35,6 +35,7 @@ def layout(project: Project, snapshot: Path) -> dict[str, Any]:
         "name": project.name,
         "snapshot": str(snapshot),
         "places": list(project.files),
+        "folders": project.folders,
         "texts": dict(project.texts),
         "launch": codec.encode(project.launch),
     }

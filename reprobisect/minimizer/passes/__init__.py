@@ -5,8 +5,11 @@ from reprobisect.minimizer.passes import expressions, inlining, parameters, stat
 
 OPENING: list[Pass] = [statements.delete_what_never_ran, statements.delete_what_the_end_does_not_need]
 
+NEEDS_NO_CONTROL: list[Pass] = [statements.delete_output, statements.delete_idle_imports]
+"""These leave every call of the program in its place."""
+
 SCHEDULE: list[Pass] = [
-    statements.delete_output,
+    *NEEDS_NO_CONTROL,
     statements.delete_statements,
     statements.unwrap_blocks,
     statements.drop_unused_targets,
@@ -30,7 +33,8 @@ NEEDS_A_CONTROL: list[Pass] = [tensors.simplify_values, tensors.drop_dimensions,
 """These change what the program means, so something must vouch that it is still a valid one."""
 
 KEEPS_MEANING: list[Pass] = [
-    statements.delete_output,
+    statements.delete_prints,
+    *NEEDS_NO_CONTROL,
     statements.delete_other_tests,
     *OPENING,
     statements.split_assignments,

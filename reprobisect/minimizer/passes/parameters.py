@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from reprobisect.minimizer.engine import Change, Traced
-from reprobisect.rewrite import Edit, names, observe
-from reprobisect.rewrite.parsed import argument_text, last_name, with_arguments
+from reprobisect.rewrite import Edit, modes, names, observe
+from reprobisect.rewrite.parsed import argument_text, last_name, string, with_arguments
+
+_FOR_EACH_PARAMETER = ("args", "kwargs", "dynamic_shapes", "example_inputs", "example_kwarg_inputs")
 
 
 def drop_optional_parameters(program: Traced) -> Iterator[Change]:
@@ -79,12 +81,30 @@ def _possible_calls(program: Traced, function: cst.FunctionDef | cst.Lambda, cou
             indirect.append(call)
         elif call.args and (last_name(call.args[0].value) in aliases or call.args[0].value is function):
             indirect += [arg.value for arg in call.args[1:2] if isinstance(arg.value, cst.Tuple | cst.List)]
+    if examples := list(_examples(program)):
+        yield [*(node for node in indirect if node not in examples), *examples]
     yield indirect
     yield direct
 
 
+def _examples(program: Traced) -> Iterator[cst.CSTNode]:
+    """What an export or a trace is given for each parameter: its inputs, and their `dynamic_shapes`."""
+    assigned = {program.text(node.targets[0].target): node.value for node in program.find(cst.Assign)}
+    for site in modes.find_sites(program):
+        if site.call and site.form in ("exports", "traces"):
+            for arg in site.call.args:
+                if arg.keyword.value in _FOR_EACH_PARAMETER if arg.keyword else arg is not site.call.args[0]:
+                    value = assigned.get(program.text(arg.value), arg.value)
+                    yield from [value] * isinstance(value, cst.Tuple | cst.List | cst.Dict)
+
+
 def _without(program: Traced, node: cst.CSTNode, index: int, keyword: str) -> Edit:
+    if isinstance(node, cst.Dict):
+        items = (item for item in node.elements if string(getattr(item, "key", None)) != keyword)
+        return program.replace(node, f"{{{', '.join(program.text(item).rstrip(', ') for item in items)}}}")
     if isinstance(node, cst.Call):
+        if any(arg.star == "*" for arg in node.args):
+            index = len(node.args)
         kept = (arg for n, arg in enumerate(node.args) if (arg.keyword.value != keyword if arg.keyword else n != index))
         return with_arguments(program, node, (argument_text(program, arg) for arg in kept))
     assert isinstance(node, cst.Tuple | cst.List)

@@ -1,5 +1,6 @@
 """Passes over whole statements."""
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from reprobisect.rewrite.parsed import Statement, called, last_name, small
 
 _SEED = re.compile(r"[\w.]*seed\w*\(")
 
+_PRINTERS = ("print", "pprint", "print_tabular", "print_readable")
 _TEST_CALL = re.compile(r"""(?:\w+\(\)\.)?test\w*\(|\w+\(['"]test\w*['"]\)\.debug\(""")
 
 
@@ -78,10 +80,38 @@ def _read_by_definitions(program: Traced) -> set[str]:
 @batched(1 << 20)
 def delete_output(program: Traced) -> Iterator[Change]:
     """Turn `print("label", f(x))` into `f(x)`."""
+    for statement, call in _prints(program):
+        work = [arg.value for arg in call.args if program.find(cst.Call, arg) and not arg.keyword and not arg.star]
+        yield program.rewrite(statement, "\n".join(program.text(value) for value in work))
+
+
+@batched(1 << 20)
+def delete_prints(program: Traced) -> Iterator[Change]:
+    """With the calls inside them."""
+    return (program.rewrite(statement, "") for statement, _ in _prints(program))
+
+
+def _prints(program: Traced) -> Iterator[tuple[Statement, cst.Call]]:
     for statement in program.statements:
-        if (call := called(statement)) and last_name(call.func) == "print":
-            work = [arg.value for arg in call.args if program.find(cst.Call, arg) and not arg.keyword and not arg.star]
-            yield program.rewrite(statement, "\n".join(program.text(value) for value in work))
+        if (call := called(statement)) and last_name(call.func) in _PRINTERS:
+            yield statement, call
+
+
+@batched(1 << 20)
+def delete_idle_imports(program: Traced) -> Iterator[Change]:
+    """Those that nothing reads, and those that repeat an earlier one at the top level."""
+    read, earlier = names.read_in(program.source), set()
+    for statement in program.statements:
+        if not isinstance(small(statement), cst.Import | cst.ImportFrom):
+            continue
+        node = ast.parse(program.block_text([statement])).body[0]
+        assert isinstance(node, ast.Import | ast.ImportFrom)
+        origin, aliases = getattr(node, "module", None), node.names
+        node.names = [a for a in aliases if (origin, ast.unparse(a)) not in earlier and names.bound(a) & {*read, "*"}]
+        if program.parent(statement) is program.module:
+            earlier |= {(origin, ast.unparse(alias)) for alias in aliases}
+        if node.names != aliases:
+            yield program.rewrite(statement, ast.unparse(node) if node.names else "")
 
 
 @batched(1 << 20)

@@ -62,6 +62,12 @@ def _fresh(value: Value, factory: str) -> str:
     return f"torch.{factory}({content}{options}){permuted}"
 
 
+def stand_ins(program: Traced, value: Value) -> list[str]:
+    is_real = "float" in value.dtype or "complex" in value.dtype
+    factories = ["ones", "randn" if is_real and "seed" in program.source else "zeros", *["tensor"] * bool(value.text)]
+    return [_fresh(value, factory) for factory in factories]
+
+
 def replace_with_fresh_tensors(program: Traced) -> Iterator[Change]:
     """A tensor of the same shape, dtype, strides and `requires_grad`, so that everything upstream can go."""
     rewrites = []
@@ -74,13 +80,7 @@ def replace_with_fresh_tensors(program: Traced) -> Iterator[Change]:
             and not isinstance(node, cst.Name)
             and not isinstance(program.parent(node), cst.Expr)
         ):
-            is_real = "float" in value.dtype or "complex" in value.dtype
-            factories = [
-                "ones",
-                "randn" if is_real and "seed" in program.source else "zeros",
-                *["tensor"] * bool(value.text),
-            ]
-            rewrites += [(node, program.replace(node, _fresh(value, factory))) for factory in factories]
+            rewrites += [(node, program.replace(node, code)) for code in stand_ins(program, value)]
     # The latest first: they have the most behind them.
     return linked(program, sorted(rewrites, key=lambda rewrite: -program.seen[rewrite[0]].order))
 

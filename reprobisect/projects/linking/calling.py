@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 from reprobisect.projects.linking.linker import Unlinkable
 from reprobisect.projects.usage import Usage, place_of
@@ -58,7 +58,7 @@ class TestCall:
         own = [note for note in notes if "fixture" in note]
         kept = {note["fixture"]: note for note in earlier if note.get("fixture") in test["fixtures"]}
         fixtures = [*(note for name, note in kept.items() if all(name != other["fixture"] for other in own)), *own]
-        known = set()
+        known: set[str] = set()
         for note in fixtures:
             if place_of(note["file"]):
                 yield from self._set_up(note, test, known)
@@ -76,7 +76,7 @@ class TestCall:
 
     def _value(self, name: str, note: Note, test: Note, known: set[str]) -> str:
         if name == "request":
-            fixture = note.get("fixture")
+            fixture = note.get("fixture", "")
             parameter = f"param={self._parameter(fixture, test, note)}, " if fixture in test["parameters"] else ""
             return (
                 f"types.SimpleNamespace({parameter}cls=type(_case))"
@@ -94,7 +94,8 @@ class TestCall:
 
     def _set_up(self, note: Note, test: Note, known: set[str]) -> Iterator[str]:
         name, function = note["fixture"], _function(self.read(place_of(note["file"])), note["function"])
-        call = f"{'_case' if note['is_method'] else self._module(note)}.{note['function']}({self._arguments(note, test, known)})"
+        owner = "_case" if note["is_method"] else self._module(note)
+        call = f"{owner}.{note['function']}({self._arguments(note, test, known)})"
         if _as_plain_function(function):
             yield f"_{name} = {call}"
         else:
@@ -155,7 +156,7 @@ def _as_plain_function(fixture: ast.FunctionDef) -> bool:
     return not any(isinstance(node, ast.Yield) for node in ast.walk(fixture))
 
 
-def _is_finally(statement: ast.stmt) -> bool:
+def _is_finally(statement: ast.stmt) -> TypeGuard[ast.Try]:
     return isinstance(statement, ast.Try) and not statement.handlers
 
 

@@ -21,9 +21,8 @@ class WithoutMarks(ast.NodeTransformer):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 self._imported |= {alias.asname or alias.name: origin + alias.name for alias in node.names}
-            elif isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
-                if self._member(node.value).startswith("mark."):
-                    self._imported[target.id] = "pytest.mark.own"
+            elif isinstance(node, ast.Assign) and self._member(node.value).startswith("mark."):
+                self._imported[ast.unparse(node.targets[0])] = "pytest.mark.own"
 
     def _member(self, node: ast.AST) -> str:
         """`mark.skip` for `pytest.mark.skip(...)`; nothing for what is not pytest's."""

@@ -1,0 +1,107 @@
+"""From a bug that shows inside the user's project to a program that shows it anywhere."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from reprobisect.model import Basis, Environment, Failure, Kind, Program, Progress, Status, Verdict
+from reprobisect.oracle import Oracle, Signature
+from reprobisect.projects import pytest_node
+from reprobisect.projects.finding import SETTINGS
+from reprobisect.projects.linking.linker import Unlinkable
+from reprobisect.projects.linking.programs import single_programs
+from reprobisect.projects.packaging import Package, needed_part, package_for
+from reprobisect.projects.usage import Usage, probe_for
+from reprobisect.reproduce import Finding
+from reprobisect.reproduce.preparation import seeded
+from reprobisect.rewrite import Parsed, Repro, checks
+from reprobisect.runner import Project, Runner
+from reprobisect.symptoms import Bug
+
+_LAYOUT = 0.05
+"""How much of the likeness of two statements may be due to where their lines break."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A bug, with a runner that shows its program only the files that it needs."""
+
+    bug: Bug
+    runner: Runner
+    unlinked: str = ""
+    """Why the project's modules are not inside the program, if they are not."""
+
+    def package(self, is_checked: bool = True) -> Package | None:
+        def fails_alone(package: Package) -> bool:
+            script = package.around(self.bug.repro.render())
+            return not is_checked or _failure(self.bug, self.runner.alone(), script) is not None
+
+        return package_for(self.runner.project, self.unlinked, fails_alone) if self.runner.project else None
+
+
+def as_of_a_test(finding: Finding, project: Project, environment: Environment) -> Finding:
+    """What the run of pytest means for the test. There is no reporter to ask."""
+    pytest_node.refuse_if_missing(project, finding.failure)
+    if finding.failure and (lack := pytest_node.lack_of(finding.failure)):
+        return Finding(Status.CANNOT_RUN, f"The test {lack}.", finding.program, finding.failure)
+    if finding.status is Status.NOT_REPRODUCED and finding.basis in (Basis.NONE, Basis.OWN_CHECK):
+        reason = f"On {environment.label} the test passes."
+        return Finding(Status.NOT_REPRODUCED, reason, finding.program, basis=Basis.OWN_CHECK)
+    return replace(finding, ask=None)
+
+
+def as_one_program(bug: Bug, runner: Runner, progress: Progress) -> Subject:
+    """With the project's modules and fixtures written into it, if a run shows that it then fails in the same way."""
+    if (project := runner.project) is None:
+        return Subject(bug, runner)
+    progress.doing("seeing what the program takes from the project")
+    usage = Usage.read(runner.run(bug.repro.render(), bug.home, probe=probe_for(project)), project)
+    progress.doing("writing the project's modules into the program")
+    try:
+        return _linked(bug, runner, project, usage)
+    except Unlinkable as why:
+        used = [*usage.modules, *usage.data, *(name for name in SETTINGS if project.test and name in project.files)]
+        part = needed_part(project, list(dict.fromkeys(used)), partial(_fails_with, bug, runner))
+        return Subject(bug, runner.within(part), str(why))
+
+
+def _linked(bug: Bug, runner: Runner, project: Project, usage: Usage) -> Subject:
+    data = replace(project.only(place for place in project.files if not place.endswith(".py")), test=None)
+    opened = [place for place in usage.data if place in data.files and not (project.test and place in SETTINGS)]
+    for repro in _candidates(bug, project, usage):
+        failure = _failure(bug, runner.within(data), repro.render())
+        if failure and _is_the_same_check(bug, repro, failure):
+            linked = replace(bug, repro=repro, failure=failure)
+            part = needed_part(data, opened, partial(_fails_with, linked, runner.within(data)))
+            return Subject(linked, runner.within(part))
+    raise Unlinkable("it does not fail in the same way once its modules are in one file")
+
+
+def _candidates(bug: Bug, project: Project, usage: Usage) -> Iterator[Repro]:
+    """A seed comes first, since without one a smaller program could fail by luck."""
+    for source in single_programs(bug.repro.source, project, usage):
+        yield from map(bug.repro.with_source, dict.fromkeys([seeded(Program(source), 0).source, source]))
+
+
+def _fails_with(bug: Bug, runner: Runner, part: Project) -> bool:
+    return part == runner.project or _failure(bug, runner.within(part), bug.repro.render()) is not None
+
+
+def _failure(bug: Bug, runner: Runner, script: str) -> Failure | None:
+    oracle = Oracle(runner, Signature(bug.failure, only_check=True), bug.home, bug.repeats)
+    judgement = oracle.judge(script)
+    return judgement.outcome.failure if judgement.outcome and judgement.verdict is Verdict.FAIL else None
+
+
+def _is_the_same_check(bug: Bug, repro: Repro, failure: Failure) -> bool:
+    """Linking may respell the names in a check, so the one that fails must be the most like the original."""
+    if failure.kind is not Kind.MISMATCH or not repro.has_own_check:
+        return True
+    program = Parsed(repro.source)
+    others = (" ".join(program.block_text([check]).split()) for check in checks.all_checks(program))
+
+    def likeness(statement: str) -> float:
+        return difflib.SequenceMatcher(None, bug.failure.statement, statement).ratio()
+
+    return likeness(failure.statement) >= max(map(likeness, others), default=0) - _LAYOUT
