@@ -40,7 +40,7 @@ def execute(versions: str, file: str, settings: Settings) -> int:
 def check(file: str, settings: Settings) -> int:
     source = to_source(read_bytes(file), file)
     result = _result_beside(Path(file), source)
-    folder = result and (result.program_folder if source == result.program else result.original_folder)
+    folder = (result.program_folder if source == result.program else result.original_folder) if result else None
     with workbench(settings, kept_beside(folder, Path(file).parent)) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
         if result:

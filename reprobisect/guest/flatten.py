@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import sys
 from typing import Any, Callable
 
@@ -10,6 +9,7 @@ import torch
 
 from .literals import Unwritable, write, write_arguments, write_tensor
 from .program import Note
+from .sites import stand_in
 
 MOST_CALLS = 2000
 _OPERATORS = {
@@ -20,44 +20,14 @@ _OPERATORS = {
 
 
 def probe(execute: Callable[[], None], note: Note) -> None:
-    def record(subject: Any, *args: Any, **kwargs: Any) -> None:
+    def record(subject: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> None:
         recorder = make_recorder(note)
         with recorder:
             result = subject(*args, **kwargs)
         note(name=getattr(subject, "__name__", "forward"), returns=[recorder.number(t) for t in tensors_in(result)])
         raise SystemExit(0)
 
-    def wraps(subject: Any = None, *options: Any, **named: Any) -> Any:
-        if subject is None:
-            return wraps
-        if not isinstance(subject, torch.nn.Module):
-            return lambda *args, **kwargs: record(subject, *args, **kwargs)
-
-        class Watched:
-            def __call__(self, *args: Any, **kwargs: Any) -> None:
-                record(subject, *args, **kwargs)
-
-            def __getattr__(self, name: str) -> Any:
-                return getattr(subject, name)
-
-        return Watched()
-
-    def traces(subject: Any, inputs: Any = (), *options: Any, **named: Any) -> None:
-        inputs = named.get("example_inputs", named.get("args", inputs))
-        record(subject, *(inputs if isinstance(inputs, (tuple, list)) else [inputs]))
-
-    def in_place(module: Any, **named: Any) -> None:
-        module.forward = wraps(module.forward)
-
-    sites = {
-        "wraps": wraps,
-        "configures": lambda *a, **k: wraps,
-        "traces": traces,
-        "exports": traces,
-        "in_place": in_place,
-    }
-    for form, function in sites.items():
-        setattr(builtins, "_site_" + form, function)
+    stand_in(record)
     execute()
 
 

@@ -39,6 +39,10 @@ def write_arguments(args: Any, kwargs: Any, write_other: Callable[[Any], str]) -
     return ", ".join([*(write(value, write_other) for value in args), *named])
 
 
+def is_all(data: Any, number: int) -> bool:
+    return data.device.type != "meta" and data.element_size() > 1 and bool((data == number).all())
+
+
 def write_tensor(tensor: Any, exact: bool) -> str:
     """Of the same shape, dtype, device and stride order. A small one keeps whole values, or any if `exact`."""
     if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided or tensor.is_quantized:
@@ -54,6 +58,8 @@ def write_tensor(tensor: Any, exact: bool) -> str:
         made = f"torch.ones({shape}{options})"
     elif data.numel() <= SPELLED_ELEMENTS and (exact or not is_real):
         made = f"torch.tensor({write(data.tolist(), repr)}{options})"
+    elif is_real and is_all(data, 0) | is_all(data, 1):  # A mask, or a variance, may not be just any number.
+        made = f"torch.{'zeros' if is_all(data, 0) else 'ones'}({shape}{options})"
     elif is_real:
         made = f"torch.randn({shape}{options})"
     else:

@@ -22,8 +22,10 @@ Change = Edit | Sequence[Edit]
 class Traced(Parsed):
     """A program, and on demand what its expressions evaluate to in a run."""
 
-    def __init__(self, source: str, observer: Observer) -> None:
+    def __init__(self, source: str, observer: Observer, stack: Sequence[int] = ()) -> None:
         super().__init__(source)
+        self.stack = stack
+        """Its lines that lead to the failure, outermost first."""
         self._observer = observer
 
     @cached_property
@@ -48,6 +50,8 @@ class Engine:
     """A check of a change that needs no run."""
     jobs: int = 1
     on_gain: Callable[[str], None] = lambda source: None
+    stacks: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For each program that has passed `test`."""
     _verdicts: dict[str, bool] = field(default_factory=dict)
     _refused: set[Hashable] = field(default_factory=set)
     _program: Traced | None = None
@@ -90,7 +94,7 @@ class Engine:
     @property
     def program(self) -> Traced:
         if self._program is None:
-            self._program = Traced(self.best, self.observer)
+            self._program = Traced(self.best, self.observer, self.stacks.get(self.best, ()))
             tree = ast.parse(self.best)
             self._uses, self._definitions, self._size = uses(tree), Definitions.of(tree), size(self.best)
         return self._program

@@ -17,7 +17,7 @@ Ending = Literal["call", "backward", "outputs", "inputs", "gradients"]
 """What the new program does with the function: only run it, or compare one thing with eager."""
 
 _PLACEHOLDER = re.compile(r"_t(\d+)_")
-_SETTING = re.compile(r"(?m)^torch\.(?:[\w.]*config[\w.]* = |set_\w+\(|use_\w+\().*$")
+SETTING = re.compile(r"(?m)^torch\.(?:[\w.]*config[\w.]* = |set_\w+\(|use_\w+\().*$")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _write(program: Parsed, site: Site, recording: Recording, steps: Sequence[St
     return "\n".join(
         [
             "import torch",
-            *_SETTING.findall(program.source),
+            *SETTING.findall(program.source),
             "torch.manual_seed(0)",
             f"def {function}({parameters}):",
             *(f"    {line}" for line in lines),
@@ -140,15 +140,20 @@ def _in_mode(program: Parsed, site: Site, function: str) -> Callable[[str], str]
     """From the arguments' text, the expression that runs the function in the reported mode."""
     if site.mode == Mode.EXPORT:
         module = f"type('Model', (torch.nn.Module,), {{'forward': staticmethod({function})}})()"
-        return lambda arguments: f"torch.export.export({module}, ({arguments},)).module()({arguments})"
+        options = plain_options(program, site)
+        return lambda arguments: f"torch.export.export({module}, ({arguments},){options}).module()({arguments})"
     if site.form == "traces":
         return lambda arguments: f"torch.jit.trace({function}, ({arguments}{',' * bool(arguments)}))({arguments})"
-    keywords = [arg for arg in site.call.args if arg.keyword] if site.call else []
-    options = "".join(
-        f", {argument_text(program, arg)}" for arg in keywords if not names.read_in(program.text(arg.value))
-    )
+    options = plain_options(program, site)
     entry = "torch.jit.script" if site.mode == Mode.SCRIPT else "torch.compile"
     return lambda arguments: f"{entry}({function}{options})({arguments})"
+
+
+def plain_options(program: Parsed, site: Site) -> str:
+    """The site's keywords that need nothing from the program, each after a comma."""
+    keywords = [arg for arg in site.call.args if arg.keyword] if site.call else []
+    plain = (arg for arg in keywords if not names.read_in(program.text(arg.value)))
+    return "".join(f", {argument_text(program, arg)}" for arg in plain)
 
 
 def _ending(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from reprobisect.minimizer import flatten, passes
+from reprobisect.minimizer import excerpts, flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.files import Shedding
@@ -26,7 +26,9 @@ _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
 """In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
 _WORTH_A_LATE_LEAP = 100
-_LIBRARY = re.compile(r"torch(?:audio|vision)|nn\.(?!Module)")
+_WORTH_NO_LIBRARY = 400
+"""Up to this length, a program that needs torch alone is better than a shorter one that hides a library's model."""
+_LAYER = re.compile(r"nn\.(?!Module)")
 _OTHER_SEEDS = range(101, 107)
 _SLOW_S = 0.5
 _ABOUT_INPUT = re.compile(r"(?i)size|shape|dim|bound|range|length|type|empty|index|must be|expected")
@@ -116,6 +118,7 @@ class _Reduction:
         for warm_for in (trial.warm_for, None):
             trial.warm_for = warm_for
             outcome = trial.run(trial.whole(source))
+            trial.note_stack(source, outcome.failure)
             if trial.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL or (
                 self.bug.repeats > 1 and trial.fails(source)
             ):
@@ -168,7 +171,7 @@ class _Reduction:
             return not self._is_mismatch or skeleton(before) == skeleton(after)
 
         def engine_for(source: str, test: Trial) -> Engine:
-            return Engine(source, test, trial.observe, allowed, self.runner.jobs, self._gained)
+            return Engine(source, test, trial.observe, allowed, self.runner.jobs, self._gained, trial.stacks)
 
         engine = engine_for(source, trial)
         if trial.invariant == "checked values":
@@ -190,7 +193,9 @@ class _Reduction:
 
     def _reduce_freely(self, engine: Engine) -> None:
         trial = self._trial
-        hides_calls = trial.eager_passes and (trial.form.in_mode or _LIBRARY.search(engine.best))
+        hides_calls = trial.eager_passes and (
+            trial.form.in_mode or _LAYER.search(engine.best) or excerpts.libraries_of(engine.best)
+        )
         has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and self._leap(engine, math.inf)
         if tokens(engine.best) > _WORTH_RESTRUCTURING:
             for step in passes.OPENING:
@@ -216,24 +221,30 @@ class _Reduction:
         trial.form = replace(form, in_mode=None)
         has_landed = False
         try:
-            landing = self._landing(program, engine)
+            landing = self._landing(program, engine, most_tokens == math.inf)
             landing = landing and tidy(landing)
             has_landed = bool(landing and tokens(landing) < most_tokens and engine.offer(landing))
         finally:
             trial.form = trial.form if has_landed else form
         return has_landed
 
-    def _landing(self, program: Parsed, engine: Engine) -> str | None:
+    def _landing(self, program: Parsed, engine: Engine, may_grow: bool) -> str | None:
         trial = self._trial
         if trial.eager_passes:
             self.progress.doing("recording the subject's torch calls")
             sites = modes.find_sites(program)
             if not sites or sites[-1].mode == Mode.TENSORRT:
                 return None
-            recording = flatten.read_recording(trial.run(modes.redirect(program, sites), flatten.PROBE).notes)
-            if recording is None:
-                return None
-            return flatten.flattened(program, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
+            watched = modes.redirect(program, sites)
+            recording = flatten.read_recording(trial.run(watched, flatten.PROBE).notes)
+            flat = None
+            if recording:
+                flat = flatten.flattened(program, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
+            if flat or not (may_grow and excerpts.libraries_of(program.source)):
+                return flat
+            self.progress.doing("copying the library's code that the subject runs")
+            copies = excerpts.programs(program, trial.run(watched, excerpts.PROBE).notes, self.bug.failure)
+            return next((copy for copy in copies if engine.holds(tidy(copy))), None)
         if not self._is_mismatch:
             return Calls.record(program, trial.run).last_one()
         return Calls.record(program, trial.run).around_nan() if re.search(r"is(?:nan|finite)", engine.best) else None
@@ -276,7 +287,9 @@ class _Reduction:
             *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
         ]
         before = tokens(self.bug.repro.render())
-        if tokens(repro.render()) > before and trial.project == self.runner.project:
+        has_left_library = excerpts.libraries_of(repro.source) < excerpts.libraries_of(self.bug.repro.source)
+        most = max(before, _WORTH_NO_LIBRARY * has_left_library)
+        if tokens(repro.render()) > most and trial.project == self.runner.project:
             repro = self.bug.repro
         figures = Minimized(trial.runs, complete, before, tokens(repro.render()), tuple(controls))
         failure = trial.verified.get(repro.render(), self.bug.failure)

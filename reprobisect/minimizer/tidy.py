@@ -66,9 +66,7 @@ class Definitions:
             if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Store) and _is_self(node.value):
                 read.add(f".{node.attr}")
         local = {node.arg for node in ast.walk(candidate) if isinstance(node, ast.arg)}
-        local |= {
-            node.id for node in ast.walk(candidate) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        }
+        local |= {name for node in ast.walk(candidate) if isinstance(node, ast.Name) for name in names.bound(node)}
         gone = (self.defined & read).difference(_defined(candidate), local)
         return bool(gone) or not self.lacking.issuperset(names.undefined(candidate))
 

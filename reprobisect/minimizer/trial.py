@@ -8,6 +8,7 @@ from typing import Literal
 import libcst as cst
 
 from reprobisect.minimizer.check import find_check
+from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
@@ -46,6 +47,7 @@ class Trial:
     calls_subject: bool = False
     """Whether each candidate must call its subject in eager. Compiling alone would not show that it is invalid."""
     ceiling: Cost | None = None
+    stacks: dict[str, tuple[int, ...]] = field(default_factory=dict)
     _runs: list[None] = field(default_factory=list)
     """One item for each run. Copies of the trial share it, and threads may add to it."""
 
@@ -94,7 +96,13 @@ class Trial:
             return False
         if cold:
             self.verified[self.whole(source)] = seen
+        self.note_stack(source, seen)
         return cold or self._is_affordable(judgement.outcome)
+
+    def note_stack(self, source: str, failure: Failure | None) -> None:
+        if failure:
+            quoted = [line for file, line in quoted_places(failure) if file.endswith("/repro.py")]
+            self.stacks[source] = self.form.with_source(source).source_lines(dict.fromkeys([*failure.lines, *quoted]))
 
     def _is_affordable(self, outcome: Outcome | None) -> bool:
         return self.ceiling is None or outcome is None or self.ceiling.covers(outcome)

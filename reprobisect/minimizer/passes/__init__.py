@@ -1,9 +1,11 @@
 """The schedule. A pass is a function from a traced program to the changes that it would like to try."""
 
 from reprobisect.minimizer.engine import Pass
-from reprobisect.minimizer.passes import expressions, inlining, parameters, statements, tensors
+from reprobisect.minimizer.passes import expressions, inlining, parameters, slicing, statements, tensors
 
-OPENING: list[Pass] = [statements.delete_what_never_ran, statements.delete_what_the_end_does_not_need]
+_SLICES: list[Pass] = [slicing.delete_what_never_ran, slicing.delete_what_the_end_does_not_need]
+
+OPENING: list[Pass] = [slicing.return_at_the_failure, slicing.delete_empty_branches, *_SLICES]
 
 NEEDS_NO_CONTROL: list[Pass] = [statements.delete_output, statements.delete_idle_imports]
 """These leave every call of the program in its place."""
@@ -36,7 +38,7 @@ KEEPS_MEANING: list[Pass] = [
     statements.delete_prints,
     *NEEDS_NO_CONTROL,
     statements.delete_other_tests,
-    *OPENING,
+    *_SLICES,
     statements.split_assignments,
     inlining.dissolve_classes,
     inlining.inline_functions,

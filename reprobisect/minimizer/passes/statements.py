@@ -24,60 +24,6 @@ def _removable(program: Traced) -> Iterator[Statement]:
 
 
 @batched(1 << 20)
-def delete_what_never_ran(program: Traced) -> Iterator[Change]:
-    watched = set(observe.readable_expressions(program))
-    for statement in program.statements:
-        inside = [node for node in program.walk(statement) if node in watched]
-        if program.seen and inside and not any(node in program.seen for node in inside):
-            yield program.rewrite(statement, "")
-
-
-@batched(1 << 20)
-def delete_what_the_end_does_not_need(program: Traced) -> Iterator[Change]:
-    """A backward slice of each block: keep its last statement, its checks, and whatever touches what those read."""
-    blocks: list[cst.Module | cst.IndentedBlock] = [program.module, *program.find(cst.IndentedBlock)]
-    for block in blocks:
-        if (
-            not isinstance(program.parent(block), cst.Module | cst.FunctionDef)
-            and "__name__" not in program.text(program.parent(block))[:20]
-        ):
-            continue
-        body = [
-            node
-            for node in block.body
-            if isinstance(node, Statement) and not isinstance(node, cst.FunctionDef | cst.ClassDef)
-        ]
-        needed = (
-            {
-                name
-                for node in program.find(cst.FunctionDef, block)
-                for name in names.read_in(program.block_text([node]))
-            }
-            if block is not program.module
-            else _read_by_definitions(program)
-        )
-        for statement in reversed(body):
-            text = program.block_text([statement])
-            reads, binds = names.read_in(text), names.bound_in(text)
-            is_plain = isinstance(small(statement), cst.Assign) and bool(binds)
-            touched = (
-                binds if is_plain and "_(" not in text else (binds | reads) - program.imported.keys() - names.BUILTINS
-            )
-            is_kept = statement is body[-1] or re.search(
-                r"\b(?:assert\w*|return|raise|yield|import|self|super)\b|seed|config|set_", text
-            )
-            if is_kept or touched & needed:
-                needed |= reads
-            else:
-                yield program.rewrite(statement, "")
-
-
-def _read_by_definitions(program: Traced) -> set[str]:
-    definitions = (node for node in program.module.body if isinstance(node, cst.FunctionDef | cst.ClassDef))
-    return {name for node in definitions for name in names.free_in(program.block_text([node]))}
-
-
-@batched(1 << 20)
 def delete_output(program: Traced) -> Iterator[Change]:
     """Turn `print("label", f(x))` into `f(x)`."""
     for statement, call in _prints(program):

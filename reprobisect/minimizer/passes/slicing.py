@@ -1,0 +1,99 @@
+"""Passes that cut most of a long program at once."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from reprobisect.minimizer.engine import Change, Traced, batched
+from reprobisect.rewrite import names, observe
+from reprobisect.rewrite.parsed import Statement, small
+
+_MOST_CALLS = 3
+
+
+def return_at_the_failure(program: Traced) -> Iterator[Change]:
+    """A function on the failure's stack ends with the call that leads there. Its caller is cut first."""
+    for line in program.stack:
+        statement = program.statement_at(line)
+        function = statement and program.enclosing(statement, cst.FunctionDef)
+        if statement is None or function is None:
+            continue
+        around = [node for node in (statement, *program.ancestors(statement)) if function in program.ancestors(node)]
+        later = [
+            program.rewrite(sibling, "")
+            for node in around
+            if isinstance(node, Statement)
+            for sibling in program.siblings(node)[program.siblings(node).index(node) + 1 :]
+        ]
+        if isinstance(statement, cst.If):
+            yield [program.rewrite(statement, f"if {program.text(statement.test)}: pass\nreturn"), *later]
+            yield [program.rewrite(statement, f"if {program.text(statement.test)}: pass"), *later]
+        for call in program.find(cst.Call, statement)[:_MOST_CALLS] if small(statement) else ():
+            yield [program.rewrite(statement, f"return {program.text(call)}"), *later]
+        yield later
+
+
+@batched(1 << 20)
+def delete_empty_branches(program: Traced) -> Iterator[Change]:
+    """Those of which nothing but `pass` is left, unless the failure lies in their test."""
+    for node in program.statements:
+        if isinstance(node, cst.If) and set(program.lines(node)).isdisjoint(program.stack):
+            inner = (small(part) for part in program.find(cst.SimpleStatementLine, node))
+            if all(isinstance(part, cst.Pass) for part in inner):
+                yield program.rewrite(node, "")
+
+
+@batched(1 << 20)
+def delete_what_never_ran(program: Traced) -> Iterator[Change]:
+    watched = set(observe.readable_expressions(program))
+    for statement in program.statements:
+        inside = [node for node in program.walk(statement) if node in watched]
+        if program.seen and inside and not any(node in program.seen for node in inside):
+            yield program.rewrite(statement, "")
+
+
+@batched(1 << 20)
+def delete_what_the_end_does_not_need(program: Traced) -> Iterator[Change]:
+    """A backward slice of each block: keep its last statement, its checks, and whatever touches what those read."""
+    blocks: list[cst.Module | cst.IndentedBlock] = [program.module, *program.find(cst.IndentedBlock)]
+    for block in blocks:
+        if (
+            not isinstance(program.parent(block), cst.Module | cst.FunctionDef)
+            and "__name__" not in program.text(program.parent(block))[:20]
+        ):
+            continue
+        body = [
+            node
+            for node in block.body
+            if isinstance(node, Statement) and not isinstance(node, cst.FunctionDef | cst.ClassDef)
+        ]
+        needed = (
+            {
+                name
+                for node in program.find(cst.FunctionDef, block)
+                for name in names.read_in(program.block_text([node]))
+            }
+            if block is not program.module
+            else _read_by_definitions(program)
+        )
+        for statement in reversed(body):
+            text = program.block_text([statement])
+            reads, binds = names.read_in(text), names.bound_in(text)
+            is_plain = isinstance(small(statement), cst.Assign) and bool(binds)
+            touched = (
+                binds if is_plain and "_(" not in text else (binds | reads) - program.imported.keys() - names.BUILTINS
+            )
+            is_kept = statement is body[-1] or re.search(
+                r"\b(?:assert\w*|return|raise|yield|import|super)\b|seed|set_" + r"|\bself\b|config" * (not is_plain),
+                text,
+            )
+            if is_kept or touched & needed or not set(program.lines(statement)).isdisjoint(program.stack):
+                needed |= reads
+            else:
+                yield program.rewrite(statement, "")
+
+
+def _read_by_definitions(program: Traced) -> set[str]:
+    definitions = (node for node in program.module.body if isinstance(node, cst.FunctionDef | cst.ClassDef))
+    return {name for node in definitions for name in names.free_in(program.block_text([node]))}
