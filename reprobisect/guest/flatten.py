@@ -68,7 +68,8 @@ def make_recorder(note: Note) -> Any:
             result = function(*args, **kwargs)
             changed = [number for number, before in enumerate(versions) if version(self.tensors[number]) != before]
             made = [tensor for tensor in tensors_in(result) if id(tensor) not in self.numbers]
-            if made or changed:
+            is_branch = isinstance(result, bool) and getattr(function, "__name__", "") in ("item", "__bool__")
+            if made or changed or is_branch:
                 self.calls += 1
                 if self.calls > MOST_CALLS:
                     raise Unwritable
@@ -80,6 +81,7 @@ def make_recorder(note: Note) -> Any:
                     if isinstance(result, (list, tuple))
                     else None,
                     changes=changed,
+                    branches=is_branch,
                     random=not torch.equal(state, torch.get_rng_state()),
                 )
             return result
@@ -109,6 +111,8 @@ def write_call(function: Any, args: Any, kwargs: Any, placeholder: Callable[[Any
         )
         return f"{name}({write_arguments(args, kwargs, placeholder)})"
     method, owner = name[len("torch.Tensor.") :], write(args[0], placeholder)
+    if method == "__bool__":
+        return owner
     if method.endswith(".__get__"):
         return f"{owner}.{method.partition('.')[0]}"
     if method in ("__getitem__", "__setitem__"):

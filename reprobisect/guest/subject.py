@@ -14,7 +14,9 @@ def probe(execute: Callable[[], None], note: Note) -> None:
 
     def on_call(frame: Any, event: str, argument: Any) -> None:
         has_run = frame.f_code in awaited
-        if frame.f_code.co_name.startswith("_site_") and frame.f_locals.get("subject") is not None:
+        if frame.f_code.co_name == "__init__" and type(frame.f_locals.get("self")).__name__ == "_site_exports":
+            has_run = True  # It calls its module.
+        elif frame.f_code.co_name.startswith("_site_") and frame.f_locals.get("subject") is not None:
             codes = codes_of(frame.f_locals["subject"])
             awaited.update(codes)
             has_run = not codes

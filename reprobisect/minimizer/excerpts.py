@@ -47,19 +47,20 @@ def quoted_places(failure: Failure) -> list[tuple[str, int]]:
 
 
 def programs(program: Parsed, notes: Iterable[Mapping[str, Any]], failure: Failure) -> Iterator[str]:
-    """Those that the failure's traceback names come first, and the shorter before the longer."""
+    """The shortest first. If the failure's traceback names some, any other could only fail for a reason of its own."""
     excerpts = []
     for note in notes:
         with contextlib.suppress(ValueError):
             excerpts.append(codec.decode(Excerpt, dict(note)))
     places = [(frame.file, frame.line) for frame in failure.frames] + quoted_places(failure)
 
-    def rank(excerpt: Excerpt) -> tuple[bool, int]:
+    def is_named(excerpt: Excerpt) -> bool:
         lines = (line for file, line in places if posixpath.basename(file) == posixpath.basename(excerpt.file))
-        return not any(line in range(*excerpt.lines) for line in lines), len(excerpt.definitions)
+        return any(line in range(*excerpt.lines) for line in lines)
 
+    suspects = sorted(list(filter(is_named, excerpts)) or excerpts, key=lambda excerpt: len(excerpt.definitions))
     site, is_mismatch = modes.find_sites(program)[-1], failure.kind is Kind.MISMATCH
-    written = dict.fromkeys(_write(program, site, excerpt, is_mismatch) for excerpt in sorted(excerpts, key=rank))
+    written = dict.fromkeys(_write(program, site, excerpt, is_mismatch) for excerpt in suspects)
     yield from [source for source in written if not libraries_of(source)][:_MOST_TRIES]
 
 

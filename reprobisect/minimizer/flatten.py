@@ -28,6 +28,8 @@ class Step:
     unpacks: tuple[int | None, ...] | None
     changes: tuple[int, ...]
     random: bool
+    branches: bool = False
+    """It gives Python a truth value, on which the subject most likely branches."""
 
 
 @dataclass
@@ -48,8 +50,9 @@ def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
                 unpacks = note["unpacks"] and tuple(
                     None if number is None else int(number) for number in note["unpacks"]
                 )
+                is_random, branches = bool(note["random"]), bool(note["branches"])
                 found.steps.append(
-                    Step(str(note["code"]), numbers[0], numbers[1], unpacks, numbers[2], bool(note["random"]))
+                    Step(str(note["code"]), numbers[0], numbers[1], unpacks, numbers[2], is_random, branches)
                 )
             elif "made" in note:
                 found.makers[int(note["tensor"])] = str(note["made"])
@@ -64,7 +67,7 @@ def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
 def flattened(program: Parsed, recording: Recording, is_mismatch: bool, test: Callable[[str], bool]) -> str | None:
     """The shortest stretch of calls that still fails, found by halving from each end; None if the whole does not."""
     site = modes.find_sites(program)[-1]
-    steps = recording.steps
+    steps = [step for step in recording.steps if not step.branches]
     if is_mismatch and any(step.random for step in steps):
         return None  # Compiled random numbers differ from eager's by design.
     endings: list[Ending] = ["outputs", "inputs", "gradients"] if is_mismatch else ["call", "backward"]
@@ -74,6 +77,9 @@ def flattened(program: Parsed, recording: Recording, is_mismatch: bool, test: Ca
         return source is not None and test(source)
 
     ending = next((ending for ending in endings if fails(ending, 0, len(steps))), None)
+    if ending is None and not is_mismatch and steps != recording.steps:
+        steps = recording.steps
+        ending = "call" if fails("call", 0, len(steps)) else None
     if ending is None:
         return None
     end = _first_true(1, len(steps), lambda count: fails(ending, 0, count))
@@ -99,6 +105,7 @@ def _write(program: Parsed, site: Site, recording: Recording, steps: Sequence[St
     for step in steps:
         code = _PLACEHOLDER.sub(lambda found: name.get(int(found[1]), "None"), step.code)
         targets = [name.get(number, "_") if number is not None else "_" for number in step.unpacks or step.makes]
+        code = f"if {code}: pass" if step.branches else code
         lines.append(f"{', '.join(targets)}{',' * bool(step.unpacks)} = {code}" if step.makes else code)
     results = [name[number] for number in made if number not in read]
     changed = [name[number] for number in inputs if any(number in step.changes for step in steps)]

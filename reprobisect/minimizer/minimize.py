@@ -197,7 +197,9 @@ class _Reduction:
             trial.form.in_mode or _LAYER.search(engine.best) or excerpts.libraries_of(engine.best)
         )
         has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and self._leap(engine, math.inf)
-        if tokens(engine.best) > _WORTH_RESTRUCTURING:
+        before = ""
+        while tokens(engine.best) > _WORTH_RESTRUCTURING and engine.best != before:
+            before = engine.best
             for step in passes.OPENING:
                 engine.apply(step)
         bolder = passes.NEEDS_A_CONTROL if self._may_change_inputs else []
@@ -283,7 +285,7 @@ class _Reduction:
     def _report(self, repro: Repro, complete: bool, final: bool = False) -> None:
         trial = self._trial
         controls: Sequence[str] = [
-            *["in eager"] * trial.eager_passes,
+            *["in eager"] * trial.eager_vouches,
             *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
         ]
         before = tokens(self.bug.repro.render())

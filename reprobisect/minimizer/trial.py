@@ -36,6 +36,8 @@ class Trial:
     keeps: Keeps
     timeout: float | None = None
     eager_passes: bool = False
+    eager_vouches: bool = False
+    """A subject that is only compiled, and never called, passes in eager whatever is done to it."""
     passing_build: Environment | None = None
     checks_build: bool = False
     """Whether each candidate runs on the passing build. If not, only the result does."""
@@ -144,6 +146,7 @@ class Trial:
         if leaves_eager:
             eager = self._in_eager(source, passing_build is None and not self.form.in_mode)
             self.eager_passes, self.calls_subject = eager.clean, _subject_ran(eager)
+            self.eager_vouches = eager.clean and bool(self.calls_subject or passing_build or self.form.in_mode)
             if self.ceiling and eager.clean:  # It runs on where the other fails.
                 self.ceiling = self.ceiling.raised_for(eager)
         self.passing_build = passing_build
@@ -157,7 +160,7 @@ class Trial:
 
     @property
     def has_control(self) -> bool:
-        return self.eager_passes or self.passing_build is not None
+        return self.eager_vouches or self.passing_build is not None
 
     def _invariant_of(self, source: str) -> object:
         return self._nan_origin(source) if self.invariant == "origin of NaN" else self._checked_values(source)

@@ -37,7 +37,7 @@ def _definitions_in(file: str) -> dict[int, Any]:
 
 
 def definition_of(function: Any, ran: set[int] | None) -> Any:
-    """With `ran`, only the statements on those lines, and no annotations."""
+    """With `ran`, only the statements on those lines, and no assertions or annotations."""
     code = function.__code__
     found = _definitions_in(code.co_filename).get(code.co_firstlineno)
     if found is None or code.co_name == "<lambda>":
@@ -59,7 +59,7 @@ def _matters(statement: Any, ran: set[int] | None) -> bool:
     if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
         return False
     lines = range(getattr(statement, "lineno", 0), getattr(statement, "end_lineno", 0) + 1)
-    return ran is None or not ran.isdisjoint(lines)
+    return ran is None or not (ran.isdisjoint(lines) or isinstance(statement, ast.Assert))
 
 
 def attributes_in(tree: Any) -> Iterator[tuple[bool, str]]:

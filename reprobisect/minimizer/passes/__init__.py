@@ -5,7 +5,12 @@ from reprobisect.minimizer.passes import expressions, inlining, parameters, slic
 
 _SLICES: list[Pass] = [slicing.delete_what_never_ran, slicing.delete_what_the_end_does_not_need]
 
-OPENING: list[Pass] = [slicing.return_at_the_failure, slicing.delete_empty_branches, *_SLICES]
+OPENING: list[Pass] = [
+    slicing.return_at_the_failure,
+    slicing.delete_empty_branches,
+    *_SLICES,
+    parameters.drop_unread_options,
+]
 
 NEEDS_NO_CONTROL: list[Pass] = [statements.delete_output, statements.delete_idle_imports]
 """These leave every call of the program in its place."""

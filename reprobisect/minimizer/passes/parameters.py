@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from functools import reduce
 
 import libcst as cst
 
-from reprobisect.minimizer.engine import Change, Traced
+from reprobisect.minimizer.engine import Change, Traced, batched
 from reprobisect.rewrite import Edit, modes, names, observe
-from reprobisect.rewrite.parsed import argument_text, last_name, string, with_arguments
+from reprobisect.rewrite.parsed import argument_text, last_name, string, with_arguments, with_keywords
 
 _FOR_EACH_PARAMETER = ("args", "kwargs", "dynamic_shapes", "example_inputs", "example_kwarg_inputs")
 
@@ -25,6 +26,20 @@ def drop_optional_parameters(program: Traced) -> Iterator[Change]:
                 yield [*edits, *(program.replace(read, program.text(parameter.default)) for read in reads)]
             elif not reads:
                 yield edits
+
+
+@batched(1 << 20)
+def drop_unread_options(program: Traced) -> Iterator[Change]:
+    """All of a function's unread optional parameters at once, and the keywords of those names from every call."""
+    for function in program.find(cst.FunctionDef):
+        given, read = function.params, {node.value for node in program.find(cst.Name, function.body)}
+        unread = {p.name.value for p in (*given.params, *given.kwonly_params) if p.default} - read
+        if unread:
+            calls = (c for c in program.find(cst.Call) if any(a.keyword and a.keyword.value in unread for a in c.args))
+            yield [
+                Edit(*program.span(given), reduce(_signature_without, unread, program.text(given))),
+                *(with_keywords(program, call, dict.fromkeys(unread)) for call in calls),
+            ]
 
 
 def _signature_without(parameters: str, name: str) -> str:
