@@ -11,6 +11,7 @@ import libcst as cst
 
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import Definitions, tidy, uses
+from reprobisect.model import Budget
 from reprobisect.rewrite import Edit, Parsed
 from reprobisect.rewrite.observe import Seen
 
@@ -52,6 +53,7 @@ class Engine:
     on_gain: Callable[[str], None] = lambda source: None
     stacks: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """For each program that has passed `test`."""
+    budget: Budget = field(default_factory=Budget)
     _verdicts: dict[str, bool] = field(default_factory=dict)
     _refused: set[Hashable] = field(default_factory=set)
     _program: Traced | None = None
@@ -102,11 +104,16 @@ class Engine:
     def _fresh_changes(self, step: Pass) -> list[tuple[Hashable, Sequence[Edit]]]:
         program = self.program
         changes = ([change] if isinstance(change, Edit) else list(change) for change in step(program))
-        keyed = ((tuple(_described(program.source, edit) for edit in edits), edits) for edits in changes if edits)
-        return [(key, edits) for key, edits in keyed if key not in self._refused]
+        fresh: list[tuple[Hashable, Sequence[Edit]]] = []
+        for edits in filter(None, changes):
+            self.budget.check()
+            if (key := tuple(_described(program.source, edit) for edit in edits)) not in self._refused:
+                fresh.append((key, edits))
+        return fresh
 
     def _candidate(self, edits: Sequence[Edit]) -> str | None:
         """None for one that is not worth a run."""
+        self.budget.check()
         source = tidy(self.program.edited(edits), self._uses)
         if source is None or size(source) >= self._size or self._definitions.are_missed_by(ast.parse(source)):
             return None

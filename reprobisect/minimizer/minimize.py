@@ -12,7 +12,7 @@ from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.files import Shedding
 from reprobisect.minimizer.isolate import Calls
-from reprobisect.minimizer.passes import tensors
+from reprobisect.minimizer.passes import slicing, tensors
 from reprobisect.minimizer.size import Cost, tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
@@ -171,7 +171,9 @@ class _Reduction:
             return not self._is_mismatch or skeleton(before) == skeleton(after)
 
         def engine_for(source: str, test: Trial) -> Engine:
-            return Engine(source, test, trial.observe, allowed, self.runner.jobs, self._gained, trial.stacks)
+            return Engine(
+                source, test, trial.observe, allowed, self.runner.jobs, self._gained, trial.stacks, self.runner.budget
+            )
 
         engine = engine_for(source, trial)
         if trial.invariant == "checked values":
@@ -193,6 +195,7 @@ class _Reduction:
 
     def _reduce_freely(self, engine: Engine) -> None:
         trial = self._trial
+        engine.apply(slicing.shorten_long_literals)
         hides_calls = trial.eager_passes and (
             trial.form.in_mode or _LAYER.search(engine.best) or excerpts.libraries_of(engine.best)
         )

@@ -6,13 +6,15 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import TypeVar
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
-from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
+from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
+
+from reprobisect.rewrite.literals import abridged
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
@@ -54,15 +56,30 @@ def parses(source: str) -> ast.Module | None:
         return None
 
 
+@lru_cache(maxsize=4)
+def _indexed(source: str) -> "_Index":
+    """Every stage asks about the same few programs, and a tree is never changed."""
+    try:
+        module = cst.parse_module(abridged(source))
+    except (SyntaxError, ValueError, cst.ParserSyntaxError):
+        module = cst.parse_module(source)
+    index = _Index(module)
+    module.visit(index)
+    return index
+
+
 class Parsed:
+    """The tree of a long literal only has its first elements, while its text is whole."""
+
     def __init__(self, source: str) -> None:
         self.source = source if source.endswith("\n") else source + "\n"
-        self.module = cst.parse_module(self.source)
-        self._ranges = MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
+        self._index = _indexed(self.source)
+        self.module, self._parents, self._children = self._index.module, self._index.parents, self._index.children
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.split("\n"))]
-        self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
-        self._children: dict[cst.CSTNode, list[cst.CSTNode]] = {}
-        self.module.visit(_Indexer(self._parents, self._children))
+
+    @property
+    def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+        return self._index.ranges
 
     def find(self, kind: type[Node], within: cst.CSTNode | None = None) -> list[Node]:
         """In the order of the source, outer nodes first."""
@@ -202,16 +219,22 @@ class Parsed:
         return textwrap.indent(lines.rstrip("\n") + "\n", self.indent(like)) if lines else ""
 
 
-class _Indexer(cst.CSTVisitor):
-    def __init__(self, parents: dict[cst.CSTNode, cst.CSTNode], children: dict[cst.CSTNode, list[cst.CSTNode]]) -> None:
-        self._parents, self._children = parents, children
+class _Index(cst.CSTVisitor):
+    def __init__(self, module: cst.Module) -> None:
+        self.module = module
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self.children: dict[cst.CSTNode, list[cst.CSTNode]] = {}
         self._stack: list[cst.CSTNode] = []
+
+    @cached_property
+    def ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+        return MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         matters = not isinstance(node, _TRIVIA)
         if matters and self._stack:
-            self._parents[node] = self._stack[-1]
-            self._children.setdefault(self._stack[-1], []).append(node)
+            self.parents[node] = self._stack[-1]
+            self.children.setdefault(self._stack[-1], []).append(node)
         self._stack.append(node)
         return matters
 

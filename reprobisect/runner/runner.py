@@ -50,7 +50,7 @@ class Runner:
         self.project = project
         self.jobs = jobs
         self._limits = limits
-        self._budget = budget
+        self.budget = budget
         self._progress = progress
         self._memo = memo
         self._repetitions: dict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -132,7 +132,7 @@ class Runner:
 
     def _run(self, source: str, environment: Environment, steps: str, timeout: float, probe: str | None) -> Outcome:
         with self._slots:
-            self._budget.check()
+            self.budget.check()
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
@@ -207,11 +207,11 @@ class Runner:
                 if cache.is_worth_filling(environment in self._homes):
                     self._fill(cache, replace(environment, overlay=None, overlay_covers=None))
             cache.copy_to(scratch)
-        return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)
+        return Worker(environment, scratch, self.sandbox, self._limits, self.budget, steps)
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:
         scratch = self.new_folder()
-        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, warm_up.INDUCTOR)
+        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self.budget, warm_up.INDUCTOR)
         with contextlib.closing(worker), contextlib.suppress(WorkerLost):
             worker.prepare(COMPILE_TIMEOUT_S)
             worker.stop()

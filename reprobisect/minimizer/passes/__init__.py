@@ -16,6 +16,7 @@ NEEDS_NO_CONTROL: list[Pass] = [statements.delete_output, statements.delete_idle
 """These leave every call of the program in its place."""
 
 SCHEDULE: list[Pass] = [
+    slicing.shorten_long_literals,
     *NEEDS_NO_CONTROL,
     statements.delete_statements,
     statements.unwrap_blocks,

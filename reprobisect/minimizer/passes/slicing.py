@@ -1,15 +1,36 @@
 """Passes that cut most of a long program at once."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 import libcst as cst
 
 from reprobisect.minimizer.engine import Change, Traced, batched
-from reprobisect.rewrite import names, observe
+from reprobisect.rewrite import Edit, names, observe
+from reprobisect.rewrite.literals import LongLiteral, long_literals
 from reprobisect.rewrite.parsed import Statement, small
 
 _MOST_CALLS = 3
+
+
+def shorten_long_literals(program: Traced) -> Iterator[Change]:
+    """Without a half, a quarter or an eighth of the elements. Literals of one length lose the same part together."""
+    by_length: dict[int, list[LongLiteral]] = defaultdict(list)
+    pending = long_literals(program.source)
+    for literal in pending:
+        by_length[len(literal.items)].append(literal)
+        pending += literal.rows
+    for parts in (2, 4, 8):
+        for length, literals in sorted(by_length.items(), reverse=True):
+            for part in reversed(range(parts)) if length >= parts else ():
+                start, end = length * part // parts, length * (part + 1) // parts
+                yield [_without_items(literal, start, end) for literal in literals]
+
+
+def _without_items(literal: LongLiteral, start: int, end: int) -> Edit:
+    items = literal.items
+    return Edit(items[start - 1][1], items[end - 1][1], "") if start else Edit(items[0][0], items[end][0], "")
 
 
 def return_at_the_failure(program: Traced) -> Iterator[Change]:
