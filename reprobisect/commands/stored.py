@@ -67,7 +67,7 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
         result, rechecks = store.result(triage), store.rechecks(triage)
         twins = store.later_duplicates(result)
     if out:
-        OutFolder(out).write(result)
+        OutFolder(out).write(result, store.folder(result.id))
     if wants_json:
         known = {"rechecks": rechecks, "later_duplicates": twins}
         since = {key: codec.encode(entries) for key, entries in known.items() if entries}

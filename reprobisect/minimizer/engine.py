@@ -10,8 +10,9 @@ from itertools import islice
 import libcst as cst
 
 from reprobisect.minimizer.size import size
-from reprobisect.minimizer.tidy import has_new_undefined, tidy, uses
-from reprobisect.rewrite import Edit, Parsed, names
+from reprobisect.minimizer.tidy import Definitions, tidy, uses
+from reprobisect.model import Budget
+from reprobisect.rewrite import Edit, Parsed
 from reprobisect.rewrite.observe import Seen
 
 Observer = Callable[[Parsed], Mapping[cst.CSTNode, Seen]]
@@ -22,8 +23,10 @@ Change = Edit | Sequence[Edit]
 class Traced(Parsed):
     """A program, and on demand what its expressions evaluate to in a run."""
 
-    def __init__(self, source: str, observer: Observer) -> None:
+    def __init__(self, source: str, observer: Observer, stack: Sequence[int] = ()) -> None:
         super().__init__(source)
+        self.stack = stack
+        """Its lines that lead to the failure, outermost first."""
         self._observer = observer
 
     @cached_property
@@ -48,6 +51,9 @@ class Engine:
     """A check of a change that needs no run."""
     jobs: int = 1
     on_gain: Callable[[str], None] = lambda source: None
+    stacks: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For each program that has passed `test`."""
+    budget: Budget = field(default_factory=Budget)
     _verdicts: dict[str, bool] = field(default_factory=dict)
     _refused: set[Hashable] = field(default_factory=set)
     _program: Traced | None = None
@@ -90,21 +96,26 @@ class Engine:
     @property
     def program(self) -> Traced:
         if self._program is None:
-            self._program = Traced(self.best, self.observer)
+            self._program = Traced(self.best, self.observer, self.stacks.get(self.best, ()))
             tree = ast.parse(self.best)
-            self._uses, self._undefined, self._size = uses(tree), set(names.undefined(tree)), size(self.best)
+            self._uses, self._definitions, self._size = uses(tree), Definitions.of(tree), size(self.best)
         return self._program
 
     def _fresh_changes(self, step: Pass) -> list[tuple[Hashable, Sequence[Edit]]]:
         program = self.program
         changes = ([change] if isinstance(change, Edit) else list(change) for change in step(program))
-        keyed = ((tuple(_described(program.source, edit) for edit in edits), edits) for edits in changes if edits)
-        return [(key, edits) for key, edits in keyed if key not in self._refused]
+        fresh: list[tuple[Hashable, Sequence[Edit]]] = []
+        for edits in filter(None, changes):
+            self.budget.check()
+            if (key := tuple(_described(program.source, edit) for edit in edits)) not in self._refused:
+                fresh.append((key, edits))
+        return fresh
 
     def _candidate(self, edits: Sequence[Edit]) -> str | None:
         """None for one that is not worth a run."""
+        self.budget.check()
         source = tidy(self.program.edited(edits), self._uses)
-        if source is None or size(source) >= self._size or has_new_undefined(source, self._undefined):
+        if source is None or size(source) >= self._size or self._definitions.are_missed_by(ast.parse(source)):
             return None
         return source if self.allowed(self.best, source) else None
 

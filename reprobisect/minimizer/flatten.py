@@ -17,7 +17,7 @@ Ending = Literal["call", "backward", "outputs", "inputs", "gradients"]
 """What the new program does with the function: only run it, or compare one thing with eager."""
 
 _PLACEHOLDER = re.compile(r"_t(\d+)_")
-_SETTING = re.compile(r"(?m)^torch\.(?:[\w.]*config[\w.]* = |set_\w+\(|use_\w+\().*$")
+SETTING = re.compile(r"(?m)^torch\.(?:[\w.]*config[\w.]* = |set_\w+\(|use_\w+\().*$")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Step:
     unpacks: tuple[int | None, ...] | None
     changes: tuple[int, ...]
     random: bool
+    branches: bool = False
+    """It gives Python a truth value, on which the subject most likely branches."""
 
 
 @dataclass
@@ -48,8 +50,9 @@ def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
                 unpacks = note["unpacks"] and tuple(
                     None if number is None else int(number) for number in note["unpacks"]
                 )
+                is_random, branches = bool(note["random"]), bool(note["branches"])
                 found.steps.append(
-                    Step(str(note["code"]), numbers[0], numbers[1], unpacks, numbers[2], bool(note["random"]))
+                    Step(str(note["code"]), numbers[0], numbers[1], unpacks, numbers[2], is_random, branches)
                 )
             elif "made" in note:
                 found.makers[int(note["tensor"])] = str(note["made"])
@@ -64,7 +67,7 @@ def read_recording(notes: Iterable[Mapping[str, Any]]) -> Recording | None:
 def flattened(program: Parsed, recording: Recording, is_mismatch: bool, test: Callable[[str], bool]) -> str | None:
     """The shortest stretch of calls that still fails, found by halving from each end; None if the whole does not."""
     site = modes.find_sites(program)[-1]
-    steps = recording.steps
+    steps = [step for step in recording.steps if not step.branches]
     if is_mismatch and any(step.random for step in steps):
         return None  # Compiled random numbers differ from eager's by design.
     endings: list[Ending] = ["outputs", "inputs", "gradients"] if is_mismatch else ["call", "backward"]
@@ -74,6 +77,9 @@ def flattened(program: Parsed, recording: Recording, is_mismatch: bool, test: Ca
         return source is not None and test(source)
 
     ending = next((ending for ending in endings if fails(ending, 0, len(steps))), None)
+    if ending is None and not is_mismatch and steps != recording.steps:
+        steps = recording.steps
+        ending = "call" if fails("call", 0, len(steps)) else None
     if ending is None:
         return None
     end = _first_true(1, len(steps), lambda count: fails(ending, 0, count))
@@ -99,6 +105,7 @@ def _write(program: Parsed, site: Site, recording: Recording, steps: Sequence[St
     for step in steps:
         code = _PLACEHOLDER.sub(lambda found: name.get(int(found[1]), "None"), step.code)
         targets = [name.get(number, "_") if number is not None else "_" for number in step.unpacks or step.makes]
+        code = f"if {code}: pass" if step.branches else code
         lines.append(f"{', '.join(targets)}{',' * bool(step.unpacks)} = {code}" if step.makes else code)
     results = [name[number] for number in made if number not in read]
     changed = [name[number] for number in inputs if any(number in step.changes for step in steps)]
@@ -113,7 +120,7 @@ def _write(program: Parsed, site: Site, recording: Recording, steps: Sequence[St
     return "\n".join(
         [
             "import torch",
-            *_SETTING.findall(program.source),
+            *SETTING.findall(program.source),
             "torch.manual_seed(0)",
             f"def {function}({parameters}):",
             *(f"    {line}" for line in lines),
@@ -140,15 +147,20 @@ def _in_mode(program: Parsed, site: Site, function: str) -> Callable[[str], str]
     """From the arguments' text, the expression that runs the function in the reported mode."""
     if site.mode == Mode.EXPORT:
         module = f"type('Model', (torch.nn.Module,), {{'forward': staticmethod({function})}})()"
-        return lambda arguments: f"torch.export.export({module}, ({arguments},)).module()({arguments})"
+        options = plain_options(program, site)
+        return lambda arguments: f"torch.export.export({module}, ({arguments},){options}).module()({arguments})"
     if site.form == "traces":
         return lambda arguments: f"torch.jit.trace({function}, ({arguments}{',' * bool(arguments)}))({arguments})"
-    keywords = [arg for arg in site.call.args if arg.keyword] if site.call else []
-    options = "".join(
-        f", {argument_text(program, arg)}" for arg in keywords if not names.read_in(program.text(arg.value))
-    )
+    options = plain_options(program, site)
     entry = "torch.jit.script" if site.mode == Mode.SCRIPT else "torch.compile"
     return lambda arguments: f"{entry}({function}{options})({arguments})"
+
+
+def plain_options(program: Parsed, site: Site) -> str:
+    """The site's keywords that need nothing from the program, each after a comma."""
+    keywords = [arg for arg in site.call.args if arg.keyword] if site.call else []
+    plain = (arg for arg in keywords if not names.read_in(program.text(arg.value)))
+    return "".join(f", {argument_text(program, arg)}" for arg in plain)
 
 
 def _ending(

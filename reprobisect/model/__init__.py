@@ -18,6 +18,7 @@ from reprobisect.model.claim import (
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
 from reprobisect.model.cost import Contrast, CostClaim, Effect, Estimate, Measure
 from reprobisect.model.environment import Environment
+from reprobisect.model.project import Folder
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
     Basis,
@@ -60,6 +61,7 @@ __all__ = [
     "Expectation",
     "Explanation",
     "Failure",
+    "Folder",
     "Frame",
     "Gap",
     "Hint",

@@ -6,6 +6,7 @@ from typing import Literal
 
 from reprobisect.model.cost import Estimate
 from reprobisect.model.environment import Environment
+from reprobisect.model.project import Folder
 from reprobisect.model.run import Failure, Kind, Verdict
 
 
@@ -217,6 +218,15 @@ class Result:
     """The option with which the user could say what the bug is."""
     patch: PatchCheck | None = None
     upstream_test: UpstreamTest | None = None
+    project: str | None = None
+    """The folder from which the program took modules or data."""
+    program_folder: Folder | None = None
+    """What `program` needs beside it, where it cannot run alone."""
+    original_folder: Folder | None = None
+
+    @property
+    def folders(self) -> list[Folder]:
+        return [folder for folder in (self.program_folder, self.original_folder) if folder]
 
     def upgraded(self) -> "Result":
         """Older results have only in words what has since become a value: an explanation, and a cell's two flags."""

@@ -134,6 +134,8 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Stopped early", f"{result.stopped}; this is what was known by then"
     if result.repairs:
         yield "Repairs", "; ".join(result.repairs)
+    if folder := result.program_folder:
+        yield "Needs", f"the folder {folder.name} beside it ({count(len(folder.files), 'file')}), since {folder.why}"
     if test := result.upstream_test:
         passes = f"passes on {test.passes_on}" if test.passes_on else "no build is known on which it passes"
         yield (

@@ -1,6 +1,7 @@
 """The last touches on a program that leaves the tool."""
 
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 
 from ruff.__main__ import find_ruff_bin
@@ -17,7 +18,9 @@ def formatted(source: str) -> str:
     return done.stdout if done.returncode == 0 else source
 
 
-def standalone(repro: Repro, failure: Failure, environment: Environment, timeout: float) -> str:
+def standalone(
+    repro: Repro, failure: Failure, environment: Environment, timeout: float, around: Callable[[str], str] = str
+) -> str:
     """With a header that says what to expect, and a watchdog so that a hang ends."""
     if failure.kind is Kind.HANG and not names.has_watchdog(repro.source):
         repro = replace(repro, watchdog=timeout)
@@ -27,4 +30,4 @@ def standalone(repro: Repro, failure: Failure, environment: Environment, timeout
     if failure.effect and failure.effect.needs_two_builds:
         header = f"# Measured on {one_line(environment.full_label, 90)}.\n"
         header += "# It only prints its measure. `reprobisect check` compares that with the result.json beside it.\n"
-    return f"{header}# {one_line(str(failure), 108)}\n{repro.render()}"
+    return f"{header}# {one_line(str(failure), 108)}\n{around(repro.render())}"

@@ -1,6 +1,7 @@
 """Runs programs, each in a new interpreter or in a fork of a warm one."""
 
 import contextlib
+import copy
 import fcntl
 import itertools
 import json
@@ -20,8 +21,10 @@ from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, User
 from reprobisect.runner import warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
-from reprobisect.runner.reply import check_disk, read_reply
+from reprobisect.runner.project import Project
+from reprobisect.runner.reply import Sources, check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
+from reprobisect.runner.snapshot import layout, take_snapshot
 from reprobisect.runner.worker import Worker, WorkerLost, remove_tree
 
 Item = TypeVar("Item")
@@ -41,11 +44,13 @@ class Runner:
         budget: Budget,
         progress: Progress,
         memo: Memo,
+        project: Project | None = None,
     ) -> None:
-        self.sandbox = sandbox
+        self.sandbox = self._sandbox_alone = sandbox
+        self.project = project
         self.jobs = jobs
         self._limits = limits
-        self._budget = budget
+        self.budget = budget
         self._progress = progress
         self._memo = memo
         self._repetitions: dict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -59,6 +64,12 @@ class Runner:
         self._scratch = Path(tempfile.mkdtemp(dir=scratch_root))
         self._claim = os.open(self._scratch, os.O_RDONLY)
         fcntl.flock(self._claim, fcntl.LOCK_EX)
+        self._snapshot = self._scratch / "project"
+        if project:
+            take_snapshot(project, self._snapshot, budget)
+            # What is shared and has become a part of the project reaches a run only as such.
+            self._sandbox_alone = replace(sandbox, shared=tuple(set(sandbox.shared) - set(project.mounts)))
+            self.sandbox = replace(self._sandbox_alone, readable=(self._snapshot, *project.mounts))
 
     def __enter__(self) -> Self:
         return self
@@ -68,8 +79,24 @@ class Runner:
         remove_tree(self._scratch)
         os.close(self._claim)
 
+    def within(self, part: Project | None) -> Self:
+        """The same workers, whose runs get only that part of the project."""
+        view = copy.copy(self)
+        view.project = part
+        return view
+
+    def alone(self) -> Self:
+        """As on another machine, with no sight of the project. Only for new interpreters."""
+        view = copy.copy(self)
+        view.project, view.sandbox = None, self._sandbox_alone
+        return view
+
     def timeout_for(self, source: str) -> float:
-        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(source) else TIMEOUT_S)
+        return self._limits.timeout or (COMPILE_TIMEOUT_S if warm_up.compiles(self.all_of(source)) else TIMEOUT_S)
+
+    def all_of(self, source: str) -> str:
+        """With the modules that it may import."""
+        return "\n".join([source, *self.project.sources]) if self.project else source
 
     def run(
         self,
@@ -86,7 +113,7 @@ class Runner:
         `probe` names a module of the guest that runs the program and takes notes. `afresh` is for a measurement,
         which cannot be set beside one that an interrupted triage made.
         """
-        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu) if warm_for else ""
+        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
         request = Memo.key(
             source,
@@ -96,6 +123,7 @@ class Runner:
             environment.commit,
             steps,
             probe,
+            self.project and (list(self.project.files), self.project.texts),
         )
         key = Memo.key(request, next(self._repetitions[request]))
         if not afresh and (remembered := self._memo.get(key)):
@@ -106,17 +134,19 @@ class Runner:
 
     def _run(self, source: str, environment: Environment, steps: str, timeout: float, probe: str | None) -> Outcome:
         with self._slots:
-            self._budget.check()
+            self.budget.check()
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
-                worker = self._start(environment, steps, warm_up.uses_inductor(steps or source))
+                worker = self._start(environment, steps, warm_up.uses_inductor(steps or self.all_of(source)))
             reusable = False
             try:
                 self._prepare(worker, environment)
                 start = time.monotonic()
-                reply = worker.run(source, timeout, probe)
-                outcome = read_reply(reply, source, timeout, time.monotonic() - start, self._limits)
+                files = layout(self.project, self._snapshot) if self.project else None
+                reply = worker.run(source, timeout, probe, files)
+                seconds = time.monotonic() - start
+                outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
                 reusable = bool(steps)
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))
@@ -136,7 +166,7 @@ class Runner:
 
     def warm(self, environment: Environment, warm_for: str) -> None:
         """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
-        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu)
+        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu)
         idle = self._idle[environment, steps]
 
         def add(_: int) -> None:
@@ -151,7 +181,7 @@ class Runner:
 
     def warm_ahead(self, environment: Environment, warm_for: str) -> None:
         """Start one worker and do not wait for it, if there is a core to spare."""
-        steps = warm_up.warm_up_for(warm_for, self.sandbox.gpu)
+        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu)
         if self.jobs > 1 and not self._idle[environment, steps]:
             worker = self._start(environment, steps, warm_up.uses_inductor(steps))
             worker.begin()
@@ -191,11 +221,11 @@ class Runner:
                 if cache.is_worth_filling(environment in self._homes):
                     self._fill(cache, replace(environment, overlay=None, overlay_covers=None))
             cache.copy_to(scratch)
-        return Worker(environment, scratch, self.sandbox, self._limits, self._budget, steps)
+        return Worker(environment, scratch, self.sandbox, self._limits, self.budget, steps)
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:
         scratch = self.new_folder()
-        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self._budget, FILL)
+        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self.budget, FILL)
         with contextlib.closing(worker), contextlib.suppress(WorkerLost):
             worker.prepare(COMPILE_TIMEOUT_S)
             worker.stop()

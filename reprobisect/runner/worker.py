@@ -81,8 +81,9 @@ class Worker:
             self._exchange(self._settings and {"settings": self._settings}, timeout)
             self._settings, self._is_ready = None, True
 
-    def run(self, source: str, timeout: float, probe: str | None) -> dict[str, Any]:
-        return self._exchange({"source": source, "timeout": timeout, "probe": probe}, timeout + _GRACE_S)
+    def run(self, source: str, timeout: float, probe: str | None, project: dict[str, Any] | None) -> dict[str, Any]:
+        request = {"source": source, "timeout": timeout, "probe": probe, "project": project}
+        return self._exchange(request, timeout + _GRACE_S)
 
     def _exchange(self, request: dict[str, Any] | None, timeout: float) -> dict[str, Any]:
         """With no request, it only awaits the reply to one that was sent."""
