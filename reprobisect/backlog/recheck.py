@@ -87,7 +87,7 @@ def _one(
         report = read_report(result.original or result.program, entry.name)
     else:
         report = read_report(store.document(entry.id, "report") or "", entry.name, block=settings.block)
-    request = Request(report, settings, entry.issue, project)
+    request = Request(report, settings, entry.issue, project=project)
     request.refuse_if_unsafe()
     progress.doing(f"running {entry.id}")
     with Workbench(settings, budget, progress, project=project) as bench:
