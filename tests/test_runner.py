@@ -145,6 +145,12 @@ class TestContainment:
         ("source", "limits", "message"),
         [
             ("import time; x = b'x' * 300_000_000; time.sleep(20)", {"memory": 150e6}, "150 MB of memory"),
+            (
+                "import os, time\nfile = os.memfd_create('held')\n"
+                "for _ in range(30): os.write(file, b'x' * 10**7)\ntime.sleep(20)",
+                {"memory": 150e6},
+                "150 MB of memory",
+            ),
             ("print('x' * 3_000_000)", {"output_bytes": 10**6}, "printed more than the limit of 1 MB"),
             (
                 "import subprocess, time\nfor _ in range(20): subprocess.Popen(['sleep', '20'])\ntime.sleep(20)",
@@ -162,7 +168,7 @@ class TestContainment:
                 "2 MB to its folder",
             ),
         ],
-        ids=["memory", "output", "processes", "file", "disk"],
+        ids=["memory", "memory in a file", "output", "processes", "file", "disk"],
     )
     def test_each_limit_has_its_message(self, contained, source, limits, message):
         outcome = contained(source, **limits)

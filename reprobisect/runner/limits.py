@@ -61,7 +61,8 @@ class Watch:
         if len(family) > self._limits.processes:
             return "processes"
         # Forks share most pages. Counting them fairly is slow, so it is done only when the quick sum is too high.
-        if all(_memory(family, fair) > self._limits.memory for fair in (False, True)):
+        room = self._limits.memory - _held_in_files(family)
+        if all(_memory(family, fair) > room for fair in (False, True)):
             return "memory"
         if time.monotonic() >= self._next_disk_check:
             self._next_disk_check = time.monotonic() + _DISK_CHECK_S
@@ -79,6 +80,19 @@ def _memory(family: list[psutil.Process], fair: bool) -> int:
                 used = getattr(process.memory_full_info(), "pss", used) if fair else used
             total += used
     return total
+
+
+def _held_in_files(family: list[psutil.Process]) -> int:
+    """What is written to a file from `memfd_create` is in no process's memory, and in no folder."""
+    sizes = {}
+    for process in family:
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+            for descriptor in descriptors:
+                with contextlib.suppress(OSError):
+                    if os.readlink(descriptor).startswith("/memfd:"):
+                        file = descriptor.stat()
+                        sizes[file.st_ino] = 512 * file.st_blocks
+    return sum(sizes.values())
 
 
 def _holds_more(folder: Path, most: int) -> bool:
