@@ -2,6 +2,7 @@
 
 import ast
 
+import libcst as cst
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,11 +10,11 @@ from hypothesis import strategies as st
 from reprobisect.minimizer import passes
 from reprobisect.minimizer.check import skeleton
 from reprobisect.minimizer.engine import Engine, Traced
-from reprobisect.minimizer.passes import expressions, inlining, parameters, statements, tensors
+from reprobisect.minimizer.passes import expressions, inlining, parameters, slicing, statements, tensors
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
-from reprobisect.model import Outcome
+from reprobisect.model import Budget, Outcome, Stopped
 from reprobisect.rewrite import Edit, Parsed, names
 
 SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
@@ -69,6 +70,30 @@ def test_a_pass(step, source, kept, result):
     engine = Engine(tidy(source), lambda candidate: kept in candidate)
     engine.apply(step)
     assert engine.best == tidy(result or source)
+
+
+def test_a_long_literal_is_halved_around_the_number_that_matters():
+    tried = []
+
+    def keeps_the_number(candidate):
+        tried.append(candidate)
+        return "-1" in candidate
+
+    engine = Engine(tidy(f"f({[7] * 700 + [-1] + [7] * 1300})"), keeps_the_number)
+    engine.reduce([slicing.shorten_long_literals, expressions.drop_elements])
+    assert engine.best == "f([-1])\n"
+    assert len(tried) < 100
+
+
+def test_a_node_after_a_long_literal_keeps_its_place():
+    rows = str([[1.5, -2] * 60] * 3).replace("], ", "],\n")
+    program = Parsed(f"f('é', {rows}, g(1))\n")
+    assert [program.text(call) for call in program.find(cst.Call)] == [program.source.strip(), "g(1)"]
+
+
+def test_the_budget_is_heeded_before_any_run():
+    with pytest.raises(Stopped):
+        Engine("f(1)\ng(2)\n", pytest.fail, budget=Budget(0)).reduce(SCHEDULE)
 
 
 @pytest.mark.parametrize(
