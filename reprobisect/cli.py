@@ -17,7 +17,8 @@ from reprobisect.model.text import one_line
 
 _MOST = 1_000_000
 _REPORT_HELP = """\
-REPORT is a .py, Markdown, text or .ipynb file, a GitHub event file, - for stdin, an issue's URL or owner/repo#N.
+REPORT is a .py, Markdown, text or .ipynb file, a pytest test (FILE::NAME), a GitHub event file, - for stdin,
+an issue's URL or owner/repo#N.
 """
 _TRIAGE_HELP = f"""{_REPORT_HELP}
 Exit status: 0 reproduced; 1 any other status; 2 bad usage, bad input or a fault of the tool."""

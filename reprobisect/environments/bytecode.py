@@ -20,10 +20,10 @@ def compile_bytecode(folder: Path, budget: Budget, jobs: int) -> None:
 
 
 @cache
-def compile_overlay(environment: Environment) -> None:
+def compile_overlay(environment: Environment, budget: Budget) -> None:
     """Its exchanged files would be compiled by every run, which a measurement would take for their cost."""
     if environment.overlay:
-        _compile(environment.executable, environment.overlay, Budget(), jobs=1)
+        _compile(environment.executable, environment.overlay, budget, jobs=1)
 
 
 def _compile(python: Path, folder: Path, budget: Budget, jobs: int) -> None:

@@ -110,7 +110,7 @@ class Scales:
         # Every build gets the same head start in compiling, or the one that had it would look faster.
         self.runner.settle_in(environment)
         if not self.forks:
-            compile_overlay(environment)
+            compile_overlay(environment, self.runner.budget)
         return self.runner.run(source, environment, warm_for=source if self.forks else None, afresh=True)
 
     def weigh(self, sides: Sequence[Side], bound: float, margin: float = 1, per: float = 1) -> Weighing:

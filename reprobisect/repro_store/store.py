@@ -63,7 +63,7 @@ class Store:
         self._database.close()
 
     def folder(self, triage: str) -> Path:
-        """Where its files are written for people. The database holds all that they do."""
+        """Where its files are written for people. A project's own files are kept only there."""
         return self.home / "triages" / triage
 
     @contextlib.contextmanager

@@ -25,7 +25,6 @@ from reprobisect.rewrite import Repro, checks, cuts, names
 from reprobisect.runner import Runner
 from reprobisect.symptoms import SYMPTOMS, Bug, Record, References, Sighting, exits, quotes
 
-_MOST_PROGRAMS = 8
 # A failure that comes in one run of ten shows in 45 runs, 99 times in 100.
 _MOST_TRIES = 45
 _SECONDS_OF_TRIES = 8
@@ -46,7 +45,7 @@ class Reproducer:
     def reproduce(self) -> Finding:
         findings: list[Finding] = []
         tried: list[str] = []
-        for program in self.report.programs[:_MOST_PROGRAMS]:
+        for program in self.report.programs:
             self.progress.doing(f"running program {program.number}, from {program.origin}")
             # Once a likelier program has answered, the output of another may well be that of a workaround.
             finding = self._try(program, with_last_resorts=all(f.basis is Basis.NONE for f in findings))
