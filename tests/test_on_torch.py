@@ -67,7 +67,7 @@ def reproduce(bench, torch_environment):
             "I get NaN.",
             "not x.grad.isnan().any()",
         ),
-        ("y = torch.tensor([2.5, 3.5]).round()\nprint(y)", "It should be `[3., 4.]`.", "torch.tensor([3.0, 4.0])"),
+        ("y = torch.tensor([2.5, 3.5]).round()\nprint(y)", "It should be `[3., 4.]`.", "tensor([3.0, 4.0], "),
         ("x = torch.ones(2)\nx += 1\nprint(x)  # correct\nx *= 2\nprint(x)  # wrong", "Odd.", "want = x.clone()"),
         (
             "a = torch.ones(2)\nb = a.cumsum(0)\ngap = (a - b).abs()\nprint(gap.max())",
