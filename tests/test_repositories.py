@@ -55,6 +55,15 @@ def test_the_commit_inside_a_merged_branch_is_named_with_its_cause(project, clon
     assert "-    return 2 * x\n+    return 3 * x" in Path("out/report.md").read_text()
 
 
+def test_a_bare_repository_with_no_config_file_is_read(project):
+    culprit = project.commit("Tune double", {CORE: BAD + OTHER})
+    project.tag("1.1.0")
+    project.git("clone", "--bare", project.folder, Path("mirror").absolute())
+    Path("mirror/config").unlink()
+
+    assert bisect("--repo", "mirror")["introduced"]["commit"] == culprit
+
+
 def test_a_change_in_a_data_file_is_found_and_no_cause_is_made_up(project):
     reader = (
         "import pathlib\ndef double(x):\n    return x * int(pathlib.Path(__file__).with_name('n.jinja').read_text())\n"

@@ -59,6 +59,8 @@ class History:
             self._repo = git.Repo(self._cloned(progress) if self._is_remote else location)
         except git.GitError:
             raise NoHistory(f"{location} is not a git repository") from None
+        # GitPython would run git in the folder above a bare repository that has no config file.
+        self._repo.git.update_environment(GIT_DIR=str(self._repo.git_dir))
 
     def _git(self, *arguments: str | os.PathLike[str], budget: Budget | None = None) -> None:
         """For what may take long: GitPython's calls cannot be stopped by the budget."""
