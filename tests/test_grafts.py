@@ -1,12 +1,14 @@
 """Units, grafts and the two searches, on trees and oracles in memory."""
 
 import random
+from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprobisect.bisect.grafts.changes import Side, changes
+from reprobisect.bisect.grafts.changes import PROBE, Side, Trace, changes, read_trace
 from reprobisect.bisect.grafts.graft import grafted
 from reprobisect.bisect.grafts.search import Tried, flipping
 from reprobisect.bisect.grafts.units import Key, Tree
@@ -66,9 +68,39 @@ def test_a_row_of_a_table_is_a_unit(name, rows):
 def test_only_what_ran_and_differs_in_effect_is_a_change():
     old = "def f(x):\n    return x\ndef g(x):\n    return x\ndef h(x):\n    return x\n"
     new = "def f(x: int):\n    return (x)  # Typed.\ndef g(x):\n    return -x\ndef h(x):\n    return -x\n"
-    ran = {FILE: frozenset({1, 2, 3, 4, 5})}
-    found = changes(Side(tree(old), ran, {}), Side(tree(new), ran, {}))
+    ran = Trace({FILE: frozenset({1, 2, 3, 4, 5})})
+    found = changes(Side(tree(old), ran, Trace({})), Side(tree(new), ran, Trace({})))
     assert [change.key.name for change in found] == ["g"]
+
+
+def test_what_only_an_import_ran_is_idle_unless_later_code_names_it(make_runner, plain_python, tmp_path):
+    core = "from lib import limits\ndef f():\n    return limits.USED + {n}\n"
+    limits = "USED = {n}\nUNUSED = {n}\ndef prepare():\n    return {n}\nprepare()\n"
+    sides = []
+    for n in (1, 2):
+        files = tree(core.format(n=n), limits=limits.format(n=n))
+        (site := tmp_path / f"site{n}" / "lib").mkdir(parents=True)
+        for name in ("__init__", "core", "limits"):
+            (site / f"{name}.py").write_bytes(files.read(f"lib/{name}.py"))
+        environment = replace(plain_python, overlay=site.parent)
+        programs = ("import lib.core\nlib.core.f()\n", "import lib.core\n")
+        runs = [make_runner().run(program, environment, probe=PROBE) for program in programs]
+        sides.append(Side(files, *(read_trace(run.notes, site.parent) for run in runs)))
+    idle = {change.key.name: change.is_idle for change in changes(*sides)}
+    assert idle == {"f": False, "USED": False, "UNUSED": True, "prepare": True}
+
+
+def test_unlikely_units_cost_one_graft_and_are_still_found():
+    likely, unlikely = [Key(FILE, "f")], [Key(FILE, f"idle{n}") for n in range(300)]
+    tried = set()
+
+    def attempt(groups, needed):
+        tried.update(groups)
+        return [Tried(Verdict.PASS if needed in group else Verdict.FAIL) for group in groups]
+
+    assert list(flipping(likely, partial(attempt, needed=None), 2, unlikely)) == []
+    assert len(tried) == 2
+    assert next(flipping(likely, partial(attempt, needed=unlikely[77]), 2, unlikely)) == (unlikely[77],)
 
 
 @given(st.integers(1, 60), st.data())

@@ -1,4 +1,4 @@
-"""A probe that notes which lines of which files have run."""
+"""A probe that notes which lines of which files have run, and what was used other than by an import."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ PATIENCE = 200
 
 def probe(execute: Callable[[], None], note: Note) -> None:
     followed: dict[Any, tuple[set[int], list[int], Any]] = {}
+    used: dict[Any, Any] = {}
+    imports_under_way = [0]
 
-    def follow(code: Any) -> tuple[set[int], list[int], Any]:
+    def follow(place: Any) -> tuple[set[int], list[int], Any]:
         lines: set[int] = set()
         idle_calls = [0]
 
@@ -26,16 +28,26 @@ def probe(execute: Callable[[], None], note: Note) -> None:
             return on_line
 
         on_line.__code__ = hidden(on_line.__code__)
-        followed[code.co_filename, code.co_firstlineno] = entry = lines, idle_calls, on_line
+        followed[place] = entry = lines, idle_calls, on_line
         return entry
+
+    def in_import(frame: Any, event: str, argument: Any) -> Any:
+        imports_under_way[0] -= event == "return"
+        return in_import
 
     def on_call(frame: Any, event: str, argument: Any) -> Any:
         code = frame.f_code
-        _, idle_calls, on_line = followed.get((code.co_filename, code.co_firstlineno)) or follow(code)
+        if code.co_name == "_find_and_load":
+            imports_under_way[0] += 1
+            return in_import
+        place = code.co_filename, code.co_firstlineno, code.co_name
+        if not imports_under_way[0]:
+            used[place] = code
+        _, idle_calls, on_line = followed.get(place) or follow(place)
         idle_calls[0] += 1
         return on_line if idle_calls[0] < PATIENCE else None
 
-    for function in (follow, on_call, hidden):
+    for function in (follow, in_import, on_call, hidden):
         function.__code__ = hidden(function.__code__)
     threading.settrace(on_call)
     sys.settrace(on_call)
@@ -44,10 +56,13 @@ def probe(execute: Callable[[], None], note: Note) -> None:
     finally:
         sys.settrace(None)
         files: dict[str, set[int]] = {}
-        for (file, _), (lines, _, _) in list(followed.items()):
+        for (file, _, _), (lines, _, _) in list(followed.items()):
             files.setdefault(file, set()).update(filter(None, lines))
+        codes = list(used.values())
+        used_files = {code.co_filename for code in codes}
         for file, lines in files.items():
-            note(file=file, lines=sorted(lines))
+            note(file=file, lines=sorted(lines), is_used=file in used_files)
+        note(names=sorted({name for code in codes for name in code.co_names}))
 
 
 def hidden(code: Any) -> Any:

@@ -72,10 +72,10 @@ class Grafter:
     def find(self) -> Found:
         """A graft that merely avoids the bug also passes, so one whose reverse brings the bug back is preferred."""
         best: tuple[Group, Verdict | None] = (), None
+        likely = [change.key for change in self.ranked if not change.is_idle]
+        idle = [change.key for change in self.ranked if change.is_idle]
         try:
-            for group in flipping(
-                [change.key for change in self.ranked], self._attempt, self.prober.oracle.runner.jobs
-            ):
+            for group in flipping(likely or idle, self._attempt, self.prober.oracle.runner.jobs, idle):
                 graft = self.failing.with_units(self.passing.tree, group, self.prober)
                 if not self.prober.confirm(graft) or self.original.probe(graft, True).verdict is not Verdict.PASS:
                     continue
@@ -101,9 +101,9 @@ class Grafter:
         imports = [f"import {name.removesuffix('.py')}" for name in self.failing.installed.names if name in source]
         usual = "\n".join([*imports, warm_up_for(source)])
 
-        def lines(run: tuple[Wheel, str]) -> changes.Lines:
+        def lines(run: tuple[Wheel, str]) -> changes.Trace:
             wheel, program = run
-            return changes.read_lines(
+            return changes.read_trace(
                 runner.run(program, wheel.environment, probe=changes.PROBE).notes, wheel.installed.site
             )
 

@@ -19,11 +19,20 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
 @dataclass(frozen=True)
+class Trace:
+    lines: Lines
+    used_files: frozenset[str] = frozenset()
+    """Those with code that ran other than in an import."""
+    used_names: frozenset[str] = frozenset()
+    """The globals and attributes that such code speaks of."""
+
+
+@dataclass(frozen=True)
 class Side:
     tree: Tree
-    ran: Lines
+    ran: Trace
     """In a run of the program."""
-    always: Lines
+    always: Trace
     """In a run of a program that uses the same machinery, and has nothing to do with the bug."""
 
 
@@ -43,21 +52,26 @@ class Change:
     is_on_both: bool
     is_code: bool
     """A function, as against a statement that runs on import."""
+    is_idle: bool
+    """Only an import ran it, as it does for any program, and no code that ran later is near it or names it."""
 
 
-def read_lines(notes: Iterable[Mapping[str, Any]], site: Path) -> Lines:
-    found = {}
+def read_trace(notes: Iterable[Mapping[str, Any]], site: Path) -> Trace:
+    lines, files = {}, set()
+    names: set[str] = set()
     for note in notes:
         with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
+            names.update(map(str, note.get("names", ())))
             file = Path(note["file"]).relative_to(site)
             if ".." not in file.parts:
-                found[str(file)] = frozenset(map(int, note["lines"]))
-    return found
+                lines[str(file)] = frozenset(map(int, note["lines"]))
+                files.update([str(file)] if note["is_used"] else [])
+    return Trace(lines, frozenset(files), frozenset(names))
 
 
 def changes(first: Side, second: Side) -> Iterator[Change]:
     """Those that either run touched."""
-    for file in sorted({*first.ran, *second.ran}):
+    for file in sorted({*first.ran.lines, *second.ran.lines}):
         if not file.endswith(".py") or first.tree.read(file) == second.tree.read(file):
             continue
         # Not through the trees, which would keep thousands of syntax trees for the garbage collector to walk.
@@ -74,8 +88,8 @@ def changes(first: Side, second: Side) -> Iterator[Change]:
 def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts: list[str]) -> Change | None:
     unit = next(filter(None, units))
     is_code = isinstance(unit.node, ast.FunctionDef | ast.AsyncFunctionDef)
-    ran = [side.ran.get(key.file, frozenset()) for side in sides]
-    always = [side.always.get(key.file, frozenset()) for side in sides]
+    ran = [side.ran.lines.get(key.file, frozenset()) for side in sides]
+    always = [side.always.lines.get(key.file, frozenset()) for side in sides]
     bodies = [_body(unit) if unit else range(0) for unit in units]
     if unit.is_import or all(lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)):
         return None
@@ -96,16 +110,23 @@ def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts:
         return None
     run = [(side, lines) for side, lines in differing if not ran[side].isdisjoint(lines)]
     lines = [set(text.split("\n")) for text in texts]
+    specific = sum(always[side].isdisjoint(lines) for side, lines in run)
     return Change(
         key,
         "\n".join(sorted(lines[0] ^ lines[1])),
         len(differing),
         len(run),
-        sum(always[side].isdisjoint(lines) for side, lines in run),
+        specific,
         parts,
         all(not lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)),
         is_code,
+        not (specific or parts or any(_is_used(key, side.ran) for side in sides)),
     )
+
+
+def _is_used(key: Key, trace: Trace) -> bool:
+    """A statement's name is its first line, which ends with what it sets or registers."""
+    return key.file in trace.used_files or not trace.used_names.isdisjoint(re.findall(r"\w+", key.name)[-1:])
 
 
 def _body(unit: Unit) -> range:

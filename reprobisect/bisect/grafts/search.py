@@ -21,17 +21,21 @@ class Tried:
     """For a graft that broke: the units that its error asks for."""
 
 
-def flipping(ranked: Sequence[Key], attempt: Callable[[Sequence[Group]], list[Tried]], jobs: int) -> Iterator[Group]:
+def flipping(
+    ranked: Sequence[Key], attempt: Callable[[Sequence[Group]], list[Tried]], jobs: int, unlikely: Sequence[Key] = ()
+) -> Iterator[Group]:
     """Sets that pass, and from which no unit can be left out.
 
     The likeliest units go alone, since grafts break each other. Then come whole files, for a change in several places,
     and then the rest in groups. A group that breaks is mended or halved. `attempt` tries several groups at once.
+    The `unlikely` units are hundreds, and are tried only all together.
     """
     files = list(dict.fromkeys(key.file for key in ranked[: 2 * _ALONE]))[:_FILES]
     pending: list[tuple[Group, int]] = [((key,), 0) for key in ranked[:_ALONE]]
     pending += [(tuple(key for key in ranked if key.file == file), _MOST_REPAIRS) for file in files]
     pending += [(tuple(ranked[start : start + _GROUP]), 0) for start in range(_ALONE, len(ranked), _GROUP)]
     pending += [(tuple(ranked), _MOST_REPAIRS)] if ranked else []
+    pending += [(tuple(unlikely), _MOST_REPAIRS)] if unlikely else []
     found: set[Key] = set()
     while batch := list(islice(_taken(pending, found), jobs)):
         follow_ups: list[tuple[Group, int]] = []
