@@ -120,13 +120,14 @@ def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts:
         parts,
         all(not lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)),
         is_code,
-        not (specific or parts or any(_is_used(key, side.ran) for side in sides)),
+        not (specific or parts or any(_is_used(key, is_code, side.ran) for side in sides)),
     )
 
 
-def _is_used(key: Key, trace: Trace) -> bool:
-    """A statement's name is its first line, which ends with what it sets or registers."""
-    return key.file in trace.used_files or not trace.used_names.isdisjoint(re.findall(r"\w+", key.name)[-1:])
+def _is_used(key: Key, is_code: bool, trace: Trace) -> bool:
+    """A value may be read from any file. A row is read through its table, so what stands in brackets is left out."""
+    name = re.split(r"[\[(]", key.name)[0].rpartition(".")[2]
+    return key.file in trace.used_files or (not is_code and name in trace.used_names)
 
 
 def _body(unit: Unit) -> range:
