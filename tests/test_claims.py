@@ -29,6 +29,19 @@ def test_the_version_is_read_past_decoys(words, version):
 
 
 @pytest.mark.parametrize(
+    ("words", "version"),
+    [
+        ("With tidy-sets 23.2, this prints nothing.", "23.2"),
+        ("tidy_sets==4.1.0\ntorch==2.5.1", "4.1.0"),
+        ("It worked in tidy-sets 3.0, but tidy-sets 3.1.2 breaks it.", "3.1.2"),
+        ("It worked in tidy-sets 3.0.", None),
+    ],
+)
+def test_the_version_of_another_package_under_test_is_read(words, version):
+    assert read_report(f"{words}\n{CODE}", "report", package="tidy-sets").claim.versions.get("tidy-sets") == version
+
+
+@pytest.mark.parametrize(
     ("words", "summary"),
     [
         (

@@ -25,7 +25,9 @@ from reprobisect.rewrite import names
 _ELIDED = re.compile(r"(?m)^\s*\.\.\.\s*(?:#.*)?$|\w\(\.\.\.\)|, \.\.\.\)|= \.\.\.\s*(?:#.*)?$")
 
 
-def read_report(data: bytes | str, name: str, available: Collection[str] = (), block: int | None = None) -> Report:
+def read_report(
+    data: bytes | str, name: str, available: Collection[str] = (), block: int | None = None, package: str = "torch"
+) -> Report:
     """`available` names the files that the program will find beside it. `block` is the user's choice of program."""
     written = to_source(data, name)
     text = normalized(written)
@@ -41,7 +43,7 @@ def read_report(data: bytes | str, name: str, available: Collection[str] = (), b
     heading = next((line.text for line in rest if re.search(r"\w", line.text)), "")
     title = "" if re.search(r"(?i)^\W*(describe the bug|bug|issue description)\W*$", heading[:80]) else heading
     title = one_line(title.lstrip("# "), 200)
-    claim = read_claim(title, rest, found.worthy[0] if found.worthy else Program(""))
+    claim = read_claim(title, rest, found.worthy[0] if found.worthy else Program(""), package)
     worthy, others = (
         tuple(filter(None, (_mended(program, claim, rest, available) for program in programs)))
         for programs in (found.worthy, found.passed_over)

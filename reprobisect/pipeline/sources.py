@@ -32,7 +32,7 @@ def load(source: str, settings: Settings, progress: Progress) -> Request:
     if settings.project:
         raise UserError("a report from GitHub is a stranger's, and may not read --project; leave that option out")
     settings = _as_maintainer_says(settings, thread, progress)
-    report = read_report(thread.text, str(thread.issue), available, settings.block)
+    report = read_report(thread.text, str(thread.issue), available, settings.block, settings.package)
     patch = asked_in_comment(github.Issue(thread.issue.repository, to_verify)) if to_verify else None
     return Request(report, settings, str(thread.issue), patch)
 
@@ -59,7 +59,7 @@ def _of_file(data: bytes, source: str, settings: Settings) -> Request:
     project = finding.under(settings.project, entry, _under_test(settings)) if settings.project else None
     available = {path.name for path in settings.shared}
     available |= {part for place in (project.files if project else ()) for part in place.split("/")}
-    report = read_report(data, _shown(source), available, settings.block)
+    report = read_report(data, _shown(source), available, settings.block, settings.package)
     sources = [program.source for program in report.programs]
     if entry and not project and report.is_script:
         project = finding.beside(entry, "\n".join(sources), _under_test(settings))

@@ -24,7 +24,7 @@ _TEMPLATE = re.compile(
 )
 
 
-def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
+def read_claim(title: str, rest: Sequence[Line], program: Program, package: str = "torch") -> Claim:
     """The symptom comes from the opening post and the program's own: other posts drift to other faults."""
     rest = [Line(line.text[:_READ_OF_A_LINE].replace("’", "'"), line.post, line.is_log) for line in rest]
     posts: dict[int, list[Line]] = {}
@@ -37,7 +37,7 @@ def read_claim(title: str, rest: Sequence[Line], program: Program) -> Claim:
     commands = [*(line.text for line in rest), *comments.all_comments(program.source)]
     claim = replace(
         claim,
-        versions=read_versions(commands),
+        versions=read_versions(commands, package),
         worked_in=read_worked_in([line.text for line in rest if not line.is_log]),
         python=read_python(commands),
         variables=launch.read_variables(commands),

@@ -44,22 +44,31 @@ _HEADING = re.compile(r"\W{0,8}(?:versions?|environment|system info)\W{0,4}", re
 _OTHERS = ("torchaudio", "torchvision")
 
 
-def read_versions(lines: Sequence[str]) -> dict[str, str]:
+def read_versions(lines: Sequence[str], under_test: str = "torch") -> dict[str, str]:
     lines = [_EXAMPLE.sub("", line) for line in lines if "." in line or len(line) < 24]
     versions = {}
     for package in _OTHERS:
-        pattern = re.compile(rf"\b{package}(?: version)?[ :=`]{{1,40}}{_VERSION}", re.IGNORECASE)
-        if version := next((found[1] for line in lines if (found := pattern.search(line))), None):
+        if version := _after_name(package, lines):
             versions[package] = version
+    if under_test not in ("torch", *_OTHERS) and (version := _after_name(under_test, _not_about_success(lines))):
+        versions[under_test] = version
     if version := _torch(lines) or _torch_behind(versions.get("torchaudio")):
         versions["torch"] = version
     return versions
 
 
+def _after_name(package: str, lines: Sequence[str]) -> str | None:
+    name = "[-_]".join(map(re.escape, re.split("[-_]", package)))
+    pattern = re.compile(rf"\b{name}(?: version)?[ :=`]{{1,40}}{_VERSION}", re.IGNORECASE)
+    return next((found[1] for line in lines if (found := pattern.search(line))), None)
+
+
+def _not_about_success(lines: Sequence[str]) -> list[str]:
+    return [clause for line in lines if "." in line for clause in _CLAUSE.split(line) if not _WAS_FINE.search(clause)]
+
+
 def _torch(lines: Sequence[str]) -> str | None:
-    clauses = [
-        clause for line in lines if "." in line for clause in _CLAUSE.split(line) if not _WAS_FINE.search(clause)
-    ]
+    clauses = _not_about_success(lines)
     for pattern in _TORCH:
         for clause in clauses:
             if (found := pattern.search(clause)) and _is_torch(found[1]):
