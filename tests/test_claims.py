@@ -109,3 +109,15 @@ def test_comments_mark_one_value_right_and_one_wrong():
         b"Look\n```\nimport torch\nprint(torch.ones(1))  # correct\nprint(torch.zeros(1))  # unexpected\n```", "r"
     )
     assert [shown.mark for shown in report.programs[0].shown] == [Mark.RIGHT, Mark.WRONG]
+
+
+@pytest.mark.parametrize(
+    ("words", "values"),
+    [
+        ("It prints `False`, but I expected\n`True`, as before.", ["True"]),
+        ("The result should be\n0.25 here.", ["0.25"]),
+        ("This is what I expected\n1. Run it twice.", []),
+    ],
+)
+def test_a_line_break_before_a_value_does_not_end_the_sentence(words, values):
+    assert [wish.value for wish in claim(words).expected] == values

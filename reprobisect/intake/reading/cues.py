@@ -12,6 +12,7 @@ _NEGATED = re.compile(
     r"(?:\b(?:no|not|never|without|nothing|neither|nor)\b|n't)(?:[^\w,.;:]+(?!but\b|and\b)\w+){0,3}[^\w,.;:]*$",
     re.IGNORECASE,
 )
+_OPENS_WITH_A_VALUE = re.compile(r"`[^`]|(?!\d+[.)] )-?\d")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) +(?=[A-Z])")
 _CODE_OR_LINK = re.compile(r"`[^`\n]*`|https?://\S+")
 _LONGEST_WORD = 26
@@ -174,14 +175,20 @@ TOPICS = (
 
 
 def sentences(lines: Sequence[str]) -> list[str]:
-    """People break lines in the middle of sentences, so a line that starts in lower case goes on from the last."""
+    """People break lines in the middle of sentences."""
     joined: list[str] = []
     for line in lines[: 5 * _MOST_SENTENCES]:
-        if joined and 0 < len(joined[-1]) < 1000 and line[:1].islower() and joined[-1][-1] not in ".:!?":
+        if joined and 0 < len(joined[-1]) < 1000 and _goes_on(joined[-1], line):
             joined[-1] += f" {line}"
         else:
             joined.append(line.strip())
     return [sentence for text in joined for sentence in _SENTENCE_END.split(text) if sentence][:_MOST_SENTENCES]
+
+
+def _goes_on(last: str, line: str) -> bool:
+    if line[:1].islower():
+        return last[-1] not in ".:!?"
+    return bool(_OPENS_WITH_A_VALUE.match(line)) and last[-1].islower() and not last.startswith("#")
 
 
 def read_hints(title: str, prose: Sequence[str]) -> tuple[Hint, ...]:
