@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from reprobisect.model import Effect, Environment, Estimate, Failure, Kind, Measure, Outcome, Verdict
+from reprobisect.model import Budget, Effect, Environment, Estimate, Failure, Kind, Measure, Outcome, Verdict
 from reprobisect.oracle import Oracle, Signature, ranks
 from reprobisect.oracle.costs import this_machine
 from reprobisect.oracle.sampling import Side, readings
@@ -28,7 +28,7 @@ def replaying(times, factor, order=None):
             order.append(environment)
         return Outcome(notes=({"gauge": "call", "values": [next(times) * (2 if environment == HOME else factor)]},))
 
-    return SimpleNamespace(run=run, settle_in=lambda _: None, cool_down=lambda _: None)
+    return SimpleNamespace(run=run, budget=Budget(), settle_in=lambda _: None, cool_down=lambda _: None)
 
 
 def judged(runner, effect=TWICE, is_anchored=True):
