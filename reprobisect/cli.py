@@ -1,6 +1,7 @@
 """The command line: parse, call, print."""
 
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -280,6 +281,7 @@ def doctor(**given: Any) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # At the default, looking for cycles in syntax trees takes as long as parsing them.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

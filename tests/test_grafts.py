@@ -114,6 +114,21 @@ def test_a_set_that_flips_is_found_and_has_nothing_to_spare(count, data):
     assert set(next(flipping(keys, attempt, jobs=2))) == needed
 
 
+def test_a_part_of_a_fix_that_breaks_alone_is_tried_with_the_harmless_units():
+    keys = [Key(f"{number}.py", "f") for number in range(40)]
+    fix, other_half, poison = keys[2], keys[7], keys[4]
+
+    def attempt(groups):
+        return [
+            Tried(Verdict.OTHER)
+            if poison in group or (fix in group and other_half not in group)
+            else Tried(Verdict.PASS if fix in group else Verdict.FAIL)
+            for group in groups
+        ]
+
+    assert set(next(flipping(keys, attempt, jobs=2))) == {fix, other_half}
+
+
 def test_a_graft_that_breaks_is_mended_or_left_out():
     fix, helper, poison, *rest = (Key("a.py", str(number)) for number in range(30))
 

@@ -96,6 +96,7 @@ class Closer:
         prober = self.builds.prober
         searching = quickest(prober, self.small, *ends) if self.small else prober
         found = Grafter(searching, wheels[0], wheels[1], self.words, prober).find()
+        prober.oracle.runner.cool_down()  # The leases of these environments are about to end.
         yield (boundary := _with_cause(boundary, found, wheels[0], wheels[1], is_fix))
         own = Installed.find(ends[0])
         if (

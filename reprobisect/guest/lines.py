@@ -7,6 +7,7 @@ import threading
 from typing import Any, Callable
 
 from .program import Note
+from .uncached import forget_compiled_graphs
 
 # Following every line of every call would take minutes. Code that shows nothing new for this long is left alone.
 PATIENCE = 200
@@ -49,6 +50,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
 
     for function in (follow, in_import, on_call, hidden):
         function.__code__ = hidden(function.__code__)
+    forget_compiled_graphs()
     threading.settrace(on_call)
     sys.settrace(on_call)
     try:

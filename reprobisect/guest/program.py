@@ -56,7 +56,7 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     process = os.getpid()
     try:
         if request["probe"]:
-            importlib.import_module("." + request["probe"], __package__).probe(execute, note)
+            importlib.import_module("." + request["probe"], __package__).probe(execute, note, **request["given"])
         else:
             execute()
     except BaseException as error:

@@ -22,6 +22,8 @@ class Environment:
     """The folder that holds those. A sandbox shows the overlay there, so that caches which hold paths still serve."""
     commit: str | None = None
     """The commit whose files the overlay holds."""
+    overlay_is_python: bool = False
+    """The overlay differs from what it covers in Python files alone."""
 
     @property
     def torch(self) -> str | None:

@@ -1,7 +1,9 @@
 """Asking what a program does in an environment."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from reprobisect.model import Environment, Judgement, Outcome, Verdict
 from reprobisect.oracle.costs import CostJudge
@@ -45,6 +47,8 @@ class Oracle:
         warm_for: str | None = None,
         timeout: float | None = None,
         loosely: bool = False,
+        probe: str | None = None,
+        given: Mapping[str, Any] | None = None,
     ) -> Judgement:
         """One run that shows the failure is proof. A pass must hold in every repeat."""
         environment = environment or self.home
@@ -57,7 +61,7 @@ class Oracle:
                     self.runner.cool_down(environment)
         other = None
         for _ in range(self.repeats):
-            outcome = self.runner.run(source, environment, warm_for=warm_for, timeout=timeout)
+            outcome = self.runner.run(source, environment, warm_for=warm_for, timeout=timeout, probe=probe, given=given)
             judgement = self.read(outcome, same_build=environment == self.home and not loosely)
             if judgement.verdict in (Verdict.FAIL, Verdict.SKIP):
                 return judgement

@@ -12,7 +12,8 @@ def to_json(result: Result) -> dict[str, Any]:
     data: dict[str, Any] = {"schema": SCHEMA, **codec.encode(result)}
     if environment := data["environment"]:
         environment["torch"] = environment["versions"].get("torch")
-        del environment["folders"], environment["home"], environment["overlay"], environment["overlay_covers"]
+        for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python"):
+            del environment[private]
     for cell in data["matrix"] or ():
         cell["file"] = cell_file(cell["mode"], cell["device"]) if cell.pop("source") else None
     return data

@@ -7,6 +7,7 @@ import contextlib
 import shutil
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 from reprobisect.model import Environment, Memo
@@ -30,6 +31,8 @@ with contextlib.suppress(ImportError, AttributeError):
 if answers and all(answers):
     open("/{_IN_SCRATCH}/{_PROBES_PASS}", "w").close()
 """
+_MOST_KERNELS = 200
+_LARGEST_KERNEL = 2 * 10**6
 _KEPT_FOR_USERS_ENVIRONMENTS = 2
 _MAY_BE_IN_USE_S = 3600
 
@@ -60,6 +63,40 @@ class CompilerCache:
             shutil.copytree(self._stored, scratch / _IN_SCRATCH, symlinks=True)
         except OSError:  # There is none, or another command has just dropped it. Half a cache would be trusted.
             shutil.rmtree(scratch / _IN_SCRATCH, ignore_errors=True)
+
+
+class Kernels:
+    """The C++ kernels that one report's runs have built, so that a repeat or a graft need not build them again.
+
+    Inductor names a kernel by its source and flags. Its cached graphs are not passed on: they would hide a graft.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def take_from(self, scratch: Path, environment: Environment) -> None:
+        """The program has ended, but may have left links or pipes in the place of files."""
+        cache = scratch.resolve() / _IN_SCRATCH
+        with contextlib.suppress(OSError, RuntimeError):
+            for kept in self._kept_for(environment):
+                for kernel in islice(cache.glob("??/*.so"), _MOST_KERNELS):
+                    if kernel.resolve() == kernel and kernel.is_file() and kernel.stat().st_size < _LARGEST_KERNEL:
+                        (kept / kernel.parent.name).mkdir(parents=True, exist_ok=True)
+                        kernel.replace(kept / kernel.relative_to(cache))
+
+    def copy_to(self, scratch: Path, environment: Environment) -> None:
+        """Before anything runs there."""
+        for kept in self._kept_for(environment):
+            for kernel in islice(kept.glob("*/*"), _MOST_KERNELS):
+                copy = scratch / _IN_SCRATCH / kernel.relative_to(kept)
+                if not copy.exists():
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(kernel, copy)
+
+    def _kept_for(self, environment: Environment) -> list[Path]:
+        """No folder where the headers may differ from the wheel's, since a kernel's name does not cover them."""
+        is_shared = environment.overlay is None or environment.overlay_is_python
+        return [self._folder / Memo.key(str(environment.executable))] if is_shared else []
 
 
 def known_to_inductor(scratch: Path) -> dict[str, str]:

@@ -11,21 +11,21 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, UserError, codec
 from reprobisect.runner import warm_up
-from reprobisect.runner.compiler_cache import FILL, CompilerCache
+from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
 from reprobisect.runner.project import Project
 from reprobisect.runner.reply import Sources, check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
 from reprobisect.runner.snapshot import layout, take_snapshot
-from reprobisect.runner.worker import Worker, WorkerLost, remove_tree
+from reprobisect.runner.worker import Request, Worker, WorkerLost, remove_tree
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -64,6 +64,7 @@ class Runner:
         self._scratch = Path(tempfile.mkdtemp(dir=scratch_root))
         self._claim = os.open(self._scratch, os.O_RDONLY)
         fcntl.flock(self._claim, fcntl.LOCK_EX)
+        self._kernels = Kernels(self._scratch / "kernels")
         self._snapshot = self._scratch / "project"
         if project:
             take_snapshot(project, self._snapshot, budget)
@@ -106,12 +107,13 @@ class Runner:
         warm_for: str | None = None,
         timeout: float | None = None,
         probe: str | None = None,
+        given: Mapping[str, Any] | None = None,
         afresh: bool = False,
     ) -> Outcome:
         """With `warm_for`, in a fork of a worker that has loaded what that program needs.
 
-        `probe` names a module of the guest that runs the program and takes notes. `afresh` is for a measurement,
-        which cannot be set beside one that an interrupted triage made.
+        `probe` names a module of the guest that runs the program and takes notes, and `given` are its arguments.
+        `afresh` is for a measurement, which must gain nothing from earlier runs, nor from an interrupted triage.
         """
         steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
@@ -123,31 +125,36 @@ class Runner:
             environment.commit,
             steps,
             probe,
+            given,
             self.project and (list(self.project.files), self.project.texts),
         )
         key = Memo.key(request, next(self._repetitions[request]))
         if not afresh and (remembered := self._memo.get(key)):
             return codec.decode(Outcome, json.loads(remembered))
-        outcome = self._run(source, environment, steps, timeout or self.timeout_for(source), probe)
+        asked = Request(source, timeout or self.timeout_for(source), probe, dict(given or {}))
+        outcome = self._run(asked, environment, steps, afresh)
         self._memo.put(key, json.dumps(codec.encode(outcome)))
         return outcome
 
-    def _run(self, source: str, environment: Environment, steps: str, timeout: float, probe: str | None) -> Outcome:
+    def _run(self, request: Request, environment: Environment, steps: str, afresh: bool) -> Outcome:
+        source, timeout = request.source, request.timeout
         with self._slots:
             self.budget.check()
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
                 worker = self._start(environment, steps, warm_up.uses_inductor(steps or self.all_of(source)))
-            reusable = False
+                if not afresh:
+                    self._kernels.copy_to(worker.scratch, environment)
+            reusable = has_ended = False
             try:
                 self._prepare(worker, environment)
                 start = time.monotonic()
                 files = layout(self.project, self._snapshot) if self.project else None
-                reply = worker.run(source, timeout, probe, files)
+                reply = worker.run(request, files)
                 seconds = time.monotonic() - start
                 outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
-                reusable = bool(steps)
+                reusable, has_ended = bool(steps), reply.get("limit") is None
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))
             finally:
@@ -155,7 +162,10 @@ class Runner:
                 if reusable:
                     self._idle[environment, steps].append(worker)
                 else:
-                    worker.close()
+                    worker.stop()
+                    if has_ended:  # Otherwise a kernel may be half written.
+                        self._kernels.take_from(worker.scratch, environment)
+                    remove_tree(worker.scratch)
         check_disk(outcome, free)
         self._progress.ran()
         return outcome

@@ -4,8 +4,11 @@ import re
 from functools import lru_cache
 
 _LIBRARIES = ("numpy", "torch", "torchaudio", "torchvision", "transformers", "timm", "scipy", "pytest")
+# Autograd starts a thread for each device at its first pass, and then refuses to work in a fork. Once a compiler has
+# made fake tensors, a CUDA build counts a device that is not there. So the first pass comes before that.
 _COMPILE = """
 import torch
+torch.ones((), requires_grad=True).backward()
 torch.compile(lambda x: (x.sin() + 1).sum(), backend={backend!r})(torch.ones(4, 4, requires_grad=True)).backward()
 torch._dynamo.reset()
 torch._dynamo.utils.counters.clear()

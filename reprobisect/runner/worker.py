@@ -9,7 +9,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -31,6 +31,14 @@ _starter = ThreadPoolExecutor(1, thread_name_prefix="sandbox-starter")
 
 class WorkerLost(Exception):
     """The worker broke a limit, died or spoke nonsense. The message says which."""
+
+
+class Request(NamedTuple):
+    source: str
+    timeout: float
+    probe: str | None
+    given: dict[str, Any]
+    """The probe's own arguments."""
 
 
 class Worker:
@@ -81,9 +89,8 @@ class Worker:
             self._exchange(self._settings and {"settings": self._settings}, timeout)
             self._settings, self._is_ready = None, True
 
-    def run(self, source: str, timeout: float, probe: str | None, project: dict[str, Any] | None) -> dict[str, Any]:
-        request = {"source": source, "timeout": timeout, "probe": probe, "project": project}
-        return self._exchange(request, timeout + _GRACE_S)
+    def run(self, request: Request, project: dict[str, Any] | None) -> dict[str, Any]:
+        return self._exchange({**request._asdict(), "project": project}, request.timeout + _GRACE_S)
 
     def _exchange(self, request: dict[str, Any] | None, timeout: float) -> dict[str, Any]:
         """With no request, it only awaits the reply to one that was sent."""

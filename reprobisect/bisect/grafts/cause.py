@@ -1,29 +1,28 @@
 """From a failing build and a passing one to the code that makes the difference."""
 
 import difflib
-import re
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from reprobisect.bisect.grafts import changes
-from reprobisect.bisect.grafts.changes import Change, Side
+from reprobisect.bisect.grafts import changes, swaps
+from reprobisect.bisect.grafts.changes import Change, Side, Trace
 from reprobisect.bisect.grafts.graft import grafted
 from reprobisect.bisect.grafts.order import in_order
-from reprobisect.bisect.grafts.search import Group, Tried, flipping
+from reprobisect.bisect.grafts.search import Group
+from reprobisect.bisect.grafts.trials import Allowance, Trials
 from reprobisect.bisect.grafts.units import Tree
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Overlay
-from reprobisect.model import Environment, Verdict
-from reprobisect.runner import warm_up_for
+from reprobisect.model import Environment, Judgement, Verdict
+from reprobisect.runner import Runner, warm_up_for
 
-_MOST_TRIES = 120
-_MOST_SECONDS = 300
-_TRIES_FOR_A_BETTER_ONE = 12
+_IN_FORKS = Allowance(tries=600, seconds=90, alone=48)
+_IN_FILES = Allowance(tries=120, seconds=240, alone=12)
+_IN_FILES_AFTER_FORKS = Allowance(tries=60, seconds=60, alone=12)
+_LEAST_TIMEOUT_S = 20
 _MOST_LINES_OF_DIFF = 60
-_ASKS_FOR = re.compile(r"has no attribute '(\w+)'|([\w.]+)\(\) (?:got|takes|missing)|config\.(?:\w+\.)*(\w+) does not")
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,6 @@ class Found:
     tried_units: int
 
 
-class _Spent(Exception):
-    """The tries or the time that one search may take."""
-
-
 @dataclass
 class Grafter:
     prober: Prober
@@ -65,71 +60,87 @@ class Grafter:
     words: str
     original: Prober
     """`prober` may run a quicker program, but what is found must hold for this one."""
-    _tried: list[Group] = field(default_factory=list)
-    _limit: int = _MOST_TRIES
-    _deadline: float = field(default_factory=lambda: time.monotonic() + _MOST_SECONDS)
+    _searches: list[Trials] = field(default_factory=list)
 
     def find(self) -> Found:
+        answers = (self._best_of(trials) for trials in self._ways())
+        units, reverse = next(filter(None, answers), ((), None))
+        candidates = {change.key for trials in self._searches for change in trials.ranked}
+        groups = [group for trials in self._searches for group in trials.tried]
+        return Found(units, reverse, len(candidates), len(groups), len({key for group in groups for key in group}))
+
+    @property
+    def _runner(self) -> Runner:
+        return self.prober.oracle.runner
+
+    def _ways(self) -> Iterator[Trials]:
+        """Forks are quick, but blind to what happens on import, and some bugs do not show in one."""
+        unchanged = None if self.prober.oracle.measures else self._in_fork((), None)
+        if not (unchanged and unchanged.outcome and unchanged.verdict is Verdict.FAIL):
+            yield Trials(self._ranked(self._sides(in_forks=False)), self._in_files, self._runner, _IN_FILES)
+            return
+        timeout = min(self._runner.timeout_for(self.prober.source), _LEAST_TIMEOUT_S + 5 * unchanged.outcome.seconds)
+        ranked = self._ranked(sides := self._sides(in_forks=True))
+        self.prober.progress.doing(f"swapping changed definitions into {self.failing.environment.label}")
+        yield (forks := Trials(ranked, lambda group: self._in_fork(group, timeout), self._runner, _IN_FORKS))
+        cleared = {key for group, seen in forks.tried.items() if seen.verdict is Verdict.FAIL for key in group}
+        sides = list(map(Side.with_imports, sides, self._traces(self.prober.source, in_forks=False)))
+        ranked = sorted(self._ranked(sides), key=lambda change: change.is_code and change.key in cleared)
+        yield Trials(ranked, self._in_files, self._runner, _IN_FILES_AFTER_FORKS)
+
+    def _best_of(self, trials: Trials) -> tuple[Group, Verdict] | None:
         """A graft that merely avoids the bug also passes, so one whose reverse brings the bug back is preferred."""
-        best: tuple[Group, Verdict | None] = (), None
-        likely = [change.key for change in self.ranked if not change.is_idle]
-        idle = [change.key for change in self.ranked if change.is_idle]
-        try:
-            for group in flipping(likely or idle, self._attempt, self.prober.oracle.runner.jobs, idle):
-                graft = self.failing.with_units(self.passing.tree, group, self.prober)
-                if not self.prober.confirm(graft) or self.original.probe(graft, True).verdict is not Verdict.PASS:
-                    continue
-                back = self.passing.with_units(self.failing.tree, group, self.prober)
-                reverse = self.original.probe(back, True).verdict
+        self._searches.append(trials)
+        best = None
+        for group in trials.passing():
+            graft = self.failing.with_units(self.passing.tree, group, self.prober)
+            back = self.passing.with_units(self.failing.tree, group, self.prober)
+            forward, reverse = self._runner.each(
+                lambda target: self.original.probe(target, True).verdict, [graft, back]
+            )
+            is_better = best is None or reverse is Verdict.FAIL
+            if forward is Verdict.PASS and is_better and self.prober.confirm(graft):
+                best = group, reverse
                 if reverse is Verdict.FAIL:
-                    best = group, reverse
                     break
-                if not best[0]:
-                    best, self._limit = (group, reverse), len(self._tried) + _TRIES_FOR_A_BETTER_ONE
-        except _Spent:
-            pass
-        return Found(*best, len(self.ranked), len(self._tried), len({key for group in self._tried for key in group}))
+                trials.wind_up()
+        return best
 
-    @cached_property
-    def ranked(self) -> list[Change]:
-        return in_order(list(changes.changes(*self.sides)), self.words, self.prober.oracle.signature.failure)
+    def _in_fork(self, group: Group, timeout: float | None) -> Judgement:
+        return self.prober.oracle.judge(
+            self.prober.source,
+            self.failing.environment,
+            warm_for=self.original.source,
+            timeout=timeout,
+            loosely=True,
+            probe=swaps.PROBE,
+            given=swaps.swapped(self.failing.tree, self.passing.tree, group),
+        )
 
-    @cached_property
-    def sides(self) -> list[Side]:
-        self.prober.progress.doing("seeing which lines run on each side")
-        runner, source = self.prober.oracle.runner, self.prober.source
+    def _in_files(self, group: Group) -> Judgement:
+        probe = self.prober.probe(self.failing.with_units(self.passing.tree, group, self.prober), quietly=True)
+        return Judgement(probe.verdict, probe.detail)
+
+    def _ranked(self, sides: Sequence[Side]) -> list[Change]:
+        self.prober.progress.doing("comparing the code that ran")
+        return in_order(list(changes.changes(*sides)), self.words, self.prober.oracle.signature.failure)
+
+    def _sides(self, in_forks: bool) -> list[Side]:
+        source = self.prober.source
         imports = [f"import {name.removesuffix('.py')}" for name in self.failing.installed.names if name in source]
         usual = "\n".join([*imports, warm_up_for(source)])
+        traces = [self._traces(program, in_forks) for program in (source, usual)]
+        return list(map(Side, (self.failing.tree, self.passing.tree), *traces))
 
-        def lines(run: tuple[Wheel, str]) -> changes.Trace:
-            wheel, program = run
-            return changes.read_trace(
-                runner.run(program, wheel.environment, probe=changes.PROBE).notes, wheel.installed.site
-            )
+    def _traces(self, program: str, in_forks: bool) -> list[Trace]:
+        self.prober.progress.doing("seeing which lines run on each side")
+        warm_for = self.original.source if in_forks else None
 
-        wheels = (self.failing, self.passing)
-        seen = runner.each(lines, [(wheel, program) for program in (source, usual) for wheel in wheels])
-        return [Side(wheel.tree, seen[number], seen[number + 2]) for number, wheel in enumerate(wheels)]
+        def trace(wheel: Wheel) -> Trace:
+            outcome = self._runner.run(program, wheel.environment, probe=changes.PROBE, warm_for=warm_for)
+            return changes.read_trace(outcome.notes, wheel.installed.site, in_forks)
 
-    def _attempt(self, groups: Sequence[Group]) -> list[Tried]:
-        if len(self._tried) >= self._limit or time.monotonic() > self._deadline:
-            raise _Spent
-        self._tried += groups
-        targets = [self.failing.with_units(self.passing.tree, group, self.prober) for group in groups]
-        probes = self.prober.oracle.runner.each(lambda target: self.prober.probe(target, quietly=True), targets)
-        if any(probe.verdict is Verdict.PASS for probe in probes):  # What has been found is worth shrinking.
-            self._limit = max(self._limit, len(self._tried) + _TRIES_FOR_A_BETTER_ONE)
-            self._deadline = max(self._deadline, time.monotonic() + _MOST_SECONDS / 3)
-        return [Tried(probe.verdict, self._asked_for(probe.detail)) for probe in probes]
-
-    def _asked_for(self, error: str) -> Group:
-        """The units that define the attribute, or have the signature, that an error speaks of."""
-        if (found := _ASKS_FOR.search(error)) is None:
-            return ()
-        name = found[1] or found[2] or found[3]
-        named = [c.key for c in self.ranked if f".{c.key.name}".endswith(f".{name}")]
-        setting = [c.key for c in self.ranked if re.search(rf"self\.{re.escape(name)}(?::.*)? = ", c.text)]
-        return tuple((named or setting)[:3])
+        return self._runner.each(trace, [self.failing, self.passing])
 
 
 def diff(older: Tree, newer: Tree, group: Group) -> str:

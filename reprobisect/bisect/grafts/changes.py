@@ -25,6 +25,13 @@ class Trace:
     """Those with code that ran other than in an import."""
     used_names: frozenset[str] = frozenset()
     """The globals and attributes that such code speaks of."""
+    is_of_fork: bool = False
+    """The imports came before it began."""
+
+    def lines_of(self, file: str, on_import: range) -> frozenset[int]:
+        """`on_import` are lines that any import of the file runs."""
+        lines = self.lines.get(file, frozenset())
+        return lines.union(on_import) if self.is_of_fork and on_import else lines
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,14 @@ class Side:
     """In a run of the program."""
     always: Trace
     """In a run of a program that uses the same machinery, and has nothing to do with the bug."""
+
+    def with_imports(self, whole: Trace) -> "Side":
+        """Given a run in a new interpreter. What only that shows, the forks' worker had done for any program."""
+        lines = {
+            file: (seen - self.ran.lines.get(file, frozenset())) | self.always.lines.get(file, frozenset())
+            for file, seen in whole.lines.items()
+        }
+        return Side(self.tree, whole, Trace(lines))
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,7 @@ class Change:
     """Only an import ran it, as it does for any program, and no code that ran later is near it or names it."""
 
 
-def read_trace(notes: Iterable[Mapping[str, Any]], site: Path) -> Trace:
+def read_trace(notes: Iterable[Mapping[str, Any]], site: Path, is_of_fork: bool = False) -> Trace:
     lines, files = {}, set()
     names: set[str] = set()
     for note in notes:
@@ -66,7 +81,7 @@ def read_trace(notes: Iterable[Mapping[str, Any]], site: Path) -> Trace:
             if ".." not in file.parts:
                 lines[str(file)] = frozenset(map(int, note["lines"]))
                 files.update([str(file)] if note["is_used"] else [])
-    return Trace(lines, frozenset(files), frozenset(names))
+    return Trace(lines, frozenset(files), frozenset(names), is_of_fork)
 
 
 def changes(first: Side, second: Side) -> Iterator[Change]:
@@ -88,9 +103,10 @@ def changes(first: Side, second: Side) -> Iterator[Change]:
 def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts: list[str]) -> Change | None:
     unit = next(filter(None, units))
     is_code = isinstance(unit.node, ast.FunctionDef | ast.AsyncFunctionDef)
-    ran = [side.ran.lines.get(key.file, frozenset()) for side in sides]
-    always = [side.always.lines.get(key.file, frozenset()) for side in sides]
     bodies = [_body(unit) if unit else range(0) for unit in units]
+    on_import = [unit.lines if unit and not is_code else range(0) for unit in units]
+    ran = [side.ran.lines_of(key.file, lines) for side, lines in zip(sides, on_import, strict=True)]
+    always = [side.always.lines_of(key.file, lines) for side, lines in zip(sides, on_import, strict=True)]
     if unit.is_import or all(lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)):
         return None
     steps = [list(_steps(unit)) if unit else [] for unit in units]

@@ -2,7 +2,6 @@
 
 import ast
 import posixpath
-import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,20 +15,26 @@ _LAZY_ANNOTATIONS = "from __future__ import annotations\n"
 
 def grafted(base: Tree, donor: Tree, keys: Iterable[Key]) -> dict[str, bytes | None]:
     """The files that change. A unit that the donor lacks is removed."""
-    graft = _Graft(base, donor)
-    for key in keys:
-        graft.take(key)
-    return graft.files()
+    return Graft.of(base, donor, keys).files()
 
 
 @dataclass
-class _Graft:
+class Graft:
     base: Tree
     donor: Tree
+    in_order: list[Key] = field(default_factory=list)
+    """The units and imports that are taken, each after those that it needs."""
+    new_files: set[str] = field(default_factory=set)
     _taken: set[Key] = field(default_factory=set)
     _imports: dict[Key, dict[str, ast.alias]] = field(default_factory=dict)
     """Of an import statement only the names that are needed, since the others may not exist here."""
-    _new_files: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, base: Tree, donor: Tree, keys: Iterable[Key]) -> "Graft":
+        graft = cls(base, donor)
+        for key in keys:
+            graft.take(key)
+        return graft
 
     def take(self, key: Key) -> None:
         ours, theirs, unit = self.base.source(key.file), self.donor.source(key.file), self.donor.unit(key)
@@ -43,10 +48,11 @@ class _Graft:
             self._taken.add(key)
             if theirs and unit:
                 self._take_needs(theirs, unit, is_whole=key not in ours.units)
+            self.in_order.append(key)
 
     def _take_file(self, file: str) -> None:
-        if file not in self._new_files and self.base.read(file) is None and (source := self.donor.source(file)):
-            self._new_files.add(file)
+        if file not in self.new_files and self.base.read(file) is None and (source := self.donor.source(file)):
+            self.new_files.add(file)
             self._take_file(posixpath.join(posixpath.dirname(file), "__init__.py"))
             for node in ast.walk(source.tree):
                 self._take_imported(file, node)
@@ -76,6 +82,7 @@ class _Graft:
                 if name not in self._imports.setdefault(unit.key, {}):
                     self._imports[unit.key][name] = alias
                     self._take_imported(file, _only(statement, [alias]))
+                    self.in_order.append(unit.key)
             else:
                 self.take(unit.key)
 
@@ -97,7 +104,7 @@ class _Graft:
     def _take_attribute(self, source: Source, node: ast.Attribute) -> None:
         """A new method in the same file, or a new name in a module that the file imports."""
         ours = self.base.source(source.file)
-        if ours and not re.search(rf"\b{node.attr}\b", ours.text):
+        if ours and node.attr not in ours.words:
             for key in [key for key in source.units if key.name.endswith(f".{node.attr}")]:
                 self.take(key)
         owner = ast.unparse(node.value) if isinstance(node.value, ast.Name | ast.Attribute) else ""
@@ -114,10 +121,10 @@ class _Graft:
 
     def files(self) -> dict[str, bytes | None]:
         changed = {key.file for key in (*self._taken, *self._imports)}
-        written = {file: self._written(file).encode(errors="surrogateescape") for file in changed}
-        return {**{file: self.donor.read(file) for file in self._new_files}, **written}
+        written = {file: self.written(file).encode(errors="surrogateescape") for file in changed}
+        return {**{file: self.donor.read(file) for file in self.new_files}, **written}
 
-    def _written(self, file: str) -> str:
+    def written(self, file: str) -> str:
         ours, theirs = self.base.source(file), self.donor.source(file) or Source(file, "")
         assert ours is not None
         starts = [0, *accumulate(map(len, ours.lines))]
@@ -128,14 +135,16 @@ class _Graft:
         for key, unit in {**theirs.units, **ours.units}.items():
             if key in self._imports or (key in self._taken and key not in ours.units):
                 line, margin = _place(theirs.units[key], ours, theirs)
-                edits.append(Edit(starts[line - 1], starts[line - 1], _moved(self._new_text(theirs, key), margin)))
+                edits.append(Edit(starts[line - 1], starts[line - 1], _moved(self.new_text(key), margin)))
             elif key in self._taken:
                 span = unit.lines if key in theirs.units else unit.whole_lines
                 text = theirs.text_of(theirs.units[key].lines) if key in theirs.units else "pass\n" * (not unit.is_row)
                 edits.append(Edit(starts[span.start - 1], starts[span.stop - 1], _moved(text, _margin(ours, unit))))
         return apply("".join(ours.lines), edits)
 
-    def _new_text(self, theirs: Source, key: Key) -> str:
+    def new_text(self, key: Key) -> str:
+        theirs = self.donor.source(key.file)
+        assert theirs is not None
         unit = theirs.units[key]
         if isinstance(unit.node, ast.Import | ast.ImportFrom) and key in self._imports:
             return ast.unparse(_only(unit.node, list(self._imports[key].values()))) + "\n"

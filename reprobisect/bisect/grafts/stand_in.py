@@ -20,7 +20,10 @@ def quickest(prober: Prober, small: Bug, failing: Environment, passing: Environm
 
     def parts_them(variant: Prober) -> bool:
         ends = ((failing, Verdict.FAIL), (passing, Verdict.PASS))
-        return all(variant.oracle.judge(variant.source, end, loosely=True).verdict is wanted for end, wanted in ends)
+        return all(
+            variant.oracle.judge(variant.source, end, warm_for=prober.source, loosely=True).verdict is wanted
+            for end, wanted in ends
+        )
 
     prober.progress.doing("looking for a quicker program to search with")
     return next(

@@ -1,6 +1,7 @@
 """A Python file as the units that can be grafted: functions, methods, other statements, and the rows of tables."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,6 +53,10 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return [f"{line}\n" for line in self.text.removesuffix("\n").split("\n")]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
 
     @cached_property
     def tree(self) -> ast.Module:

@@ -38,7 +38,13 @@ class Overlay:
             self._fill(folder)
             is_in_place = site in self.wheel.folders and all((site / path.name).exists() for path in folder.iterdir())
             _link_native_neighbours(site, folder)
-            yield replace(self.wheel, overlay=folder, overlay_covers=site if is_in_place else None, commit=self.commit)
+            yield replace(
+                self.wheel,
+                overlay=folder,
+                overlay_covers=site if is_in_place else None,
+                commit=self.commit,
+                overlay_is_python=is_in_place and all(name.endswith(".py") for name in self.files),
+            )
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,0 +1,47 @@
+"""A graft as definitions to swap into a warm fork, which takes a tenth of the time of a new interpreter."""
+
+import ast
+from collections.abc import Iterable
+from typing import Any
+
+from reprobisect.bisect.grafts.graft import Graft
+from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
+
+PROBE = "swap"
+
+
+def swapped(base: Tree, donor: Tree, keys: Iterable[Key]) -> dict[str, Any]:
+    """What the guest's probe is given."""
+    graft = Graft.of(base, donor, keys)
+    units = (_described(graft, key) for key in graft.in_order)
+    new_files = {file: source.text for file in sorted(graft.new_files) if (source := donor.source(file))}
+    return {"units": list(filter(None, units)), "new_files": new_files}
+
+
+def _described(graft: Graft, key: Key) -> dict[str, Any] | None:
+    """None for what a loaded module cannot take: a removal, or a new head for a class."""
+    ours, theirs = graft.base.unit(key), graft.donor.unit(key)
+    unit, source = theirs or ours, graft.donor.source(key.file)
+    if unit is None or source is None:
+        return None
+    if unit.is_row and unit.owner:
+        source = Source(key.file, graft.written(key.file))
+        ours, unit = None, source.units.get(unit.owner)
+        text = source.text_of(unit.lines) if unit else ""
+    else:
+        text = graft.new_text(key) if theirs and not (ours and isinstance(unit.node, ast.ClassDef)) else ""
+    if not (unit and text):
+        return None
+    # With other decorators it may be registered for something else, so it is defined anew.
+    lines = ours.lines if ours and _decorators(ours) == _decorators(unit) else range(0)
+    return {
+        "module": key.file.removesuffix(".py").removesuffix("/__init__").replace("/", "."),
+        "owners": unit.owner.name.split(".") if unit.owner else [],
+        "text": text,
+        "start": lines.start,
+        "stop": lines.stop,
+    }
+
+
+def _decorators(unit: Unit) -> list[str]:
+    return [ast.unparse(decorator) for decorator in getattr(unit.node, "decorator_list", ())]
