@@ -16,11 +16,16 @@ import sys
 import types
 from typing import Any, Callable, Iterator
 
+from . import lines
 from .program import Note
 from .uncached import forget_compiled_graphs
 
+CACHED: Any = type(functools.lru_cache()(len))
 
-def probe(execute: Callable[[], None], note: Note, units: list[dict[str, Any]], new_files: dict[str, str]) -> None:
+
+def probe(
+    execute: Callable[[], None], note: Note, units: list[dict[str, Any]], new_files: dict[str, str], traces: bool
+) -> None:
     forget_compiled_graphs()
     sys.meta_path.append(NewModules(new_files))
     namespaces = {unit["module"]: vars(importlib.import_module(unit["module"])) for unit in units}
@@ -37,7 +42,10 @@ def probe(execute: Callable[[], None], note: Note, units: list[dict[str, Any]], 
             if function.__globals__ is namespace and unit["start"] <= function.__code__.co_firstlineno < unit["stop"]
         ]
         swap(unit, namespace, old)
-    execute()
+    if traces:
+        lines.probe(execute, note)
+    else:
+        execute()
 
 
 def swap(unit: dict[str, Any], namespace: dict[str, Any], old: list[types.FunctionType]) -> None:
@@ -52,6 +60,8 @@ def swap(unit: dict[str, Any], namespace: dict[str, Any], old: list[types.Functi
     code = compile(tree, namespace["__file__"], "exec", __future__.annotations.compiler_flag, dont_inherit=True)
     if not own and not unit["owners"]:
         exec(code, namespace)
+        if isinstance(definition, ast.FunctionDef) and definition.decorator_list:
+            forget_results(namespace)
         return
     made: dict[str, Any] = {}
     exec(code, namespace, made)
@@ -67,6 +77,13 @@ def swap(unit: dict[str, Any], namespace: dict[str, Any], old: list[types.Functi
     else:
         for name, value in made.items():
             setattr(owner, name, value)
+
+
+def forget_results(namespace: dict[str, Any]) -> None:
+    """A function has been registered, and the module may have cached a copy of its table."""
+    for value in list(namespace.values()):
+        if isinstance(value, CACHED) and value.__module__ == namespace["__name__"]:
+            value.cache_clear()
 
 
 def members_for(owner: type, stand_in: type) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """From a failing build and a passing one to the code that makes the difference."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from reprobisect.bisect.grafts import changes, swaps
 from reprobisect.bisect.grafts.changes import Change, Side, Trace
@@ -80,13 +80,27 @@ class Grafter:
             yield Trials(self._ranked(self._sides(in_forks=False)), self._in_files, self._runner, _IN_FILES)
             return
         timeout = min(self._runner.timeout_for(self.prober.source), _LEAST_TIMEOUT_S + 5 * unchanged.outcome.seconds)
-        ranked = self._ranked(sides := self._sides(in_forks=True))
+        sides = self._sides(in_forks=True)
+        in_fork = partial(self._warily, partial(self._in_fork, timeout=timeout), sides)
+        forks = Trials(self._ranked(sides), in_fork, self._runner, _IN_FORKS)
         self.prober.progress.doing(f"swapping changed definitions into {self.failing.environment.label}")
-        yield (forks := Trials(ranked, lambda group: self._in_fork(group, timeout), self._runner, _IN_FORKS))
-        cleared = {key for group, seen in forks.tried.items() if seen.verdict is Verdict.FAIL for key in group}
-        sides = list(map(Side.with_imports, sides, self._traces(self.prober.source, in_forks=False)))
-        ranked = sorted(self._ranked(sides), key=lambda change: change.is_code and change.key in cleared)
-        yield Trials(ranked, self._in_files, self._runner, _IN_FILES_AFTER_FORKS)
+        yield forks
+        tried = {key for group in forks.tried for key in group}
+        ranked = self._ranked(list(map(Side.with_imports, sides, self._traces(self.prober.source, in_forks=False))))
+        # A swap does full justice to a function that both sides run.
+        ranked.sort(key=lambda change: change.is_code and change.is_on_both and change.key in tried)
+        yield Trials(ranked, partial(self._warily, self._in_files, sides), self._runner, _IN_FILES_AFTER_FORKS)
+
+    def _warily(self, judge: Callable[[Group], Judgement], sides: Sequence[Side], group: Group) -> Judgement:
+        """A pass does not count if the program no longer goes where the bug was."""
+        if (judgement := judge(group)).verdict is not Verdict.PASS:
+            return judgement
+        traced = self._in_fork(group, None, traces=True).outcome
+        if traced and traced.clean:
+            trace = changes.read_trace(traced.notes, self.failing.installed.site)
+            if changes.goes_around(trace, *sides):
+                return Judgement(Verdict.OTHER)
+        return judgement
 
     def _best_of(self, trials: Trials) -> tuple[Group, Verdict] | None:
         """A graft that merely avoids the bug also passes, so one whose reverse brings the bug back is preferred."""
@@ -106,7 +120,7 @@ class Grafter:
                 trials.wind_up()
         return best
 
-    def _in_fork(self, group: Group, timeout: float | None) -> Judgement:
+    def _in_fork(self, group: Group, timeout: float | None, traces: bool = False) -> Judgement:
         return self.prober.oracle.judge(
             self.prober.source,
             self.failing.environment,
@@ -114,7 +128,7 @@ class Grafter:
             timeout=timeout,
             loosely=True,
             probe=swaps.PROBE,
-            given=swaps.swapped(self.failing.tree, self.passing.tree, group),
+            given=swaps.swapped(self.failing.tree, self.passing.tree, group, traces),
         )
 
     def _in_files(self, group: Group) -> Judgement:

@@ -13,6 +13,7 @@ from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 
 PROBE = "lines"
 Lines = Mapping[str, frozenset[int]]
+_FILES_A_FIX_MAY_SPARE = 5
 _NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "ctx", "kind")
 _ONLY_FOR_READERS = re.compile(r"__all__|__doc__|TYPE_CHECKING|add_docstr")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
@@ -82,6 +83,12 @@ def read_trace(notes: Iterable[Mapping[str, Any]], site: Path, is_of_fork: bool 
                 lines[str(file)] = frozenset(map(int, note["lines"]))
                 files.update([str(file)] if note["is_used"] else [])
     return Trace(lines, frozenset(files), frozenset(names), is_of_fork)
+
+
+def goes_around(grafted: Trace, first: Side, second: Side) -> bool:
+    """Whether a run leaves out much of what both builds do, as when a broken graft makes Dynamo fall back to eager."""
+    shared = first.ran.used_files & second.ran.used_files
+    return len(shared - grafted.used_files) > max(_FILES_A_FIX_MAY_SPARE, len(shared) // 10)
 
 
 def changes(first: Side, second: Side) -> Iterator[Change]:

@@ -10,12 +10,12 @@ from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 PROBE = "swap"
 
 
-def swapped(base: Tree, donor: Tree, keys: Iterable[Key]) -> dict[str, Any]:
-    """What the guest's probe is given."""
+def swapped(base: Tree, donor: Tree, keys: Iterable[Key], traces: bool = False) -> dict[str, Any]:
+    """What the guest's probe is given. With `traces` it also notes which lines run."""
     graft = Graft.of(base, donor, keys)
     units = (_described(graft, key) for key in graft.in_order)
     new_files = {file: source.text for file in sorted(graft.new_files) if (source := donor.source(file))}
-    return {"units": list(filter(None, units)), "new_files": new_files}
+    return {"units": list(filter(None, units)), "new_files": new_files, "traces": traces}
 
 
 def _described(graft: Graft, key: Key) -> dict[str, Any] | None:
