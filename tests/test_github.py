@@ -49,6 +49,12 @@ def test_a_move_a_server_error_and_a_short_rate_limit_are_survived(github):
     assert "json.loads" in cli("extract", "old/name#9").stdout
 
 
+def test_a_wait_for_the_rate_limit_ends_with_the_budget(github):
+    github.add_issue(1, CODE)
+    github.to_come = [(403, {"retry-after": "60"}, {})]
+    assert "the budget ran out while the report was read" in refusal(cli("run", "acme/lib#1", "--budget", "0.1"))
+
+
 @pytest.mark.parametrize(
     ("answer", "said"),
     [

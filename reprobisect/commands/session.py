@@ -5,17 +5,36 @@ import signal
 import sys
 from collections.abc import Iterator
 
-from reprobisect.model import Budget, Progress
+from reprobisect.model import Budget, Progress, Stopped
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.progress import TerminalProgress
 from reprobisect.runner import Project
 
+_GRACE_S = 2
+_LONGEST_ALARM_S = 10**6
+
 
 @contextlib.contextmanager
-def watched(settings: Settings) -> Iterator[tuple[Budget, Progress]]:
+def reading(settings: Settings) -> Iterator[Budget]:
+    """Starts the budget. Nothing is stored yet, so a wait for GitHub or a long parse can be cut off anywhere."""
+
+    def stop(*_: object) -> None:
+        raise Stopped("the budget ran out while the report was read; give a larger --budget")
+
+    before = signal.signal(signal.SIGALRM, stop)
+    signal.alarm(0 if settings.budget is None else int(min(settings.budget, _LONGEST_ALARM_S)) + _GRACE_S)
+    try:
+        yield Budget(settings.budget)
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@contextlib.contextmanager
+def watched(settings: Settings, begun: Budget | None = None) -> Iterator[tuple[Budget, Progress]]:
     """The first Ctrl-C ends the budget, so that what is known is kept and shown. The second ends the process."""
-    budget = Budget(settings.budget)
+    budget = begun or Budget(settings.budget)
 
     def interrupt(number: int, _: object) -> None:
         budget.interrupt()

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from reprobisect.commands.session import watched, write_out
+from reprobisect.commands import session
+from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
-from reprobisect.model import Result, Status, UserError, Verdict
+from reprobisect.model import Budget, Result, Status, UserError, Verdict
 from reprobisect.pipeline.keeping import Request, kept_triage
 from reprobisect.pipeline.patches import from_file, from_option
 from reprobisect.pipeline.settings import Settings
@@ -17,7 +18,9 @@ from reprobisect.repro_store import Store
 
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
-    result = _triaged(load(source, settings, TerminalProgress()), source, out)
+    with session.reading(settings) as budget:
+        request = load(source, settings, TerminalProgress())
+    result = _triaged(request, source, out, budget)
     _show(result, settings, out, wants_json)
     return 0 if result.status is Status.REPRODUCED else 1
 
@@ -29,21 +32,24 @@ def verify(
         raise UserError("verify needs one patch; give either --patch FILE or --pr N")
     if source == file == "-":
         raise UserError("the report and the patch cannot both come from standard input; save one to a file")
-    request = load(source, settings, TerminalProgress())
-    patch = from_file(file, settings) if file is not None else from_option(pull_request or "", request.issue, settings)
-    result = _triaged(replace(request, patch=patch), source, out)
+    with session.reading(settings) as budget:
+        request = load(source, settings, TerminalProgress())
+        patch = (
+            from_file(file, settings) if file is not None else from_option(pull_request or "", request.issue, settings)
+        )
+    result = _triaged(replace(request, patch=patch), source, out, budget)
     if result.patch and result.patch.applied_to is None:
         raise UserError(result.patch.detail)
     _show(result, settings, out, wants_json)
     return 0 if result.patch and result.patch.verdict is Verdict.PASS else 1
 
 
-def _triaged(request: Request, source: str, out: Path | None) -> Result:
+def _triaged(request: Request, source: str, out: Path | None, begun: Budget) -> Result:
     settings = request.settings
     if settings.python:
         find_interpreter(settings.python)  # Bad usage must leave nothing in the store.
     folder = OutFolder(out, Path(source)) if out else None
-    with Store(settings.home) as store, watched(settings) as (budget, progress):
+    with Store(settings.home) as store, session.watched(settings, begun) as (budget, progress):
         return kept_triage(request, store, budget, progress, folder)
 
 
