@@ -64,6 +64,12 @@ def test_a_swap_takes_effect_in_its_own_fork_alone(make_runner, plain_python, tm
     assert [printed([Key("lib/core.py", name)]), printed([])] == ["2\n", "1\n"]
 
 
+def test_only_a_real_graft_can_withdraw_a_registration():
+    base = Tree({"a.py": b"@register\ndef pattern(): ...\ndef helper(): ...\n@register\ndef kept(): ...\n"}.get)
+    donor = Tree({"a.py": b"@register\ndef kept(): pass\n"}.get)
+    assert [key.name for key in base.source("a.py").units if swaps.withdraws(base, donor, key)] == ["pattern"]
+
+
 def test_only_whole_kernels_pass_to_later_runs_with_the_same_headers(make_runner, plain_python, tmp_path):
     cache = f"import pathlib, tempfile\ncache = pathlib.Path(tempfile.gettempdir(), 'torchinductor_{USER}')\n"
     build = cache + "(cache / 'ab').mkdir(parents=True, exist_ok=True)\n"

@@ -81,8 +81,14 @@ class Grafter:
             return
         timeout = min(self._runner.timeout_for(self.prober.source), _LEAST_TIMEOUT_S + 5 * unchanged.outcome.seconds)
         sides = self._sides(in_forks=True)
-        in_fork = partial(self._warily, partial(self._in_fork, timeout=timeout), sides)
-        forks = Trials(self._ranked(sides), in_fork, self._runner, _IN_FORKS)
+        ranked = self._ranked(sides)
+        likeliest = (change.key for change in ranked[: _IN_FILES.alone])
+        unswappable = [(key,) for key in likeliest if swaps.withdraws(self.failing.tree, self.passing.tree, key)]
+
+        def quickly(group: Group) -> Judgement:
+            return self._in_files(group) if group in unswappable else self._in_fork(group, timeout)
+
+        forks = Trials(ranked, partial(self._warily, quickly, sides), self._runner, _IN_FORKS)
         self.prober.progress.doing(f"swapping changed definitions into {self.failing.environment.label}")
         yield forks
         tried = {key for group in forks.tried for key in group}

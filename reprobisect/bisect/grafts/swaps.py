@@ -18,6 +18,12 @@ def swapped(base: Tree, donor: Tree, keys: Iterable[Key], traces: bool = False) 
     return {"units": list(filter(None, units)), "new_files": new_files, "traces": traces}
 
 
+def withdraws(base: Tree, donor: Tree, key: Key) -> bool:
+    """Whether the graft removes a function that a decorator may have registered, which no swap can undo."""
+    unit = base.unit(key)
+    return unit is not None and unit.owner is None and donor.unit(key) is None and bool(_decorators(unit))
+
+
 def _described(graft: Graft, key: Key) -> dict[str, Any] | None:
     """None for what a loaded module cannot take: a removal, or a new head for a class."""
     ours, theirs = graft.base.unit(key), graft.donor.unit(key)
