@@ -21,6 +21,7 @@ from reprobisect.runner import Runner, warm_up_for
 _IN_FORKS = Allowance(tries=600, seconds=90, alone=48)
 _IN_FILES = Allowance(tries=120, seconds=240, alone=12)
 _IN_FILES_AFTER_FORKS = Allowance(tries=60, seconds=60, alone=12)
+_MOST_WITHDRAWN = 4
 _LEAST_TIMEOUT_S = 20
 _MOST_LINES_OF_DIFF = 60
 
@@ -82,11 +83,11 @@ class Grafter:
         timeout = min(self._runner.timeout_for(self.prober.source), _LEAST_TIMEOUT_S + 5 * unchanged.outcome.seconds)
         sides = self._sides(in_forks=True)
         ranked = self._ranked(sides)
-        likeliest = (change.key for change in ranked[: _IN_FILES.alone])
-        unswappable = [(key,) for key in likeliest if swaps.withdraws(self.failing.tree, self.passing.tree, key)]
+        likeliest = (change.key for change in ranked[: _IN_FORKS.alone])
+        withdrawn = [(key,) for key in likeliest if swaps.withdraws(self.failing.tree, self.passing.tree, key)]
 
         def quickly(group: Group) -> Judgement:
-            return self._in_files(group) if group in unswappable else self._in_fork(group, timeout)
+            return self._in_files(group) if group in withdrawn[:_MOST_WITHDRAWN] else self._in_fork(group, timeout)
 
         forks = Trials(ranked, partial(self._warily, quickly, sides), self._runner, _IN_FORKS)
         self.prober.progress.doing(f"swapping changed definitions into {self.failing.environment.label}")
