@@ -76,27 +76,29 @@ class Kernels:
 
     def take_from(self, scratch: Path, environment: Environment) -> None:
         """The program has ended, but may have left links or pipes in the place of files."""
+        if (kept := self._kept_for(environment)) is None:
+            return
         cache = scratch.resolve() / _IN_SCRATCH
         with contextlib.suppress(OSError, RuntimeError):
-            for kept in self._kept_for(environment):
-                for kernel in islice(cache.glob("??/*.so"), _MOST_KERNELS):
-                    if kernel.resolve() == kernel and kernel.is_file() and kernel.stat().st_size < _LARGEST_KERNEL:
-                        (kept / kernel.parent.name).mkdir(parents=True, exist_ok=True)
-                        kernel.replace(kept / kernel.relative_to(cache))
+            for kernel in islice(cache.glob("??/*.so"), _MOST_KERNELS):
+                if kernel.resolve() == kernel and kernel.is_file() and kernel.stat().st_size < _LARGEST_KERNEL:
+                    (kept / kernel.parent.name).mkdir(parents=True, exist_ok=True)
+                    kernel.replace(kept / kernel.relative_to(cache))
 
     def copy_to(self, scratch: Path, environment: Environment) -> None:
         """Before anything runs there."""
-        for kept in self._kept_for(environment):
-            for kernel in islice(kept.glob("*/*"), _MOST_KERNELS):
-                copy = scratch / _IN_SCRATCH / kernel.relative_to(kept)
-                if not copy.exists():
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(kernel, copy)
+        if (kept := self._kept_for(environment)) is None:
+            return
+        for kernel in islice(kept.glob("*/*"), _MOST_KERNELS):
+            copy = scratch / _IN_SCRATCH / kernel.relative_to(kept)
+            if not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(kernel, copy)
 
-    def _kept_for(self, environment: Environment) -> list[Path]:
-        """No folder where the headers may differ from the wheel's, since a kernel's name does not cover them."""
+    def _kept_for(self, environment: Environment) -> Path | None:
+        """None where the headers may differ from the wheel's, since a kernel's name does not cover them."""
         is_shared = environment.overlay is None or environment.overlay_is_python
-        return [self._folder / Memo.key(str(environment.executable))] if is_shared else []
+        return self._folder / Memo.key(str(environment.executable)) if is_shared else None
 
 
 def known_to_inductor(scratch: Path) -> dict[str, str]:

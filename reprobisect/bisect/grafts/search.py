@@ -61,7 +61,7 @@ class _Search:
         if harmless == self._tried_together:
             return []
         self._tried_together = harmless
-        breaking = [key for key in self.ranked if key in self._breaking - self._harmless]
+        breaking = [key for key in self.ranked if key in self._breaking and key not in self._harmless]
         return [harmless, *((key, *harmless) for key in breaking[:_MOST_BREAKING])]
 
     def among(self, groups: Sequence[Group], repairs_so_far: int = 0) -> Iterator[Group]:
