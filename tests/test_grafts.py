@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprobisect.bisect.grafts.changes import PROBE, Side, Trace, changes, read_trace
+from reprobisect.bisect.grafts.changes import PROBE, Comparison, Side, Trace, read_trace
 from reprobisect.bisect.grafts.graft import grafted
 from reprobisect.bisect.grafts.search import Tried, flipping
 from reprobisect.bisect.grafts.units import Key, Tree
@@ -69,14 +69,16 @@ def test_only_what_ran_and_differs_in_effect_is_a_change():
     old = "def f(x):\n    return x\ndef g(x):\n    return x\ndef h(x):\n    return x\n"
     new = "def f(x: int):\n    return (x)  # Typed.\ndef g(x):\n    return -x\ndef h(x):\n    return -x\n"
     ran = Trace({FILE: frozenset({1, 2, 3, 4, 5})})
-    found = changes(Side(tree(old), ran, Trace({})), Side(tree(new), ran, Trace({})))
+    found = (comparison := Comparison(tree(old), tree(new))).changes(Side(ran, Trace({})), Side(ran, Trace({})))
     assert [change.key.name for change in found] == ["g"]
+    further = Side(Trace({FILE: frozenset(range(7))}), Trace({}))
+    assert [change.key.name for change in comparison.changes(further, further)] == ["g", "h"]
 
 
 def test_what_only_an_import_ran_is_idle_unless_later_code_names_it(make_runner, plain_python, tmp_path):
     core = "from lib import limits\ndef f():\n    return limits.USED + {n}\n"
     limits = "USED = {n}\nUNUSED = {n}\ndef prepare():\n    return {n}\nprepare()\n"
-    sides = []
+    trees, sides = [], []
     for n in (1, 2):
         files = tree(core.format(n=n), limits=limits.format(n=n))
         (site := tmp_path / f"site{n}" / "lib").mkdir(parents=True)
@@ -85,8 +87,9 @@ def test_what_only_an_import_ran_is_idle_unless_later_code_names_it(make_runner,
         environment = replace(plain_python, overlay=site.parent)
         programs = ("import lib.core\nlib.core.f()\n", "import lib.core\n")
         runs = [make_runner().run(program, environment, probe=PROBE) for program in programs]
-        sides.append(Side(files, *(read_trace(run.notes, site.parent) for run in runs)))
-    idle = {change.key.name: change.is_idle for change in changes(*sides)}
+        trees.append(files)
+        sides.append(Side(*(read_trace(run.notes, site.parent) for run in runs)))
+    idle = {change.key.name: change.is_idle for change in Comparison(*trees).changes(*sides)}
     assert idle == {"f": False, "USED": False, "UNUSED": True, "prepare": True}
 
 

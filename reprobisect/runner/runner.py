@@ -143,9 +143,8 @@ class Runner:
             try:
                 worker = self._idle[environment, steps].pop()
             except IndexError:
-                worker = self._start(environment, steps, warm_up.uses_inductor(steps or self.all_of(source)))
-                if not afresh:
-                    self._kernels.copy_to(worker.scratch, environment)
+                uses_inductor = warm_up.uses_inductor(steps or self.all_of(source))
+                worker = self._start(environment, steps, uses_inductor, with_kernels=not afresh)
             reusable = has_ended = False
             try:
                 self._prepare(worker, environment)
@@ -222,7 +221,7 @@ class Runner:
         except WorkerLost as lost:
             raise UserError(f"{environment.executable} cannot be started: {lost}; see `reprobisect doctor`") from lost
 
-    def _start(self, environment: Environment, steps: str, uses_inductor: bool) -> Worker:
+    def _start(self, environment: Environment, steps: str, uses_inductor: bool, with_kernels: bool = False) -> Worker:
         scratch = self.new_folder()
         # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
         if uses_inductor and self.sandbox.enabled and (environment.overlay_covers or not environment.overlay):
@@ -231,6 +230,8 @@ class Runner:
                 if cache.is_worth_filling(environment in self._homes):
                     self._fill(cache, replace(environment, overlay=None, overlay_covers=None))
             cache.copy_to(scratch)
+        if with_kernels:
+            self._kernels.copy_to(scratch, environment)
         return Worker(environment, scratch, self.sandbox, self._limits, self.budget, steps)
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:

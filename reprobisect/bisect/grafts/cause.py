@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from reprobisect.bisect.grafts import changes, swaps
-from reprobisect.bisect.grafts.changes import Change, Side, Trace
+from reprobisect.bisect.grafts.changes import Change, Comparison, Side, Trace
 from reprobisect.bisect.grafts.graft import grafted
 from reprobisect.bisect.grafts.order import in_order
 from reprobisect.bisect.grafts.search import Group
@@ -73,6 +73,10 @@ class Grafter:
     @property
     def _runner(self) -> Runner:
         return self.prober.oracle.runner
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison(self.failing.tree, self.passing.tree)
 
     def _ways(self) -> Iterator[Trials]:
         """Forks are quick, but blind to what happens on import, and some bugs do not show in one."""
@@ -144,14 +148,14 @@ class Grafter:
 
     def _ranked(self, sides: Sequence[Side]) -> list[Change]:
         self.prober.progress.doing("comparing the code that ran")
-        return in_order(list(changes.changes(*sides)), self.words, self.prober.oracle.signature.failure)
+        return in_order(list(self._comparison.changes(*sides)), self.words, self.prober.oracle.signature.failure)
 
     def _sides(self, in_forks: bool) -> list[Side]:
         source = self.prober.source
         imports = [f"import {name.removesuffix('.py')}" for name in self.failing.installed.names if name in source]
         usual = "\n".join([*imports, warm_up_for(source)])
         traces = [self._traces(program, in_forks) for program in (source, usual)]
-        return list(map(Side, (self.failing.tree, self.passing.tree), *traces))
+        return list(map(Side, *traces))
 
     def _traces(self, program: str, in_forks: bool) -> list[Trace]:
         self.prober.progress.doing("seeing which lines run on each side")

@@ -5,9 +5,9 @@ import contextlib
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 
@@ -37,7 +37,6 @@ class Trace:
 
 @dataclass(frozen=True)
 class Side:
-    tree: Tree
     ran: Trace
     """In a run of the program."""
     always: Trace
@@ -49,7 +48,7 @@ class Side:
             file: (seen - self.ran.lines.get(file, frozenset())) | self.always.lines.get(file, frozenset())
             for file, seen in whole.lines.items()
         }
-        return Side(self.tree, whole, Trace(lines))
+        return Side(whole, Trace(lines))
 
 
 @dataclass(frozen=True)
@@ -91,23 +90,43 @@ def goes_around(grafted: Trace, first: Side, second: Side) -> bool:
     return len(shared - grafted.used_files) > max(_FILES_A_FIX_MAY_SPARE, len(shared) // 10)
 
 
-def changes(first: Side, second: Side) -> Iterator[Change]:
-    """Those that either run touched."""
-    for file in sorted({*first.ran.lines, *second.ran.lines}):
-        if not file.endswith(".py") or first.tree.read(file) == second.tree.read(file):
-            continue
-        # Not through the trees, which would keep thousands of syntax trees for the garbage collector to walk.
-        sources = [Source.of(file, side.tree.read(file) or b"") for side in (first, second)]
+class Versions(NamedTuple):
+    """A unit as each of two builds has it."""
+
+    key: Key
+    units: list[Unit | None]
+    texts: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Keeps the units that differ, since parsing torch's files again for other traces would take ten seconds."""
+
+    first: Tree
+    second: Tree
+    _differing: dict[str, list[Versions]] = field(default_factory=dict)
+
+    def changes(self, first: Side, second: Side) -> Iterator[Change]:
+        """Those that either run touched."""
+        for file in sorted({*first.ran.lines, *second.ran.lines}):
+            if file not in self._differing:
+                self._differing[file] = list(self._compare(file))
+            yield from filter(None, (_change(versions, (first, second)) for versions in self._differing[file]))
+
+    def _compare(self, file: str) -> Iterator[Versions]:
+        if not file.endswith(".py") or self.first.read(file) == self.second.read(file):
+            return
+        # Not through the trees, which would keep thousands of whole syntax trees.
+        sources = [Source.of(file, tree.read(file) or b"") for tree in (self.first, self.second)]
         for key in {**sources[0].units, **sources[1].units}:
-            if _ONLY_FOR_READERS.search(key.name):
-                continue
             units = [source.units.get(key) for source in sources]
             texts = [source.text_of(unit.lines) if unit else "" for source, unit in zip(sources, units, strict=True)]
-            if texts[0] != texts[1] and (change := _change(key, (first, second), units, texts)):
-                yield change
+            if texts[0] != texts[1] and not _ONLY_FOR_READERS.search(key.name):
+                yield Versions(key, units, texts)
 
 
-def _change(key: Key, sides: tuple[Side, Side], units: list[Unit | None], texts: list[str]) -> Change | None:
+def _change(versions: Versions, sides: tuple[Side, Side]) -> Change | None:
+    key, units, texts = versions
     unit = next(filter(None, units))
     is_code = isinstance(unit.node, ast.FunctionDef | ast.AsyncFunctionDef)
     bodies = [_body(unit) if unit else range(0) for unit in units]
