@@ -25,7 +25,7 @@ def literal(count: int) -> str:
     return f"import torch\nlabels = torch.tensor({numbers})\nprint(torch.bincount(labels))\n"
 
 
-def minimized(source: str, *options: str) -> tuple[dict, float]:
+def minimized(source: str, *options: str) -> tuple[str, float]:
     command = [sys.executable, "-m", "reprobisect", "run", "-", "--torch", "2.13.0", "--skip", "newest,matrix,bisect"]
     with tempfile.TemporaryDirectory() as home:
         start = time.monotonic()
@@ -33,14 +33,15 @@ def minimized(source: str, *options: str) -> tuple[dict, float]:
         done = subprocess.run(
             [*command, "--json", *options], input=source, env=variables, capture_output=True, text=True
         )
-    return json.loads(done.stdout), time.monotonic() - start
+    return done.stdout, time.monotonic() - start
 
 
 if __name__ == "__main__":
     print("| program | tokens | tokens left | runs | time |\n|---|---|---|---|---|")
     for make, count in ((statements, 250), (statements, 1000), (literal, 5000), (literal, 20000)):
-        result, seconds = minimized(make(count))
-        figures = " | ".join(f"{result['minimized'][key]:,}" for key in ("tokens_before", "tokens_after", "runs"))
+        answer, seconds = minimized(make(count))
+        found = json.loads(answer)["minimized"]
+        figures = " | ".join(f"{found[key]:,}" for key in ("tokens_before", "tokens_after", "runs"))
         print(f"| {make.__name__}, {count:,} | {figures} | {seconds:.0f} s |", flush=True)
     for make, count in ((statements, 5000), (literal, 200000)):
         _, seconds = minimized(make(count), "--budget", str(BUDGET_S))

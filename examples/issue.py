@@ -3,7 +3,7 @@
 The effect keeps the last few frames in a bounded deque. Compiled, it mixes in the wrong frames, with no
 error or warning. Both lines below should be the same.
 
-torch 2.6.0, Python 3.11, CPU
+torch 2.8.0, Python 3.11, CPU
 """
 
 import collections
