@@ -55,6 +55,21 @@ def test_the_commit_inside_a_merged_branch_is_named_with_its_cause(project, clon
     assert "-    return 2 * x\n+    return 3 * x" in Path("out/report.md").read_text()
 
 
+@pytest.mark.parametrize(("old_factor", "reverse"), [("3", "fail"), ("2", "pass"), ("two", "other")])
+def test_a_cause_is_stated_as_certain_only_if_the_reverse_graft_brings_the_bug_back(project, old_factor, reverse):
+    reading = "def double(x):\n    with open(__file__ + '.txt') as factor:\n        return int(factor.read()) * x\n"
+    project.commit("Add a factor", {f"{CORE}.txt": old_factor})
+    project.tag("1.1.0")
+    project.commit("Read the factor", {CORE: reading + OTHER, f"{CORE}.txt": "3"})
+    project.tag("1.2.0")
+
+    found = bisect("--out", "out")["introduced"]
+
+    assert (found["cause"], found["reverse_graft"]) == ([{"file": "gadget/core.py", "name": "double"}], reverse)
+    assert ("The cause lies in" if reverse == "fail" else "The cause may lie in") in found["closer"]
+    assert ("Appeared, perhaps with this change" in Path("out/report.md").read_text()) == (reverse != "fail")
+
+
 def test_a_bare_repository_with_no_config_file_is_read(project):
     culprit = project.commit("Tune double", {CORE: BAD + OTHER})
     project.tag("1.1.0")

@@ -136,11 +136,12 @@ def _with_cause(boundary: Boundary, found: Found, failing: Wheel, passing: Wheel
     back = {
         Verdict.FAIL: f"and {good} fails with that of {bad}",
         Verdict.PASS: f"but {good} also passes with that of {bad}, so the graft may only avoid the bug",
-    }.get(found.reverse or Verdict.SKIP, "and the reverse graft cannot be judged")
+    }.get(found.reverse or Verdict.SKIP, "but the reverse graft cannot be judged, so the graft may only avoid the bug")
+    lies = "lies" if found.reverse is Verdict.FAIL else "may lie"
     names = " and ".join(f"`{key.name}` in {key.file}" for key in found.units[:4])
     trees = (failing.tree, passing.tree) if is_fix else (passing.tree, failing.tree)
     return replace(
-        boundary.saying(f"The cause lies in {names}: {bad} passes with the code of {good} there, {back}."),
+        boundary.saying(f"The cause {lies} in {names}: {bad} passes with the code of {good} there, {back}."),
         cause=tuple(Cause(key.file, key.name) for key in found.units),
         reverse_graft=found.reverse,
         diff=diff(*trees, found.units),

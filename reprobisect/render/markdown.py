@@ -103,7 +103,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
             yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"
         for label, boundary in words.boundaries(result):
             if boundary.diff:
-                yield f"{label} with this change:\n\n{fence(boundary.diff, 'diff')}"
+                doubt = "" if boundary.reverse_graft is Verdict.FAIL else ", perhaps"
+                yield f"{label}{doubt} with this change:\n\n{fence(boundary.diff, 'diff')}"
         rows = [
             f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | "
             f"{text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
