@@ -31,6 +31,8 @@ def seconds_by_stage(progress: str, total: float) -> Counter:
 
 
 def plain_seconds(result: dict, folder: Path) -> float:
+    if not (result["program"] and result["environment"]):
+        return 0.0
     (folder / "plain.py").write_text(result["original"] or result["program"])
     variables, start = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor")}, time.monotonic()
     command = ["timeout", str(PLAIN_LIMIT_S), result["environment"]["executable"], "plain.py"]
