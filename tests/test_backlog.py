@@ -166,8 +166,9 @@ def test_the_ray_extra_brings_rays_client():
 @pytest.mark.usefixtures("sandboxed")
 def test_a_ray_cluster_that_loses_a_worker_gives_the_local_results():
     Path("reports").mkdir()
-    for number in range(4):
-        Path(f"reports/{number}.py").write_text(f"import time\ntime.sleep(1)\nassert {number} % 2, {number}\n")
+    # The first two keep both workers busy. The others pass, so they are run many times and must be quick.
+    for number, seconds in enumerate([1, 1, 0, 0]):
+        Path(f"reports/{number}.py").write_text(f"import time\ntime.sleep({seconds})\nassert {number} > 1, {number}\n")
 
     spread = on_ray("ray_sweep.py")
 
