@@ -12,6 +12,7 @@ from reprobisect.model import Budget, Memo, Progress
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.runner import Limits, Runner, Sandbox, sandbox_problem
+from tests.support.forked import run_command
 from tests.support.github import GitHub
 from tests.support.index import Index
 
@@ -53,7 +54,12 @@ COMMAND = [sys.executable, "-m", "reprobisect"]
 
 
 def cli(*arguments, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+    """Options are those of `subprocess.run`, and need a new interpreter."""
+    words = [str(argument) for argument in arguments]
+    if options:
+        done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, timeout=900, **options)
+    else:
+        done = run_command(words, timeout=900)
     assert "internal error" not in done.stderr, done.stderr
     return done
 
