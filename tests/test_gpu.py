@@ -1,5 +1,7 @@
 """`scripts/test -m gpu` proves these on a machine with an NVIDIA GPU."""
 
+import os
+
 import pytest
 
 from reprobisect.environments import find_gpu
@@ -8,7 +10,11 @@ from tests.conftest import TORCH_CACHE, triage
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(find_gpu() is None, reason="needs an NVIDIA GPU")]
 
 # The newest torch that has a Torch-TensorRT, from wherever has a build for this driver.
-START = ["--torch", "2.15"]
+BUILT = ["--torch", "2.15"]
+# A machine that can install nothing names an interpreter that has a CUDA build of torch.
+OWN_PYTHON = os.environ.get("REPROBISECT_TEST_GPU_PYTHON")
+START = ["--python", OWN_PYTHON] if OWN_PYTHON else BUILT
+installs = pytest.mark.skipif(OWN_PYTHON is not None, reason="needs builds that the tool installs")
 SOUND = (
     "import torch\nlayer = torch.nn.Sequential(torch.nn.Linear(8, 8), "
     "torch.nn.ReLU()).eval()\nlayer(torch.ones(2, 8))\n"
@@ -16,6 +22,7 @@ SOUND = (
 WRONG_ON_CUDA = (
     "import torch\ndef f(x):\n    y = torch.ones(3).to(x.device)\n    return x * 2 + x.is_cuda\nf(torch.ones(2))\n"
 )
+OUT_OF_RANGE = "import torch\nspare = torch.ones(4).cuda()\ntorch.ones(2).cuda()[torch.tensor([5]).cuda()]\n"
 
 
 @pytest.fixture(autouse=True)
@@ -27,9 +34,14 @@ def verdicts(result):
     return {cell["mode"]: cell["verdict"] for cell in result["matrix"] if cell["device"] == "cuda"}
 
 
-def test_every_cuda_cell_runs_and_tensorrt_builds_an_engine():
-    result = triage(SOUND, *START, command="matrix", name="bug.py")
-    assert verdicts(result) == dict.fromkeys(("eager", "script", "export", "compile", "tensorrt"), "pass")
+def test_every_cuda_cell_of_torch_itself_runs():
+    cells = verdicts(triage(SOUND, *START, command="matrix", name="bug.py"))
+    assert [cells[mode] for mode in ("eager", "script", "export", "compile")] == ["pass"] * 4
+
+
+@installs
+def test_tensorrt_builds_an_engine():
+    assert verdicts(triage(SOUND, *BUILT, command="matrix", name="bug.py"))["tensorrt"] == "pass"
 
 
 def test_cuda_eager_is_compared_with_the_cpu():
@@ -37,9 +49,13 @@ def test_cuda_eager_is_compared_with_the_cpu():
     assert (result["status"], verdicts(result)["eager"]) == ("reproduced", "fail")
 
 
-def test_an_asynchronous_error_is_seen_minimized_and_tried_on_another_cuda_build():
-    code = "import torch\nspare = torch.ones(4).cuda()\ntorch.ones(2).cuda()[torch.tensor([5]).cuda()]\n"
-    result = triage(code, *START, "--skip", "matrix", "--oldest", "2.15", name="bug.py")
+def test_an_asynchronous_error_is_seen_and_minimized():
+    result = triage(OUT_OF_RANGE, *START, "--skip", "matrix,bisect,newest", name="bug.py")
     assert "device-side assert" in result["failure"]["message"]
     assert "spare" not in result["program"]
+
+
+@installs
+def test_an_asynchronous_error_is_tried_on_another_cuda_build():
+    result = triage(OUT_OF_RANGE, *BUILT, "--oldest", "2.15", command="bisect", name="bug.py")
     assert result["bisect"]["fixed"]["outcome"] == "none"
