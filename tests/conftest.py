@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from reprobisect.environments import inspect_environment
-from reprobisect.model import Budget, Memo, Progress
+from reprobisect.model import Budget, Containment, Memo, Progress
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
-from reprobisect.runner import Limits, Runner, Sandbox, sandbox_problem
+from reprobisect.runner import Limits, Runner, Sandbox, best_containment, bubblewrap, landlock
 from tests.support.forked import run_command
 from tests.support.github import GitHub
 from tests.support.index import Index
@@ -44,10 +44,14 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def require(containment):
+    if problem := (bubblewrap if containment is Containment.BUBBLEWRAP else landlock).problem():
+        (pytest.fail if os.environ.get("REPROBISECT_TEST_NEEDS_SANDBOX") else pytest.skip)(problem)
+
+
 @pytest.fixture
 def sandboxed():
-    if problem := sandbox_problem():
-        (pytest.fail if os.environ.get("REPROBISECT_TEST_NEEDS_SANDBOX") else pytest.skip)(problem)
+    require(Containment.BUBBLEWRAP)
 
 
 COMMAND = [sys.executable, "-m", "reprobisect"]
@@ -93,7 +97,7 @@ def make_runner(tmp_path):
     made = []
 
     def make(sandbox=None, budget=None, **limits):
-        sandbox = sandbox or Sandbox(sandbox_problem() is None)
+        sandbox = sandbox or Sandbox(best_containment()[0])
         made.append(Runner(tmp_path, sandbox, Limits(**limits), 2, budget or Budget(), Progress(), Memo()))
         return made[-1]
 

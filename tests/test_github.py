@@ -78,18 +78,6 @@ def test_the_token_goes_to_no_other_host(github, monkeypatch):
         assert other.tokens == []
 
 
-def test_with_no_sandbox_a_local_file_runs_with_a_warning_and_an_issue_needs_a_flag(github, monkeypatch, tmp_path):
-    github.add_issue(1, f"It fails.\n{CODE}")
-    Path("bug.md").write_text(f"It fails.\n{CODE}")
-    monkeypatch.setenv("PATH", str(tmp_path))
-    options = ["--python", sys.executable, "--skip", "matrix,minimize,bisect"]
-    local = cli("run", "bug.md", *options)
-    assert local.returncode == 0
-    assert "no sandbox" in local.stderr
-    assert "--allow-unsandboxed" in refusal(cli("run", "acme/lib#1", *options))
-    assert cli("run", "acme/lib#1", *options, "--allow-unsandboxed").returncode == 0
-
-
 def comment(result, *arguments):
     Path("result.json").write_text(as_json.dumps(result))
     return cli("comment", "result.json", "--issue", "acme/lib#1", *arguments)

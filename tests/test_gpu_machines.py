@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from reprobisect.environments import find_gpu
-from reprobisect.runner import Sandbox, gpu_devices, sandbox_problem, warm_up
+from reprobisect.model import Containment
+from reprobisect.runner import Sandbox, best_containment, gpu_devices, warm_up
 from tests.conftest import cli
 from tests.support import nvidia
 from tests.support.nvidia import GTX_1080, H100, RTX_5090, T4, V100
@@ -85,7 +86,9 @@ def devices(monkeypatch):
 @pytest.mark.usefixtures("sandboxed")
 def test_the_uvm_device_is_made_before_the_sandbox_starts(devices, make_runner, plain_python, monkeypatch):
     nvidia.put_on_path(monkeypatch, "nvidia-modprobe", f'[ "$*" = "-u -c=0" ] && touch {devices}/nvidia-uvm')
-    outcome = make_runner(Sandbox(True, gpu=True)).run(f"import os; print(*os.listdir('{devices}'))", plain_python)
+    outcome = make_runner(Sandbox(Containment.BUBBLEWRAP, gpu=True)).run(
+        f"import os; print(*os.listdir('{devices}'))", plain_python
+    )
     assert sorted(outcome.stdout.split()) == ["nvidia-uvm", "nvidia0", "nvidiactl"]
     assert gpu_devices.gpu_devices_problem() is None
 
@@ -133,7 +136,7 @@ def test_a_fork_of_a_warm_worker_can_compile(make_runner, plain_python, tmp_path
         "import os, sys, torch\ntorch.compile(abs)\n"
         "print('torch._inductor.compile_fx' in sys.modules, 'PYTORCH_NVML_BASED_CUDA_CHECK' in os.environ)"
     )
-    runner = make_runner(Sandbox(sandbox_problem() is None, gpu=True))
+    runner = make_runner(Sandbox(best_containment()[0], gpu=True))
     outcome = runner.run(source, replace(plain_python, overlay=tmp_path / "site"), warm_for=source)
     assert (outcome.failure, outcome.stdout) == (None, "True False\n")
 

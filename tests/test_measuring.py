@@ -9,7 +9,7 @@ import pytest
 
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_report
-from reprobisect.model import Basis, Budget, Kind, Measure, Progress, Status, Verdict
+from reprobisect.model import Basis, Budget, Containment, Kind, Measure, Progress, Status, Verdict
 from reprobisect.pipeline.settings import read_told
 from reprobisect.reproduce import Reproducer
 from reprobisect.runner import Sandbox
@@ -55,7 +55,7 @@ def builds(tmp_path_factory):
 
 @pytest.fixture
 def runner(make_runner):
-    return make_runner(Sandbox(enabled=False))
+    return make_runner(Sandbox(Containment.NONE))
 
 
 @pytest.fixture

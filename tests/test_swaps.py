@@ -6,7 +6,7 @@ import pytest
 
 from reprobisect.bisect.grafts import swaps
 from reprobisect.bisect.grafts.units import Key, Tree
-from reprobisect.runner.sandbox import USER
+from reprobisect.runner.view import USER
 
 REGISTRY = "TABLE = {}\ndef register(name):\n    return lambda f: TABLE.setdefault(name, f) and None\n"
 BASE = "class Base:\n    def f(self):\n        return 2\n"

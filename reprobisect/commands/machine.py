@@ -12,16 +12,21 @@ from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import Gpu
 from reprobisect.environments.cache import GB
 from reprobisect.environments.pythons import has_headers
-from reprobisect.model import UserError
+from reprobisect.model import Containment, UserError
 from reprobisect.model.text import count
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render import terminal
 from reprobisect.repro_store import Store
-from reprobisect.runner import sandbox_problem
+from reprobisect.runner import best_containment
 from reprobisect.runner.gpu_devices import gpu_devices_problem
 
 _WORTH_NAMING = ("torchaudio", "torchvision", "torchcodec", "torch-tensorrt", "numpy")
+_SANDBOXES = {
+    Containment.BUBBLEWRAP: ("ok", "bubblewrap works"),
+    Containment.LANDLOCK: ("note", "Landlock and seccomp, under which a program has no loopback, since {why}"),
+    Containment.NONE: ("problem", "none, so reports are refused: {why}"),
+}
 
 
 def get(version: str, settings: Settings) -> None:
@@ -75,8 +80,9 @@ def doctor(settings: Settings) -> int:
 
 def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
     settings, environments = bench.settings, bench.environments
-    problem = sandbox_problem()
-    yield "sandbox", "problem" if problem else "ok", problem or "bubblewrap works"
+    containment, why = best_containment()
+    state, words = _SANDBOXES[containment]
+    yield "sandbox", state, words.format(why=why)
     try:
         releases = environments.catalog.releases("torch")
         source = releases[-1].channel or "PyPI, whose Linux wheels are CUDA builds of up to 7 GB" if releases else ""
@@ -114,7 +120,7 @@ def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
     yield "C++ compiler", "ok" if compiler else "problem", compiler or "Inductor needs one (`sudo apt-get install g++`)"
     git = shutil.which("git")
     yield "git", "ok" if git else "note", git or "bisecting commits needs it (`sudo apt-get install git`)"
-    yield "GPU", *_gpu_finding(environments.gpu, is_sandboxed=problem is None)
+    yield "GPU", *_gpu_finding(environments.gpu, is_sandboxed=containment is not Containment.NONE)
     free = (
         shutil.disk_usage(next(folder for folder in (settings.cache, *settings.cache.parents) if folder.exists())).free
         / GB

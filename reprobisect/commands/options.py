@@ -78,11 +78,11 @@ running = together(
         help="Let a program that you trust read this file or folder. May be repeated.",
     ),
     click.option("--network", is_flag=True, help="Let a program that you trust use the network."),
+    click.option("--allow-unsandboxed", is_flag=True, help="Run a program that you trust where there is no sandbox."),
 )
 pacing = together(
     click.option("--budget", metavar="S", type=_POSITIVE, help="Stop after this long, and show what is known."),
     click.option("--jobs", metavar="N", type=click.IntRange(1), help="Runs at once. Default: the cores, up to 8."),
-    click.option("--allow-unsandboxed", is_flag=True, help="Run a report from GitHub even where there is no sandbox."),
 )
 
 

@@ -13,6 +13,7 @@ from reprobisect.model import Claim, Environment, Failure, Judgement, Kind, Resu
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import refuse_without_sandbox
 from reprobisect.projects.packaging import kept_beside
 from reprobisect.render import terminal
 from reprobisect.rewrite import names
@@ -24,6 +25,7 @@ _FOR_GIT = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.OTHER: 125, Verdict.SKIP: 
 
 def execute(versions: str, file: str, settings: Settings) -> int:
     source = to_source(read_bytes(file), file)
+    refuse_without_sandbox(settings)
     all_clean = True
     with workbench(settings) as bench:
         needs = bench.needs([source])

@@ -36,7 +36,7 @@ def call(
                     stdout, stderr = process.communicate(timeout=0.2)
                     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
         finally:
-            if process.poll() is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # With whatever it has left running.
                 os.killpg(process.pid, signal.SIGKILL)
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import resource
@@ -54,6 +55,9 @@ def prepare(settings: dict[str, Any]) -> dict[str, Any]:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: settings["file_bytes"]}
     if settings["alone"]:
         limits[resource.RLIMIT_NPROC] = settings["threads"]
+    elif settings["landlock"]:
+        with open("/proc/loadavg") as load:  # Without a namespace, the user's other threads count too.
+            limits[resource.RLIMIT_NPROC] = settings["threads"] + int(load.read().split()[3].partition("/")[2])
     for name, value in limits.items():
         with contextlib.suppress(ValueError):  # The limit is already lower.
             resource.setrlimit(name, (value, value))
@@ -75,6 +79,8 @@ def become_program(
         os.dup2(writing, target)
         os.close(reading)
         os.close(writing)
+    if settings["landlock"]:
+        importlib.import_module(".confinement", __package__).keep_to_itself(**settings["landlock"])
     if settings["warm_up"]:
         reseed()
     status = program.run(request, folder, settings["shared"])
@@ -147,7 +153,9 @@ def watch(
             break
     if status is None:
         kill_all(child, settings["alone"])
-        os.waitpid(child, 0)
+    with contextlib.suppress(ChildProcessError):  # The child, and any orphans that were handed to us.
+        while True:
+            os.waitpid(-child, 0)
     for stream in streams:
         os.close(stream)
     stdout, stderr = (captured.text() for captured in streams.values())

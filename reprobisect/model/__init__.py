@@ -38,7 +38,7 @@ from reprobisect.model.result import (
     Status,
     UpstreamTest,
 )
-from reprobisect.model.run import Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
+from reprobisect.model.run import Containment, Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
 
 __all__ = [
     "COST_SIGNS",
@@ -52,6 +52,7 @@ __all__ = [
     "Claim",
     "ClaimedError",
     "Commit",
+    "Containment",
     "Contrast",
     "CostClaim",
     "Duplicate",

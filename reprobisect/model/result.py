@@ -7,7 +7,7 @@ from typing import Literal
 from reprobisect.model.cost import Estimate
 from reprobisect.model.environment import Environment
 from reprobisect.model.project import Folder
-from reprobisect.model.run import Failure, Kind, Verdict
+from reprobisect.model.run import Containment, Failure, Kind, Verdict
 
 
 class Status(StrEnum):
@@ -223,6 +223,8 @@ class Result:
     program_folder: Folder | None = None
     """What `program` needs beside it, where it cannot run alone."""
     original_folder: Folder | None = None
+    containment: Containment | None = None
+    """None if nothing ran, and in results that were stored without it."""
 
     @property
     def folders(self) -> list[Folder]:

@@ -12,6 +12,14 @@ _HEADING = re.compile(
     r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got "
     r"|\Abackend='\w+' raised:\n|(?<=\w)\n +Explanation(?=:)"
 )
+REFUSED = "Refused"
+"""The type of a failure that the containment caused."""
+
+
+class Containment(StrEnum):
+    BUBBLEWRAP = "bubblewrap"
+    LANDLOCK = "landlock"
+    NONE = "none"
 
 
 class Verdict(StrEnum):

@@ -3,6 +3,7 @@
 import re
 
 from reprobisect.model import Failure, Kind
+from reprobisect.model.run import REFUSED
 from reprobisect.model.text import one_line
 
 NOT_EXERCISED = "NotExercised"
@@ -21,7 +22,8 @@ _OBSTACLES = {
     r"|NVIDIA driver on your system is too old|CUDA driver version is insufficient|invalid device ordinal"
     r"|not linked with support for \w+ devices|NCCL is only supported with GPUs|doesn't have NCCL built in"
     r"|Cannot access accelerator device|with arguments from the '(?:CUDA|MPS|XPU)' backend|0 active drivers"
-    r"|Cannot get CUDA generator|Pinned memory requires CUDA|torch\.cuda\.is_available\(\) is False",
+    r"|Cannot get CUDA generator|Pinned memory requires CUDA|torch\.cuda\.is_available\(\) is False"
+    r"|Error 304: OS call failed",
     "needs a build for this GPU": r"no kernel image is available|is not compatible with the current PyTorch",
     "needs a download": r"name resolution|Name or service not known|Network is unreachable|urlopen error"
     r"|Max retries exceeded|couldn't connect to|offline mode|nodename nor servname",
@@ -66,7 +68,7 @@ def _why_it_gave_up(failure: Failure) -> str | None:
 def obstacle(failure: Failure) -> str | None:
     """What the program lacks, as the end of a sentence that starts with "it"."""
     message = failure.message or ""
-    if failure.type == NOT_EXERCISED:
+    if failure.type in (NOT_EXERCISED, REFUSED):
         return message
     if failure.type in ("SkipTest", "Skipped"):
         return f"is a test that skips itself here ({one_line(message, 100)})"

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprobisect.bisect.patches.patch import Patch, Unusable
-from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, UserError, codec
+from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, codec
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.triage import Triage
-from reprobisect.pipeline.workbench import Workbench
+from reprobisect.pipeline.workbench import Workbench, refuse_without_sandbox
 from reprobisect.render.files import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
-from reprobisect.runner import Project, sandbox_problem
+from reprobisect.runner import Project
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Request:
         return json.dumps({name: value for name, value in codec.encode(self.settings).items() if name not in ignored})
 
     def refuse_if_unsafe(self) -> None:
-        what = "a stranger's report" if self.issue else "a patch" if self.patch else None
-        if what and not self.settings.allow_unsandboxed and (problem := sandbox_problem()):
-            raise UserError(f"{what} needs a sandbox, and {problem}, or pass --allow-unsandboxed")
+        is_users_own = self.project is not None and bool(self.project.test or self.settings.project)
+        if self.report.programs and (self.patch or not is_users_own):
+            refuse_without_sandbox(self.settings)
 
 
 def triage(

@@ -111,7 +111,7 @@ class Triage:
         if not report.programs:
             return self._found(NO_CODE)
         _ = self._start.good  # A wrong version is refused before anything is installed.
-        self._update(environment=self._home)
+        self._update(environment=self._home, containment=bench.runner.sandbox.containment)
         bench.settle_in(self._home)
         reproducer = Reproducer(report, bench.runner, self._home, bench.progress, told, references(self._start))
         finding = reproducer.reproduce()

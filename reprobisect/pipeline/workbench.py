@@ -17,13 +17,19 @@ from reprobisect.environments import (
     find_gpu,
     inspect_environment,
 )
-from reprobisect.model import Budget, Claim, Environment, Memo, Progress, UserError
+from reprobisect.model import Budget, Claim, Containment, Environment, Memo, Progress, UserError
 from reprobisect.pipeline.settings import Settings
 from reprobisect.projects.finding import own_names
 from reprobisect.rewrite import names
-from reprobisect.runner import Limits, Project, Runner, Sandbox, StampedMemo, compiles, sandbox_problem, stamp
+from reprobisect.runner import Limits, Project, Runner, Sandbox, StampedMemo, best_containment, compiles, stamp
 
 _MOST_SERIES_TRIED = 12
+
+
+def refuse_without_sandbox(settings: Settings) -> None:
+    containment, why = best_containment()
+    if containment is Containment.NONE and not settings.allow_unsandboxed:
+        raise UserError(f"there is no sandbox to run this in: {why}. For code that you trust, pass --allow-unsandboxed")
 
 
 class Workbench(contextlib.ExitStack):
@@ -54,10 +60,10 @@ class Workbench(contextlib.ExitStack):
 
     @cached_property
     def runner(self) -> Runner:
-        settings, problem = self.settings, sandbox_problem()
-        if problem:
-            self.note(f"the program runs with no sandbox, as {problem}")
-        sandbox = Sandbox(problem is None, self.environments.gpu is not None, settings.network, settings.shared)
+        settings, (containment, why) = self.settings, best_containment()
+        if containment is Containment.NONE:
+            self.note(f"the program runs with no sandbox, as {why}")
+        sandbox = Sandbox(containment, self.environments.gpu is not None, settings.network, settings.shared)
         limits = Limits(settings.timeout)
         limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
         runner = Runner(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Basis, Boundary, Cell, Commit, Duplicate, Kind, Result, Status, Verdict
+from reprobisect.model import Basis, Boundary, Cell, Commit, Containment, Duplicate, Kind, Result, Status, Verdict
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -142,6 +142,8 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
             "Test",
             f"`test_upstream.py` fails on {test.fails_on}, and {passes}; it probably belongs in {test.belongs_in}",
         )
+    if result.containment is Containment.LANDLOCK:
+        yield "Sandbox", "Landlock and seccomp, since bubblewrap does not work on that machine"
     for note in result.notes:
         yield "Note", note
     for duplicate in result.duplicates:

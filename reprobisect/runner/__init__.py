@@ -4,7 +4,7 @@ from reprobisect.runner.limits import Limits
 from reprobisect.runner.project import Launch, Project
 from reprobisect.runner.reply import read_exception
 from reprobisect.runner.runner import Runner
-from reprobisect.runner.sandbox import Sandbox, sandbox_problem
+from reprobisect.runner.sandbox import Sandbox, best_containment
 from reprobisect.runner.stamps import StampedMemo, stamp
 from reprobisect.runner.warm_up import compiles, uses_inductor, warm_up_for
 
@@ -15,9 +15,9 @@ __all__ = [
     "Runner",
     "Sandbox",
     "StampedMemo",
+    "best_containment",
     "compiles",
     "read_exception",
-    "sandbox_problem",
     "stamp",
     "uses_inductor",
     "warm_up_for",

@@ -11,14 +11,14 @@ from itertools import islice
 from pathlib import Path
 
 from reprobisect.model import Environment, Memo
-from reprobisect.runner.sandbox import USER
+from reprobisect.runner.view import USER
 from reprobisect.runner.warm_up import INDUCTOR
 
 _IN_SCRATCH = Path("tmp") / f"torchinductor_{USER}"
 _PROBES_PASS = "vector-probes-pass"
 # Each interpreter tries every vector instruction set anew, in a child that imports torch. Once is enough to know.
 FILL = f"""
-import contextlib
+import contextlib, tempfile
 answers = []
 with contextlib.suppress(ImportError, AttributeError):
     from torch._inductor.cpu_vec_isa import VecISA
@@ -29,7 +29,7 @@ with contextlib.suppress(ImportError, AttributeError):
     VecISA.check_build = check_build
 {INDUCTOR}
 if answers and all(answers):
-    open("/{_IN_SCRATCH}/{_PROBES_PASS}", "w").close()
+    open(tempfile.gettempdir() + "/{_IN_SCRATCH.name}/{_PROBES_PASS}", "w").close()
 """
 _MOST_KERNELS = 200
 _LARGEST_KERNEL = 2 * 10**6

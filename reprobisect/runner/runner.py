@@ -17,8 +17,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from reprobisect.model import Budget, Environment, Memo, Outcome, Progress, UserError, codec
-from reprobisect.runner import warm_up
+from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, Progress, UserError, codec
+from reprobisect.runner import landlock, warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
 from reprobisect.runner.project import Project
@@ -153,6 +153,8 @@ class Runner:
                 reply = worker.run(request, files)
                 seconds = time.monotonic() - start
                 outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
+                if self.sandbox.containment is Containment.LANDLOCK:
+                    outcome = landlock.unless_refused(outcome)
                 reusable, has_ended = bool(steps), reply.get("limit") is None
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))
@@ -223,8 +225,8 @@ class Runner:
 
     def _start(self, environment: Environment, steps: str, uses_inductor: bool, with_kernels: bool = False) -> Worker:
         scratch = self.new_folder()
-        # The cache holds absolute paths, which are the same from run to run only inside the sandbox.
-        if uses_inductor and self.sandbox.enabled and (environment.overlay_covers or not environment.overlay):
+        is_contained = self.sandbox.containment is not Containment.NONE
+        if uses_inductor and is_contained and (environment.overlay_covers or not environment.overlay):
             with self._filling:
                 cache = CompilerCache(environment, self._compiler_caches)
                 if cache.is_worth_filling(environment in self._homes):
@@ -236,7 +238,7 @@ class Runner:
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:
         scratch = self.new_folder()
-        worker = Worker(environment, scratch, Sandbox(enabled=True), self._limits, self.budget, FILL)
+        worker = Worker(environment, scratch, Sandbox(self.sandbox.containment), self._limits, self.budget, FILL)
         with contextlib.closing(worker), contextlib.suppress(WorkerLost):
             worker.prepare(COMPILE_TIMEOUT_S)
             worker.stop()

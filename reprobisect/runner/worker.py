@@ -5,6 +5,7 @@ import json
 import os
 import selectors
 import shutil
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from reprobisect.model import Budget, Environment
+from reprobisect.model import Budget, Containment, Environment
 from reprobisect.model.text import one_line
+from reprobisect.runner import landlock
 from reprobisect.runner.compiler_cache import known_to_inductor
 from reprobisect.runner.limits import MB, Limits, Watch
 from reprobisect.runner.sandbox import Sandbox
@@ -51,7 +53,8 @@ class Worker:
         self._is_ready = False
         self._settings: dict[str, Any] | None = {
             "warm_up": warm_up,
-            "alone": sandbox.enabled,
+            "alone": sandbox.containment is Containment.BUBBLEWRAP,
+            "landlock": landlock.settings() if sandbox.containment is Containment.LANDLOCK else None,
             "shared": [str(path) for path in sandbox.shared],
             "file_bytes": limits.file_bytes,
             "output_bytes": limits.output_bytes,
@@ -140,6 +143,8 @@ class Worker:
         family = self._watch.family()
         self._process.kill()
         for process in family:
+            with contextlib.suppress(OSError):  # A group also has those that were started just now.
+                os.killpg(process.pid, signal.SIGKILL)
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._process.wait()
