@@ -11,7 +11,7 @@ from reprobisect.model import Budget, Progress, Result, UserError
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.keeping import Request, conclude, triage
 from reprobisect.pipeline.settings import Settings
-from reprobisect.render.files import OutFolder
+from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import Parsed, devices
 
@@ -93,5 +93,5 @@ def _gpus_hidden() -> Iterator[None]:
 def _kept(result: Result, request: Request, store: Store) -> Result:
     with store.begin(request.key, request.report, request.issue) as record:
         result = conclude(result, request, record, store)
-        OutFolder(store.folder(record.id)).write(result)
+        OutFolder(store.folder(record.id), is_ours=True).write(result)
     return result

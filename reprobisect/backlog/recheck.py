@@ -14,7 +14,7 @@ from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.keeping import Request, kept_triage
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
-from reprobisect.projects.packaging import kept_beside
+from reprobisect.projects.packaging import kept_beside, still_there
 from reprobisect.repro_store import Entry, Store
 
 _GROUPS = {
@@ -23,7 +23,7 @@ _GROUPS = {
     Verdict.OTHER: "fails differently",
     Verdict.SKIP: "cannot run",
 }
-GROUPS = ("came back", "fixed", "passes", "fails differently", "still fails", "cannot run")
+GROUPS = ("came back", "fixed", "passes", "changes", "fails differently", "still fails", "cannot run")
 
 
 @dataclass(frozen=True)
@@ -83,17 +83,18 @@ def _one(
     if result.status is not Status.REPRODUCED or not (result.program and result.failure and result.environment):
         return Change(entry, "cannot run", "it was never reproduced", result)
     project = kept_beside(result.original_folder if result.original else result.program_folder, store.folder(entry.id))
-    if result.project:  # The project has moved on since then, and the stored program has all that it took from it.
+    lent = still_there(result.original_borrowed if result.original else result.program_borrowed)
+    if result.project:  # The project has moved on since then, and the stored program has all the code that it took.
         report = read_report(result.original or result.program, entry.name)
     else:
         report = read_report(store.document(entry.id, "report") or "", entry.name, block=settings.block)
     request = Request(report, settings, entry.issue, project=project)
     request.refuse_if_unsafe()
     progress.doing(f"running {entry.id}")
-    with Workbench(settings, budget, progress, project=project) as bench:
+    with Workbench(settings, budget, progress, project=project, lent=lent) as bench:
         probe = _probe(result, version, bench)
     if settings.python:  # Its version does not name such a build, so its verdict is no part of the history.
-        group = "passes" if probe.verdict is Verdict.PASS else _GROUPS[probe.verdict]
+        group = "passes" if probe.verdict is Verdict.PASS else _group(probe)
         return Change(entry, group, probe.detail, result, probe)
     known = [
         Probe(result.environment.version or "0", Verdict.FAIL),
@@ -104,7 +105,7 @@ def _one(
     store.add_recheck(entry.id, probe.version, probe.verdict, probe.detail)
     group, is_new = _compared(probe, known)
     detail, result = probe.detail, replace(result, newest=probe)
-    if bisect and is_new and not project and group in ("fixed", "fails differently", "came back"):
+    if bisect and is_new and not (project or lent) and group in ("fixed", "changes", "fails differently", "came back"):
         start = probe.version if group == "came back" else known[0].version
         searched = kept_triage(
             replace(request, settings=replace(settings, stages=("bisect",), package_version=start)),
@@ -133,7 +134,12 @@ def _probe(result: Result, version: str, bench: Workbench) -> Probe:
             return Probe(version, Verdict.SKIP, str(error))
     oracle = Oracle(bench.runner, Signature(result.failure), home, repeats_for(*result.failed_runs or (1, 1)))
     judgement = oracle.judge(source, environment, loosely=True)
-    return Probe(version, judgement.verdict, judgement.detail)
+    variant = environment.variant if environment.variant != home.variant else None
+    return Probe(version, judgement.verdict, judgement.detail, is_changed=judgement.is_changed, variant=variant)
+
+
+def _group(probe: Probe) -> str:
+    return "changes" if probe.is_changed else _GROUPS[probe.verdict]
 
 
 def _compared(probe: Probe, known: Sequence[Probe]) -> tuple[str, bool]:
@@ -144,4 +150,4 @@ def _compared(probe: Probe, known: Sequence[Probe]) -> tuple[str, bool]:
     is_new = probe.verdict is not Verdict.SKIP and last is not None and last.verdict is not probe.verdict
     if probe.verdict is Verdict.FAIL and any(old.verdict is Verdict.PASS for old in since):
         return "came back", is_new
-    return "passes" if probe.verdict is Verdict.PASS and now <= start else _GROUPS[probe.verdict], is_new
+    return "passes" if probe.verdict is Verdict.PASS and now <= start else _group(probe), is_new

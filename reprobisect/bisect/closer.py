@@ -97,7 +97,7 @@ class Closer:
         searching = quickest(prober, self.small, *ends) if self.small else prober
         found = Grafter(searching, wheels[0], wheels[1], self.words, prober).find()
         prober.oracle.runner.cool_down()  # The leases of these environments are about to end.
-        yield (boundary := _with_cause(boundary, found, wheels[0], wheels[1], is_fix))
+        yield (boundary := _with_cause(boundary, found, wheels[0], wheels[1], is_fix, prober.passes))
         own = Installed.find(ends[0])
         if (
             package != self.builds.package
@@ -126,7 +126,9 @@ class Closer:
         yield answer or commits.unproven(boundary)
 
 
-def _with_cause(boundary: Boundary, found: Found, failing: Wheel, passing: Wheel, is_fix: bool) -> Boundary:
+def _with_cause(
+    boundary: Boundary, found: Found, failing: Wheel, passing: Wheel, is_fix: bool, passes: str
+) -> Boundary:
     if not found.units:
         return boundary.saying(
             f"Nothing in Python was seen to flip it: of {count(found.candidates, 'changed definition')} that the runs "
@@ -135,14 +137,16 @@ def _with_cause(boundary: Boundary, found: Found, failing: Wheel, passing: Wheel
     bad, good = (f"{wheel.environment.label}" for wheel in (failing, passing))
     back = {
         Verdict.FAIL: f"and {good} fails with that of {bad}",
-        Verdict.PASS: f"but {good} also passes with that of {bad}, so the graft may only avoid the bug",
+        Verdict.PASS: f"but {good} also {passes} with that of {bad}, so the graft may only avoid the bug",
     }.get(found.reverse or Verdict.SKIP, "but the reverse graft cannot be judged, so the graft may only avoid the bug")
-    lies = "lies" if found.reverse is Verdict.FAIL else "may lie"
+    units, is_proven = tuple(Cause(key.file, key.name) for key in found.units), found.reverse is Verdict.FAIL
+    opening = "The cause lies in" if is_proven else "No cause is proven. A suspect is"
     names = " and ".join(f"`{key.name}` in {key.file}" for key in found.units[:4])
     trees = (failing.tree, passing.tree) if is_fix else (passing.tree, failing.tree)
     return replace(
-        boundary.saying(f"The cause {lies} in {names}: {bad} passes with the code of {good} there, {back}."),
-        cause=tuple(Cause(key.file, key.name) for key in found.units),
+        boundary.saying(f"{opening} {names}: {bad} {passes} with the code of {good} there, {back}."),
+        cause=units if is_proven else (),
+        suspects=() if is_proven else units,
         reverse_graft=found.reverse,
         diff=diff(*trees, found.units),
     )

@@ -94,6 +94,8 @@ class Commits:
         parents = self.history.parents(flip.after)
         old = self._verdict_at(self.older)
         if flip.is_proven and all(search.probe(p) is old and (self.is_fix or search.confirm(p)) for p in parents):
+            if boundary.suspects:
+                return self._candidates(boundary, [flip.after], "This one's graft flips it, but may only avoid the bug")
             how = f"grafting its version of the cause into {wheel.environment.label}"
             return self._answer(boundary, replace(flip, before=parents[0]), Proof.GRAFT, how)
         remaining = chain[chain.index(flip.before) + 1 : chain.index(flip.after) + 1]
@@ -137,8 +139,10 @@ class Commits:
             return self._candidates(
                 boundary, self.history.touching(flip.before, flip.after), "The commits between them cannot be judged"
             )
-        verdicts = "passes, and its parent fails" if self.is_fix else "fails, and its parent passes"
-        said = f"{'Fixed' if self.is_fix else 'Introduced'} by this commit, proven by {how}: it {verdicts}."
+        passes = self.prober.passes
+        verdicts = f"{passes}, and its parent fails" if self.is_fix else f"fails, and its parent {passes}"
+        verb = "Changed" if self.prober.seeks_a_change else "Fixed" if self.is_fix else "Introduced"
+        said = f"{verb} by this commit, proven by {how}: it {verdicts}."
         described = (self.history.describe(flip.after),)
         boundary = replace(boundary, commit=flip.after, proof=proof, candidates=(), commits=described)
         return replace(boundary.saying(said), compare_url=self.history.compare_url(flip.before, flip.after))

@@ -16,7 +16,7 @@ def blame(prober: Prober, bad: Environment, good: Environment) -> tuple[str | No
     verdicts = {name: _with_other_version(prober, name, bad, good) for name in moved}
     if culprit := next((name for name in moved if verdicts[name] is Verdict.PASS), None):
         return culprit, (
-            f"The change is in {culprit}: {bad.label} passes with {culprit} {good.versions[culprit]} "
+            f"The change is in {culprit}: {bad.label} {prober.passes} with {culprit} {good.versions[culprit]} "
             f"in place of {bad.versions[culprit]}. For its commit, bisect with --package {culprit}."
         )
     names = " and ".join(moved)

@@ -26,6 +26,16 @@ class Prober:
     _known: dict[str, Probe] = field(default_factory=dict)
     _confirmed: set[str] = field(default_factory=set)
 
+    @property
+    def seeks_a_change(self) -> bool:
+        """Only the wrong output is known."""
+        return self.oracle.signature.failure.wrong_output is not None
+
+    @property
+    def passes(self) -> str:
+        """The word for what the far side of a boundary does."""
+        return "gives another output" if self.seeks_a_change else "passes"
+
     def probe(self, target: Target, quietly: bool = False) -> Probe:
         """Raises InstallFailed, which says nothing about the target."""
         if target.key not in self._known:
@@ -44,7 +54,7 @@ class Prober:
         # A measured pass already rests on a rank test.
         if found.verdict is not Verdict.PASS or target.key in self._confirmed or self.oracle.measures:
             return found.verdict is Verdict.PASS
-        self.progress.doing(f"confirming that {target.label} passes")
+        self.progress.doing(f"confirming that {target.label} {self.passes}")
         once, runner = replace(self.oracle, repeats=1), self.oracle.runner
         with target.environment() as environment:
             start, runs = time.monotonic(), self.oracle.repeats
@@ -53,7 +63,7 @@ class Prober:
                 runs += len(batch)
                 if failed := next((judgement for judgement in batch if judgement.verdict is Verdict.FAIL), None):
                     self.oracle = replace(self.oracle, repeats=max(self.oracle.repeats, _PASSES_TO_BELIEVE))
-                    self._keep(target, _as_probe(target, failed, environment), quietly=False)
+                    self._keep(target, self._as_probe(target, failed, environment), quietly=False)
                     return False
         self._confirmed.add(target.key)
         return True
@@ -62,7 +72,7 @@ class Prober:
         try:
             with target.environment() as environment:
                 self.progress.doing(f"running on {target.label}")
-                return _as_probe(target, self.oracle.judge(self.source, environment), environment)
+                return self._as_probe(target, self.oracle.judge(self.source, environment), environment)
         except Unavailable as error:
             return Probe(target.label, Verdict.SKIP, str(error))
 
@@ -70,11 +80,19 @@ class Prober:
         self._known[target.key] = found
         self.memo.put(Memo.key("probe", self.source, target.key), json.dumps(codec.encode(found)))
         if not quietly:
-            why = f" ({found.detail[:100]})" if found.verdict in (Verdict.OTHER, Verdict.SKIP) or found.size else ""
-            self.progress.say(f"{target.label}: {found.verdict}{why}")
+            shown = found.as_reported
+            why = f" ({found.detail[:100]})" if shown.verdict in (Verdict.OTHER, Verdict.SKIP) or found.size else ""
+            self.progress.say(f"{replace(found, version=target.label).label}: {shown.verdict}{why}")
 
-
-def _as_probe(target: Target, judgement: Judgement, environment: Environment) -> Probe:
-    failure = judgement.outcome.failure if judgement.outcome else None
-    kind = failure.kind if failure else None
-    return Probe(target.label, judgement.verdict, judgement.detail, git_version(environment), kind, judgement.size)
+    def _as_probe(self, target: Target, judgement: Judgement, environment: Environment) -> Probe:
+        failure = judgement.outcome.failure if judgement.outcome else None
+        return Probe(
+            target.label,
+            judgement.sought,
+            judgement.detail,
+            git_version(environment),
+            failure.kind if failure else None,
+            judgement.size,
+            judgement.is_changed,
+            environment.variant if environment.variant != self.oracle.home.variant else None,
+        )

@@ -10,6 +10,7 @@ from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.search import START, Edge, search
 from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
+from reprobisect.model.text import count
 
 USUAL_OLDEST = Version("2.0")
 _MORE_SERIES = 3
@@ -150,9 +151,11 @@ class _Direction:
             why = self.builds.probe(untestable[0]).detail
             way = "back" if self.backward else "forward"
             return f"It fails as far {way} as {last_fail}; {untestable[0].version} cannot run it: {why}."
+        untried = sum(str(build.version) not in self.builds.tried for build in self.releases)
+        between = f" Those between were not tried ({count(untried, 'release')})." if untried else ""
         if self.backward:
-            return f"It already fails on {last_fail}, the oldest release searched."
-        return f"Not fixed: it still fails on {last_fail}, and no release is newer."
+            return f"It already fails on {last_fail}, the oldest release searched.{between}"
+        return f"Not fixed: the newest release, {last_fail}, still fails.{between}"
 
     def _described(self, last_fail: str, far: Probe, passing: str | None, returns: str) -> Boundary:
         before, after = (far.version, last_fail) if self.backward else (last_fail, far.version)
@@ -177,5 +180,5 @@ class _Direction:
             before,
             after,
             passing,
-            summary=summary + (f" It passes on {passing}." if passing else "") + returns,
+            summary=summary + (f" It {self.builds.prober.passes} on {passing}." if passing else "") + returns,
         )

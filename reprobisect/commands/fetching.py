@@ -12,7 +12,7 @@ from reprobisect.github.saved import as_event
 from reprobisect.model import UserError
 from reprobisect.model.text import count
 from reprobisect.pipeline.settings import Settings
-from reprobisect.render.files import OutFolder
+from reprobisect.render.out_folder import OutFolder
 
 _GONE = (404, 410)
 
@@ -20,7 +20,7 @@ _GONE = (404, 410)
 def fetch(repository: str, labels: Sequence[str], search: str | None, out: Path) -> None:
     if not re.fullmatch(REPOSITORY, repository, re.ASCII):
         raise UserError(f"{repository!r} is not a repository; write owner/repo")
-    client, folder, saved = github.Client(), OutFolder(out), 0
+    client, folder, saved = github.Client(), OutFolder(out, ["[0-9]*.json"]), 0
     with watched(Settings()) as (budget, progress):
         for issue in github.search_issues(client, repository, labels, search):
             budget.check()

@@ -9,15 +9,15 @@ from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
-from reprobisect.model import Claim, Environment, Failure, Judgement, Kind, Result, Sign, Status, UserError, Verdict
+from reprobisect.model import Claim, Judgement, Outcome, Result, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import refuse_without_sandbox
-from reprobisect.projects.packaging import kept_beside
+from reprobisect.projects.packaging import kept_beside, still_there
 from reprobisect.render import terminal
-from reprobisect.rewrite import names
-from reprobisect.runner import Runner
+from reprobisect.repro_store import Store
+from reprobisect.rewrite import Parsed, checks, parses
 from reprobisect.symptoms import quotes
 
 _FOR_GIT = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.OTHER: 125, Verdict.SKIP: 125}
@@ -42,18 +42,32 @@ def execute(versions: str, file: str, settings: Settings) -> int:
 
 def check(file: str, settings: Settings) -> int:
     source = to_source(read_bytes(file), file)
-    result = _result_beside(Path(file), source)
-    folder = (result.program_folder if source == result.program else result.original_folder) if result else None
-    with workbench(settings, kept_beside(folder, Path(file).parent)) as bench:
+    claim = read_report(source, "the script").claim
+    result = _result_beside(Path(file))
+    is_of_result = result is not None and (
+        source in (result.program, result.original) or not _quotes_another(claim, result)
+    )
+    is_quoted = not is_of_result and _quotes_a_failure(claim, source)
+    if is_quoted:
+        result = None
+    if not (result or is_quoted):
+        raise UserError(
+            f"nothing says which failure of {file} is the bug. Take a signature on a failing build, with `reprobisect "
+            f"run {file} --python python --skip matrix,minimize,bisect --out DIR`, and then check DIR/repro.py"
+        )
+    is_original = result is not None and source == result.original
+    folder = (result.original_folder if is_original else result.program_folder) if result else None
+    project = kept_beside(folder, Path(file).parent)
+    lent = _lent_to(result, is_original, settings) if result else ()
+    refuse_without_sandbox(settings)
+    with workbench(settings, project, lent) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
-        if result:
-            assert result.failure is not None
-            signature = Signature(result.failure, only_check=source != (result.original or result.program))
+        if result and result.failure:
+            signature = Signature(result.failure, only_check=bool(result.original) and source == result.program)
             oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
             judgement = oracle.judge(source, loosely=True)
         else:
-            sys.stderr.write(terminal.safe(_without_signature(Path(file), source)))
-            judgement = _by_its_header(source, bench.runner, environment)
+            judgement = _by_its_comments(claim, bench.runner.run(source, environment))
     write_out(
         terminal.safe(
             f"{environment.label}: {judgement.verdict}{f' ({judgement.detail})' if judgement.detail else ''}\n"
@@ -62,48 +76,39 @@ def check(file: str, settings: Settings) -> int:
     return _FOR_GIT[judgement.verdict]
 
 
-def _result_beside(file: Path, source: str) -> Result | None:
+def _lent_to(result: Result, is_original: bool, settings: Settings) -> tuple[Path, ...]:
+    """A result.json may be a stranger's, so it only opens the files that the user's own store has for it too."""
+    borrowed = result.original_borrowed if is_original else result.program_borrowed
+    with contextlib.suppress(UserError), Store(settings.home) if borrowed else contextlib.nullcontext() as store:
+        own = store.result(result.id) if store else result
+        borrowed = tuple(file for file in borrowed if file not in (*own.original_borrowed, *own.program_borrowed))
+    unshared = (file.path for file in borrowed if not any(map(file.path.is_relative_to, settings.shared)))
+    if path := next(unshared, None):
+        raise UserError(f"the program reads {path}; if you trust it with that, give --share {path}")
+    return still_there(result.original_borrowed if is_original else result.program_borrowed)
+
+
+def _result_beside(file: Path) -> Result | None:
     with contextlib.suppress(UserError):
         result = read_result(str(file.with_name("result.json")))
-        if result.status is Status.REPRODUCED and result.failure and source in (result.program, result.original):
+        if result.status is Status.REPRODUCED and result.failure:
             return result
     return None
 
 
-def _without_signature(file: Path, source: str) -> str:
-    """`git bisect run` would otherwise blame a commit for some other failure, and never say so."""
-    claim = read_report(source, "the script").claim
-    if file.with_name("result.json").exists():
-        cause = f"the result.json beside {file.name} did not reproduce this very program"
-    else:
-        cause = f"there is no result.json beside {file.name}"
-    if quotes.errors_in(claim) or claim.signal:
-        counted = "only the failure that its comments name counts"
-    elif claim.errors:
-        counted = f"any {claim.errors[-1].type} counts"
-    else:
-        counted = "almost any failure counts"
-    return (
-        f"warning: no signature, as {cause}, so {counted} as the bug; "
-        "to get one, check the unchanged repro.py that `reprobisect run --out DIR` writes\n"
-    )
+def _quotes_a_failure(claim: Claim, source: str) -> bool:
+    """The words of the script's own assertion do not tell what a run without them means."""
+    has_check = bool(parses(source) and checks.all_checks(Parsed(source)))
+    return bool(claim.signal) or any(e.type != "AssertionError" or not has_check for e in quotes.errors_in(claim))
 
 
-def _is_claimed(claim: Claim, failure: Failure, source: str) -> bool:
-    if failure.kind is Kind.HANG:
-        return names.has_watchdog(source) or bool(claim.weight(Sign.HANGS))
-    is_unquoted = not (quotes.errors_in(claim) or claim.signal or quotes.is_trivial(failure))
-    is_of_its_kind = not claim.errors or quotes.is_named(claim, failure)
-    return quotes.is_quoted(claim, failure) or (is_unquoted and is_of_its_kind)
+def _quotes_another(claim: Claim, result: Result) -> bool:
+    return not (result.failure and quotes.is_quoted(claim, result.failure))
 
 
-def _by_its_header(source: str, runner: Runner, environment: Environment) -> Judgement:
-    """With no result to give a signature, the script's own comments say what the bug is."""
-    outcome = runner.run(source, environment)
-    failure, claim = outcome.failure, read_report(source, "the script").claim
-    if only_prints(outcome):
-        return Judgement(Verdict.OTHER, "it only prints a measure; keep it unchanged beside its result.json")
-    if outcome.clean:
+def _by_its_comments(claim: Claim, outcome: Outcome) -> Judgement:
+    """They quote the error or the signal of a failing run."""
+    if outcome.clean and not only_prints(outcome):
         return Judgement(Verdict.PASS)
-    is_the_bug = failure is not None and _is_claimed(claim, failure, source)
+    is_the_bug = outcome.failure is not None and quotes.is_quoted(claim, outcome.failure)
     return Judgement(Verdict.FAIL if is_the_bug else Verdict.OTHER, str(outcome))

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from reprobisect.model import Budget, Progress, Stopped
 from reprobisect.pipeline.settings import Settings
@@ -12,6 +13,8 @@ from reprobisect.render.progress import TerminalProgress
 from reprobisect.runner import Project
 
 _GRACE_S = 2
+_TO_NOTICE_S = 0.5
+"""Every wait polls the budget more often than this. What has not stopped by then is cut off."""
 _LONGEST_ALARM_S = 10**6
 
 
@@ -39,20 +42,27 @@ def watched(settings: Settings, begun: Budget | None = None) -> Iterator[tuple[B
     def interrupt(number: int, _: object) -> None:
         budget.interrupt()
         signal.signal(number, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, _TO_NOTICE_S, _TO_NOTICE_S)
 
     before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    before[signal.SIGALRM] = signal.signal(signal.SIGALRM, lambda *_: budget.cut())
+    signal.setitimer(signal.ITIMER_REAL, min(budget.seconds_left, _LONGEST_ALARM_S) + _TO_NOTICE_S, _TO_NOTICE_S)
     try:
         with TerminalProgress() as progress:
             yield budget, progress
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         budget.interrupt()
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
 @contextlib.contextmanager
-def workbench(settings: Settings, project: Project | None = None) -> Iterator[Workbench]:
-    with watched(settings) as (budget, progress), Workbench(settings, budget, progress, project=project) as bench:
+def workbench(settings: Settings, project: Project | None = None, lent: tuple[Path, ...] = ()) -> Iterator[Workbench]:
+    with (
+        watched(settings) as (budget, progress),
+        Workbench(settings, budget, progress, project=project, lent=lent) as bench,
+    ):
         yield bench
 
 

@@ -17,7 +17,8 @@ from reprobisect.github.issues import REPOSITORY
 from reprobisect.model import UserError, codec
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render import as_json, tables, terminal, words
-from reprobisect.render.files import OutFolder
+from reprobisect.render.files import files_of
+from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Entry, Store
 
 _PAGE = 50
@@ -67,7 +68,9 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
         result, rechecks = store.result(triage), store.rechecks(triage)
         twins = store.later_duplicates(result)
     if out:
-        OutFolder(out).write(result, store.folder(result.id))
+        OutFolder(out, [*files_of(result), *(f"{folder.name}/**/*" for folder in result.folders)]).write(
+            result, store.folder(result.id)
+        )
     if wants_json:
         known = {"rechecks": rechecks, "later_duplicates": twins}
         since = {key: codec.encode(entries) for key, entries in known.items() if entries}
@@ -84,7 +87,7 @@ def recheck(
 ) -> int:
     if settings.python and (bisect or comment):
         raise UserError("--bisect and --comment speak of published builds; give --torch in place of --python")
-    folder = OutFolder(out) if out else None
+    folder = OutFolder(out, ["recheck.json", "recheck.md", "changed/*.json"]) if out else None
     version = settings.package_version or settings.torch or "latest"
     changes = []
     with Store(settings.home) as store, watched(settings) as (budget, progress):
@@ -113,7 +116,7 @@ def recheck(
         for change in changes
     ]
     rows = [
-        [c.group, c.entry.id, c.probe.version if c.probe else "", _named(c.entry.name, c.entry.title), c.detail]
+        [c.group, c.entry.id, c.probe.label if c.probe else "", _named(c.entry.name, c.entry.title), c.detail]
         for c in changes
     ]
     _present("recheck", ["group", "id", "on", "report", "detail"], rows, data, folder, wants_json)
@@ -133,7 +136,7 @@ def sweep(
 ) -> int:
     if settings.python and not ray_address:
         find_interpreter(settings.python)  # One error, not one for each report.
-    folder = OutFolder(out) if out else None
+    folder = OutFolder(out, ["sweep.json", "sweep.md"]) if out else None
     reports = _reports(source, labels, search, limit, ignored=out)
     # Ray tells of lost nodes on stdout, which is for the table.
     with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):

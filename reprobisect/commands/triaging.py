@@ -12,7 +12,8 @@ from reprobisect.pipeline.patches import from_file, from_option
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
 from reprobisect.render import as_json, reading, terminal
-from reprobisect.render.files import OutFolder
+from reprobisect.render.files import planned_for
+from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Store
 
@@ -48,7 +49,10 @@ def _triaged(request: Request, source: str, out: Path | None, begun: Budget) -> 
     settings = request.settings
     if settings.python:
         find_interpreter(settings.python)  # Bad usage must leave nothing in the store.
-    folder = OutFolder(out, Path(source)) if out else None
+    planned = planned_for(settings.stages, request.patch is not None, request.project is not None)
+    if out and any(Path(source).resolve() == (out / name).resolve() for name in planned):
+        raise UserError(f"--out {out} would overwrite the report {Path(source).name}; choose another folder")
+    folder = OutFolder(out, planned) if out else None
     with Store(settings.home) as store, session.watched(settings, begun) as (budget, progress):
         return kept_triage(request, store, budget, progress, folder)
 

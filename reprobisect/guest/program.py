@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import faulthandler
 import importlib
@@ -12,12 +13,13 @@ import sys
 import threading
 import traceback
 import types
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from . import project
 
 NAME = "repro.py"
-ERROR, FAULT, STACKS, NOTES = "error", "fault", "stacks", "notes"
+ERROR, FAULT, STACKS, NOTES, ENDING = "error", "fault", "stacks", "notes", "ending"
+leave = os._exit
 SAMPLE_SIGNAL = signal.SIGPROF
 Note = Callable[..., None]
 
@@ -51,9 +53,17 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     builtins._note_ = note  # type: ignore[attr-defined]
 
     def execute() -> None:
-        execute_file(os.path.join(work, NAME), own_file)
+        execute_file(os.path.join(work, NAME), own_file, request["landmarks"])
 
     process = os.getpid()
+    reached: dict[int, bool] = {}
+    builtins._reached_ = reached  # type: ignore[attr-defined]
+
+    def ends(exit_stack: Iterable[tuple[types.FrameType, int]] = ()) -> None:
+        if os.getpid() == process:
+            write(ENDING, {"reached": bool(reached), "exit": describe_stack(exit_stack)})
+
+    watch_sudden_exits(ends)
     try:
         if request["probe"]:
             importlib.import_module("." + request["probe"], __package__).probe(execute, note, **request["given"])
@@ -61,6 +71,7 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
             execute()
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (None, 0):
+            ends(traceback.walk_tb(error.__traceback__))
             return 0
         lingers = any(
             not thread.daemon and thread is not threading.current_thread() for thread in threading.enumerate()
@@ -70,18 +81,48 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
         status = show(error)
         if lingers:  # The interpreter would wait for them, and the error would look like a hang.
             sys.stdout.flush()
-            os._exit(status)
+            leave(status)
         return status
+    ends()
     return 0
 
 
-def execute_file(path: str, own_file: str | None) -> None:
+def watch_sudden_exits(ends: Callable[..., None]) -> None:
+    def watched(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            ends(reversed(list(traceback.walk_stack(sys._getframe(1)))))
+            return function(*arguments, **options)
+
+        return call
+
+    for name in ("_exit", "execv", "execve"):
+        setattr(os, name, watched(getattr(os, name)))
+
+
+def execute_file(path: str, own_file: str | None, landmarks: list[int]) -> None:
     module = types.ModuleType("__main__")
     module.__file__ = own_file or path
     sys.modules["__main__"] = module
     with open(path, encoding="utf-8") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, module.__dict__)
+        source = file.read()
+    program = with_landmarks(ast.parse(source, path), landmarks) if landmarks else source
+    exec(compile(program, path, "exec", dont_inherit=True), module.__dict__)
+
+
+def with_landmarks(tree: ast.Module, lines: list[int]) -> ast.Module:
+    """The statements on these lines tell that they were reached. The file, and so each line's number, stays."""
+    for owner in list(ast.walk(tree)):
+        for field in ("body", "orelse", "finalbody"):
+            block = getattr(owner, field, None)
+            if isinstance(block, list):
+                for statement in [node for node in block if node.lineno in lines and not is_future(node)]:
+                    mark = ast.parse("_reached_[0] = True").body[0]
+                    block.insert(block.index(statement), ast.increment_lineno(mark, statement.lineno - 1))
+    return tree
+
+
+def is_future(node: ast.stmt) -> bool:
+    return getattr(node, "module", None) == "__future__"
 
 
 def catch_faults(fault: int, stacks: int) -> None:
@@ -119,19 +160,20 @@ def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
     link = "raised"
     while error is not None and len(chain) < 12 and not any(error is other for other in seen):
         seen.append(error)
-        frames = [
-            [f.f_code.co_filename, line or 0, f.f_code.co_name] for f, line in traceback.walk_tb(error.__traceback__)
-        ]
+        frames = describe_stack(traceback.walk_tb(error.__traceback__))
         names = [kind.__name__ for kind in type(error).__mro__[:-1]]
-        chain.append(
-            {"link": link, "types": names, "message": message_of(error), "frames": frames[:200] + frames[200:][-200:]}
-        )
+        chain.append({"link": link, "types": names, "message": message_of(error), "frames": frames})
         inner = getattr(error, "inner_exception", None)
         if isinstance(inner, BaseException) or error.__cause__ is not None:
             link, error = "cause", inner if isinstance(inner, BaseException) else error.__cause__
         else:
             link, error = "context", error.__context__
     return chain
+
+
+def describe_stack(stack: Iterable[tuple[types.FrameType, int]]) -> list[list[Any]]:
+    frames = [[frame.f_code.co_filename, line or 0, frame.f_code.co_name] for frame, line in stack]
+    return frames[:200] + frames[200:][-200:]
 
 
 def message_of(error: BaseException) -> str:

@@ -17,6 +17,7 @@ import signal
 import stat
 import sys
 import tempfile
+import threading
 import time
 from typing import Any
 
@@ -87,8 +88,19 @@ def become_program(
     if not settings["warm_up"]:
         sys.exit(status)  # A new interpreter also shuts down, and may crash there.
     with contextlib.suppress(Exception):
+        if status == 0:
+            wait_for_workers()
         sys.stdout.flush()
-    os._exit(status)
+    program.leave(status)
+
+
+def wait_for_workers() -> None:
+    """As an interpreter does before it ends. One of them may yet fail."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    if "multiprocessing" in sys.modules:
+        for child in sys.modules["multiprocessing"].active_children():
+            if not child.daemon:
+                child.join()
 
 
 def reseed() -> None:
@@ -159,7 +171,7 @@ def watch(
     for stream in streams:
         os.close(stream)
     stdout, stderr = (captured.text() for captured in streams.values())
-    files = {name: read_back(folder, name) for name in (program.ERROR, program.FAULT, program.NOTES)}
+    files = {name: read_back(folder, name) for name in (program.ERROR, program.FAULT, program.NOTES, program.ENDING)}
     shutil.rmtree(folder, ignore_errors=True)
     output = {"stdout": stdout, "stderr": stderr}
     return {"status": status, "limit": limit, "samples": samples, "cost": cost, **output, **files}

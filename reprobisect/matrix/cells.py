@@ -147,9 +147,9 @@ class Matrix:
             return Verdict.PASS, calls.not_compared and f"not compared with eager: {one_line(calls.not_compared, 80)}"
         if failure is None:
             return Verdict.OTHER, str(outcome.limit)
-        if why := obstacle(failure) or missing_api(failure):
-            return Verdict.SKIP, one_line(why)
         if not self._is_the_bug(repro, failure, calls):
+            if why := obstacle(failure) or missing_api(failure):
+                return Verdict.SKIP, one_line(why)
             return (
                 Verdict.OTHER,
                 outcome.limit or f"{failure.type}: {one_line(messages.gist(failure.message), 200)}"

@@ -78,7 +78,7 @@ def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
 
 def _verdict_of(source: str, bug: Bug, runner: Runner) -> Verdict:
     rewritten = bug.repro.with_source(source)
-    return bug.oracle(runner, rewritten).judge(rewritten.render(), loosely=True).verdict
+    return bug.oracle(runner, rewritten).judge(rewritten.render(), loosely=True).sought
 
 
 def _compile_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
@@ -103,12 +103,8 @@ def _compile_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
         else ""
     )
     labels = ("oncall: pt2", label)
-    return Layer(
-        name,
-        detail or evidence,
-        labels,
-        f"The fault is in {words}{f' ({detail})' if detail else ''}: backend {evidence}.",
-    )
+    hides = f" Switching {detail} hides it, though the fault may lie elsewhere." if detail else ""
+    return Layer(name, detail or evidence, labels, f"The fault is in {words}: backend {evidence}.{hides}")
 
 
 def _says(verdict: Verdict) -> str:
@@ -128,13 +124,13 @@ def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
     notes = oracle.runner.run(source, oracle.home, probe="compiler", timeout=_BISECTOR_LIMIT_S).notes
     found = notes[-1] if notes else {}
     if found.get("switch"):
-        return one_line(f"it passes with `{found['switch']}` off in Inductor's config", 120)
+        return one_line(f"`{found['switch']}` in Inductor's config", 120)
     if not found.get("subsystem"):
         return ""
     subsystem, culprit = str(found["subsystem"]), str(found.get("culprit") or "")
     kind = _SUBSYSTEMS.get(subsystem) or re.sub(r"_passes$", " pass", subsystem).replace("_", "-")
     if not culprit or culprit == subsystem:
-        return one_line(f"it passes with {subsystem} switched", 120)
+        return one_line(subsystem, 120)
     return one_line(f"the {kind} {'of ' if subsystem in _SUBSYSTEMS else ''}{culprit}", 120)
 
 

@@ -12,7 +12,7 @@ from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.rewrite import Edit, names
 from reprobisect.rewrite.parsed import last_name
-from reprobisect.runner import Project
+from reprobisect.runner import Project, may_hold_a_secret
 
 _MOST_TRIES = 40
 """For one file. The last rows of a table gain little, and there may be thousands."""
@@ -101,6 +101,8 @@ class Shedding:
             return [*[Edit(start, start, f"import {module}\n")] * (not is_imported), program.replace(call, code)]
 
         text = self._project.text(place)
+        if may_hold_a_secret(self._project, self.trial.oracle.runner.secrets, place):
+            return
         if text is not None and len(text) <= _MOST_INLINED_BYTES:
             if last_name(call.func) == "open":
                 yield needing("io", f"io.StringIO({text!r})")

@@ -301,6 +301,9 @@ class _Reduction:
         most = max(before, _WORTH_NO_LIBRARY * has_left_library)
         if tokens(repro.render()) > most and trial.project == self.runner.project:
             repro = self.bug.repro
-        figures = Minimized(trial.runs, complete, before, tokens(repro.render()), tuple(controls))
-        failure = trial.verified.get(repro.render(), self.bug.failure)
+        own = trial.verified.get(repro.render())
+        figures = Minimized(
+            trial.runs, complete, before, tokens(repro.render()), tuple(controls), str(own) if own else None
+        )
+        failure = own or self.bug.failure
         self.keep(Smaller(repro.with_source(finish.formatted(repro.source)), figures, failure, trial.project, final))

@@ -30,7 +30,7 @@ def uses(tree: ast.AST) -> Counter[str]:
 
 
 def tidy(source: str, used_before: Counter[str] | None = None) -> str | None:
-    """None if it is not a program, or reads a name that nothing defines.
+    """None if it is not a program.
 
     A definition goes with its last use. One that never had a use stays: it may be the very statement that fails.
     """
@@ -54,16 +54,23 @@ class Definitions:
     defined: frozenset[str]
     """Names, and the attributes of its classes as `.name`."""
     lacking: frozenset[str]
+    methods: frozenset[str]
+    """Those that no base class is likely to have as well."""
 
     @classmethod
     def of(cls, tree: ast.Module) -> "Definitions":
-        return cls(frozenset(_defined(tree)), frozenset(names.undefined(tree)))
+        members = (node for owner in ast.walk(tree) if isinstance(owner, ast.ClassDef) for node in owner.body)
+        methods = {
+            node.name for node in members if isinstance(node, ast.FunctionDef) and not node.name.startswith("__")
+        }
+        return cls(frozenset(_defined(tree)), frozenset(names.undefined(tree)), frozenset(methods - {*_IMPLICIT}))
 
     def are_missed_by(self, candidate: ast.Module) -> bool:
         """A name that is gone may still look defined: as a builtin, through `import *`, or as an attribute."""
         read = names.read(candidate)
         for node in ast.walk(candidate):
-            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Store) and _is_self(node.value):
+            is_read = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Store)
+            if isinstance(node, ast.Attribute) and is_read and (_is_self(node.value) or node.attr in self.methods):
                 read.add(f".{node.attr}")
         local = {node.arg for node in ast.walk(candidate) if isinstance(node, ast.arg)}
         local |= {name for node in ast.walk(candidate) if isinstance(node, ast.Name) for name in names.bound(node)}

@@ -10,10 +10,11 @@ import libcst as cst
 from reprobisect.minimizer.check import find_check
 from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
+from reprobisect.minimizer.likeness import HAZARDS_PROBE, FailingCalls, hazards_in
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle
-from reprobisect.rewrite import Parsed, Repro, modes, observe
+from reprobisect.rewrite import Parsed, Repro, modes, names, observe
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Project
 from reprobisect.symptoms import Keeps
@@ -49,6 +50,12 @@ class Trial:
     calls_subject: bool = False
     """Whether each candidate must call its subject in eager. Compiling alone would not show that it is invalid."""
     ceiling: Cost | None = None
+    undefined: frozenset[str] = frozenset()
+    """The names that the original, too, reads without defining them."""
+    failing_calls: FailingCalls | None = None
+    """Where no build can tell that a call with fewer arguments fails for a reason of its own."""
+    hazards: frozenset[str] | None = None
+    """For a wrong value: what the original does whose result is left open, such as writing twice to one index."""
     stacks: dict[str, tuple[int, ...]] = field(default_factory=dict)
     _runs: list[None] = field(default_factory=list)
     """One item for each run. Copies of the trial share it, and threads may add to it."""
@@ -72,9 +79,15 @@ class Trial:
 
     def __call__(self, source: str) -> bool:
         """The cheap runs come first: most candidates are merely invalid."""
+        if not names.free_in(source) <= self.undefined:
+            return False
         if self.eager_passes and not self.passes_in_eager(source):
             return False
         if not self.fails(source):
+            return False
+        if self.failing_calls and not self.failing_calls.are_kept_by(self._failing_calls_of(source)):
+            return False
+        if self.hazards is not None and not self._hazards_of(source) <= self.hazards:
             return False
         if self.invariant and self._invariant_of(source) != self.expected:
             return False
@@ -124,7 +137,7 @@ class Trial:
         timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG and not cold else None
         warm_for = None if cold else self.warm_for
         judgement = self.oracle.judge(self.whole(source), self.passing_build, warm_for=warm_for, timeout=timeout)
-        return judgement.verdict is Verdict.PASS
+        return judgement.sought is Verdict.PASS
 
     def observe(self, program: Parsed) -> Mapping[cst.CSTNode, Seen]:
         """In eager, where a compiler would otherwise trace the probe."""
@@ -152,6 +165,12 @@ class Trial:
         self.passing_build = passing_build
         # Eager catches nearly all drift for a hundredth of the cost, so with it the build only sees the result.
         self.checks_build = passing_build is not None and not self.eager_passes
+        self.undefined = frozenset(names.free_in(source))
+        kind = self.oracle.signature.failure.kind
+        if kind is Kind.EXCEPTION and passing_build is None:
+            self.failing_calls = self._failing_calls_of(source)
+        if kind is Kind.MISMATCH and self.oracle.home.torch and "torch" in source:
+            self.hazards = self._hazards_of(source)
         if self.keeps is Keeps.VALUES and not self.has_control:
             # A false assertion then proves nothing. So NaN keeps its origin, and other values stay.
             origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
@@ -161,6 +180,12 @@ class Trial:
     @property
     def has_control(self) -> bool:
         return self.eager_vouches or self.passing_build is not None
+
+    def _failing_calls_of(self, source: str) -> FailingCalls:
+        return FailingCalls.at(source, self.stacks.get(source, ()))
+
+    def _hazards_of(self, source: str) -> frozenset[str]:
+        return hazards_in(self.run(modes.in_eager(Parsed(source)), HAZARDS_PROBE))
 
     def _invariant_of(self, source: str) -> object:
         return self._nan_origin(source) if self.invariant == "origin of NaN" else self._checked_values(source)

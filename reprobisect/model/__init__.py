@@ -18,7 +18,7 @@ from reprobisect.model.claim import (
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
 from reprobisect.model.cost import Contrast, CostClaim, Effect, Estimate, Measure
 from reprobisect.model.environment import Environment
-from reprobisect.model.project import Folder
+from reprobisect.model.project import Borrowed, Folder, Withheld
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
     Basis,
@@ -45,6 +45,7 @@ __all__ = [
     "VALUE_SIGNS",
     "Basis",
     "Bisection",
+    "Borrowed",
     "Boundary",
     "Budget",
     "Cause",
@@ -94,4 +95,5 @@ __all__ = [
     "UpstreamTest",
     "UserError",
     "Verdict",
+    "Withheld",
 ]

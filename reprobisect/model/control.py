@@ -1,8 +1,11 @@
 """How long work is watched and stopped."""
 
+import contextlib
 import hashlib
 import math
+import threading
 import time
+from collections.abc import Iterator
 
 
 class UserError(Exception):
@@ -19,6 +22,7 @@ class Budget:
     def __init__(self, seconds: float | None = None) -> None:
         self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         self._interrupted = False
+        self._may_cut = False
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -32,7 +36,27 @@ class Budget:
 
     def check(self) -> None:
         if why := self.spent:
+            if threading.current_thread() is threading.main_thread():
+                self._may_cut = False  # What follows is cleaning up.
             raise Stopped(why)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    @contextlib.contextmanager
+    def cuttable(self) -> Iterator[None]:
+        """Work that can bear `Stopped` at any point, as it bears being killed."""
+        self._may_cut = True
+        try:
+            yield
+        finally:
+            self._may_cut = False
+
+    def cut(self) -> None:
+        """For a signal's handler, where the main thread computes for too long to have polled."""
+        if self._may_cut:
+            self.check()
 
 
 class Progress:

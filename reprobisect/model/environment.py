@@ -35,6 +35,11 @@ class Environment:
         return self.versions.get(self.package, "").partition("+")[0]
 
     @property
+    def variant(self) -> str:
+        """Of torch. Only PyPI's wheels have no local tag."""
+        return (self.torch or "").partition("+")[2] or "PyPI"
+
+    @property
     def label(self) -> str:
         if self.commit:
             return f"{self.package} at {self.commit[:12]}"

@@ -1,6 +1,8 @@
 """What a result keeps of the user's project."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
 
 REPRO_FILES, PROJECT_FILES = "repro_files", "project_files"
 """The folders beside a minimized program and beside a whole one, where those cannot run alone."""
@@ -13,3 +15,21 @@ class Folder:
     name: str
     files: tuple[str, ...]
     why: str
+
+
+class Withheld(StrEnum):
+    """Why a file is not handed out."""
+
+    UNPROVEN = "unproven"
+    """Minimizing has not shown that the failure needs it."""
+    SECRET = "secret"
+    LARGE = "large"
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """A file of the project that a program of a result reads where it lies."""
+
+    place: str
+    path: Path
+    why: Withheld

@@ -6,8 +6,10 @@ from typing import Literal
 
 from reprobisect.model.cost import Estimate
 from reprobisect.model.environment import Environment
-from reprobisect.model.project import Folder
+from reprobisect.model.project import Borrowed, Folder
 from reprobisect.model.run import Containment, Failure, Kind, Verdict
+
+_ONLY_GONE = "asserted that the output that the report shows is gone"
 
 
 class Status(StrEnum):
@@ -69,6 +71,8 @@ class Minimized:
     tokens_after: int
     controls: tuple[str, ...] = ()
     """Where the smaller program was seen to pass."""
+    failure: str | None = None
+    """How the smaller program fails, in its own words."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,18 @@ class Probe:
     """How it failed, if it did."""
     size: Estimate | None = None
     """What this build shows of a measured effect."""
+    is_changed: bool = False
+    """It gives another output, which nothing shows to be right. During a search, that counts as a pass."""
+    variant: str | None = None
+    """Such as `cpu` or `cu126`, where it differs from that of the starting build."""
+
+    @property
+    def as_reported(self) -> "Probe":
+        return replace(self, verdict=Verdict.OTHER) if self.is_changed else self
+
+    @property
+    def label(self) -> str:
+        return f"{self.version} ({self.variant})" if self.variant else self.version
 
 
 @dataclass(frozen=True)
@@ -131,7 +147,9 @@ class Boundary:
     closer: str = ""
     """What nightlies, grafts and commits added, or why they could not."""
     cause: tuple[Cause, ...] = ()
-    """With the passing build's version of these, the failing build passes."""
+    """With the passing build's version of these, the failing build passes, and the other way round it fails."""
+    suspects: tuple[Cause, ...] = ()
+    """The same where only the first holds, so that they may merely avoid the bug."""
     reverse_graft: Verdict | None = None
     """What the passing build does with the failing one's version of them."""
     diff: str | None = None
@@ -167,6 +185,8 @@ class PatchCheck:
     native: tuple[str, ...] = ()
     is_built: bool = False
     """Otherwise the native changes were not tried."""
+    is_changed: bool = False
+    """With the patch it gives another output, which nothing shows to be right."""
 
 
 @dataclass(frozen=True)
@@ -223,6 +243,9 @@ class Result:
     program_folder: Folder | None = None
     """What `program` needs beside it, where it cannot run alone."""
     original_folder: Folder | None = None
+    program_borrowed: tuple[Borrowed, ...] = ()
+    """What `program` reads from the project itself."""
+    original_borrowed: tuple[Borrowed, ...] = ()
     containment: Containment | None = None
     """None if nothing ran, and in results that were stored without it."""
 
@@ -231,9 +254,11 @@ class Result:
         return [folder for folder in (self.program_folder, self.original_folder) if folder]
 
     def upgraded(self) -> "Result":
-        """Older results have only in words what has since become a value: an explanation, and a cell's two flags."""
+        """Older results have only in words what has since become a value, such as an explanation or a cell's flags."""
         if self.ask == "a case that is still wrong in float64":
             return replace(self, explanation=Explanation.ROUNDING)
+        if self.failure and self.failure.wrong_output is None and _ONLY_GONE in self.repairs:
+            return replace(self, failure=replace(self.failure, wrong_output="the output that the report shows"))
         if self.basis or not self.matrix:
             return self
         cells = (

@@ -75,6 +75,12 @@ class Failure:
     """Threads were still running, which would keep a plain interpreter from ending."""
     effect: Effect | None = None
     """What was measured, for a slowdown or a leak."""
+    landmark: str = ""
+    """The last statement on the way here that a run without the bug must also reach."""
+    wrong_output: str | None = None
+    """Set where nothing says what the right output is, so that another one is only a change."""
+    device: str | None = None
+    """The accelerator on which it was seen, and without which a run says nothing."""
 
     @property
     def size(self) -> Estimate | None:
@@ -121,7 +127,7 @@ def _clip(text: str, width: int) -> str:
 class Outcome:
     failure: Failure | None = None
     limit: str | None = None
-    """The limit that ended the run, as a message. A hang has both a limit and a failure."""
+    """What cut the run short, as a message: a limit, or an exit before its check. A hang also has a failure."""
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0.0
@@ -145,3 +151,10 @@ class Judgement:
     outcome: Outcome | None = None
     size: Estimate | None = None
     """Of a measured effect."""
+    is_changed: bool = False
+    """The wrong output has given way to another, which nothing shows to be right."""
+
+    @property
+    def sought(self) -> Verdict:
+        """For a search, to which a change is as much of a boundary as a pass."""
+        return Verdict.PASS if self.is_changed else self.verdict

@@ -1,7 +1,14 @@
 """(program, environment) -> verdict."""
 
 from reprobisect.oracle import messages
-from reprobisect.oracle.obstacles import NOT_EXERCISED, missing_api, missing_module, obstacle
+from reprobisect.oracle.obstacles import (
+    NOT_EXERCISED,
+    is_of_the_sandbox,
+    lacks_memory,
+    missing_api,
+    missing_module,
+    obstacle,
+)
 from reprobisect.oracle.oracle import Oracle, repeats_for
 from reprobisect.oracle.signature import MEMORY_FAULTS, Signature
 
@@ -10,6 +17,8 @@ __all__ = [
     "NOT_EXERCISED",
     "Oracle",
     "Signature",
+    "is_of_the_sandbox",
+    "lacks_memory",
     "messages",
     "missing_api",
     "missing_module",

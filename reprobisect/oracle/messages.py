@@ -27,6 +27,8 @@ _WORD = re.compile(
 # Dynamo opens with the same words for every operator that rejects its input, and hands on the operator's error.
 _HANDED_ON = re.compile(r"fake tensors: call_.*?\): got \w+\([\"']?(.+)|Failed running call_.*\):\n(.+)", re.MULTILINE)
 _OPERATOR = re.compile(r"\b(?:aten|prims?|quantized|c10d)(?:::|\.)(\w+)")
+_SYMBOL = re.compile(r"\b(s|u|zu?f)\d+\b")
+_EXPRESSION = re.compile(r"(?:\b(?:(?:s|u|zu?f)?\d+\b|[A-Z]\w*\()|[-+*/%<>=!&|~(), ])+")
 _QUOTED_NAME = re.compile(
     r"(?:no attribute|name|module named|keyword argument|not implemented for) ['\"]([\w.]+)['\"]"
     r"|\"(\w+)\" not implemented"
@@ -72,7 +74,14 @@ def is_telling(message: str) -> bool:
 
 
 def identical(first: str, second: str) -> bool:
-    return words(gist(first)) == words(gist(second))
+    first, second = gist(first), gist(second)
+    return words(first) == words(second) and _expressions(first) == _expressions(second)
+
+
+def _expressions(text: str) -> list[str]:
+    """The shape of each symbolic one: `Eq(u0, 1)` is like `Eq(u3, 1)`, and unlike `Eq(4, u0)`."""
+    found = (expression[0] for expression in _EXPRESSION.finditer(text[:2000]) if _SYMBOL.search(expression[0]))
+    return [re.sub(r"\b(?![01]\b)\d+\b", "n", _SYMBOL.sub(r"\1", expression.strip(" ,()"))) for expression in found]
 
 
 def alike(first: str, second: str) -> bool:

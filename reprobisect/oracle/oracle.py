@@ -1,11 +1,14 @@
 """Asking what a program does in an environment."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from reprobisect.model import Environment, Judgement, Outcome, Verdict
+from reprobisect.model.text import one_line
+from reprobisect.oracle.changes import both_outputs
 from reprobisect.oracle.costs import CostJudge
 from reprobisect.oracle.obstacles import missing_api, obstacle
 from reprobisect.oracle.sampling import Side
@@ -14,6 +17,7 @@ from reprobisect.runner import Runner
 
 _CHANCE_OF_A_FALSE_PASS = 0.01
 _MOST_REPEATS = 60
+_CHILD_DIED = re.compile(r"(?m)^Process .*:\nTraceback .*\n(?: .*\n)+(.*)")
 
 
 def repeats_for(failed: int, runs: int) -> int:
@@ -52,7 +56,10 @@ class Oracle:
     ) -> Judgement:
         """One run that shows the failure is proof. A pass must hold in every repeat."""
         environment = environment or self.home
-        if effect := self.signature.failure.effect:
+        failure = self.signature.failure
+        if failure.device and not self.runner.has_cuda(environment):
+            return Judgement(Verdict.SKIP, f"the bug was seen on {failure.device}, which this build cannot use here")
+        if effect := failure.effect:
             try:
                 judge = CostJudge(self.runner, effect, self.anchor, lambda ended: self.read(ended, same_build=False))
                 return judge.judge(source, environment)
@@ -61,11 +68,19 @@ class Oracle:
                     self.runner.cool_down(environment)
         other = None
         for _ in range(self.repeats):
-            outcome = self.runner.run(source, environment, warm_for=warm_for, timeout=timeout, probe=probe, given=given)
+            outcome = self.runner.run(
+                source,
+                environment,
+                warm_for=warm_for,
+                timeout=timeout,
+                probe=probe,
+                given=given,
+                landmark=failure.landmark,
+            )
             judgement = self.read(outcome, same_build=environment == self.home and not loosely)
             if judgement.verdict in (Verdict.FAIL, Verdict.SKIP):
                 return judgement
-            if judgement.verdict is Verdict.OTHER:
+            if judgement.sought is Verdict.OTHER:
                 if other:
                     break
                 other = judgement
@@ -74,9 +89,16 @@ class Oracle:
     def read(self, outcome: Outcome, *, same_build: bool) -> Judgement:
         failure = outcome.failure
         if outcome.clean:
-            return Judgement(Verdict.PASS, "", outcome)
+            return self._ended(outcome)
         if failure and self.signature.matches(failure, same_build=same_build):
             return Judgement(Verdict.FAIL, str(failure), outcome)
         if failure and (why := obstacle(failure) or missing_api(failure)):
             return Judgement(Verdict.SKIP, why, outcome)
         return Judgement(Verdict.OTHER, outcome.limit or str(failure), outcome)
+
+    def _ended(self, outcome: Outcome) -> Judgement:
+        if death := _CHILD_DIED.search(outcome.stderr):
+            return Judgement(Verdict.OTHER, f"a child process died of {one_line(death[1], 200)}", outcome)
+        if wrong := self.signature.failure.wrong_output:
+            return Judgement(Verdict.OTHER, both_outputs(wrong, outcome), outcome, is_changed=True)
+        return Judgement(Verdict.PASS, "", outcome)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from reprobisect.bisect.patches.patch import Patch, Unusable
 from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, codec
+from reprobisect.pipeline.folder_memo import FolderMemo
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.triage import Triage
 from reprobisect.pipeline.workbench import Workbench, refuse_without_sandbox
-from reprobisect.render.files import OutFolder
+from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
 from reprobisect.runner import Project
 
@@ -67,7 +68,10 @@ def kept_triage(
         if record.resumed:
             progress.say(f"going on from the unfinished triage {record.id}")
         home = store.folder(record.id)
-        folders = [OutFolder(home), *filter(None, [out])]
+        folders = [OutFolder(home, is_ours=True), *filter(None, [out])]
+
+        # What a project's runs print and compute is the project's, and so stays out of the store.
+        memo = FolderMemo(request.settings.cache / "unfinished" / record.id) if request.project else record
 
         def keep(result: Result) -> None:
             unfinished = replace(result, stopped=result.stopped or "it was cut short")
@@ -75,9 +79,11 @@ def kept_triage(
             for folder in folders:
                 folder.write(unfinished, home)
 
-        result = conclude(triage(request, budget, progress, record.id, record, keep, home), request, record, store)
+        result = conclude(triage(request, budget, progress, record.id, memo, keep, home), request, record, store)
         for folder in folders:
             folder.write(result, home)
+        if isinstance(memo, FolderMemo) and not result.stopped:
+            memo.forget()
         return result
 
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from reprobisect.model import Basis, Environment, Failure, Kind, Program, Progress, Status, Verdict
+from reprobisect.model import Basis, Borrowed, Environment, Failure, Kind, Program, Progress, Status, Verdict, Withheld
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.projects import pytest_node
 from reprobisect.projects.finding import SETTINGS
 from reprobisect.projects.linking.linker import Unlinkable
 from reprobisect.projects.linking.programs import single_programs
-from reprobisect.projects.packaging import Package, needed_part, package_for
+from reprobisect.projects.packaging import Package, is_large, needed_part, package_for
 from reprobisect.projects.usage import Usage, probe_for
 from reprobisect.reproduce import Finding
 from reprobisect.reproduce.preparation import seeded
 from reprobisect.rewrite import Parsed, Repro, checks
-from reprobisect.runner import Project, Runner
+from reprobisect.runner import Project, Runner, Secrets, is_private, may_hold_a_secret
 from reprobisect.symptoms import Bug
 
 _LAYOUT = 0.05
@@ -31,17 +31,40 @@ class Subject:
     runner: Runner
     unlinked: str = ""
     """Why the project's modules are not inside the program, if they are not."""
+    without_settings: "Subject | None" = None
+    """What may be handed out in its place, while it has a module of settings written into it."""
 
     @property
     def stands_alone(self) -> bool:
-        return not (self.runner.project and self.runner.project.files)
+        return not (self.without_settings or (self.runner.project and self.runner.project.files))
 
-    def package(self, is_checked: bool = True) -> Package | None:
+    @property
+    def is_private(self) -> bool:
+        """It has, or reads, data or settings of which minimizing has yet to show what the failure needs."""
+        return self.without_settings is not None or bool(self._borrowed(is_minimized=False))
+
+    def package(self, is_minimized: bool, is_checked: bool = True) -> Package | None:
+        borrowed = self._borrowed(is_minimized)
+
         def fails_alone(package: Package) -> bool:
-            script = package.around(self.bug.repro.render())
-            return not is_checked or _failure(self.bug, self.runner.alone(), script) is not None
+            script, runner = package.around(self.bug.repro.render()), self.runner.alone(tuple(b.path for b in borrowed))
+            return not is_checked or _failure(self.bug, runner, script) is not None
 
-        return package_for(self.runner.project, self.unlinked, fails_alone) if self.runner.project else None
+        return package_for(self.runner.project, self.unlinked, borrowed, fails_alone) if self.runner.project else None
+
+    def _borrowed(self, is_minimized: bool) -> tuple[Borrowed, ...]:
+        files = self.runner.project.files if self.runner.project else {}
+        reasons = {place: self._why_withheld(place, is_minimized) for place in files}
+        return tuple(Borrowed(place, files[place], why) for place, why in reasons.items() if why)
+
+    def _why_withheld(self, place: str, is_minimized: bool) -> Withheld | None:
+        part, secrets = self.runner.project, self.runner.secrets
+        assert part is not None
+        if may_hold_a_secret(part, secrets, place):
+            return Withheld.SECRET
+        if is_large(part.files[place]):
+            return Withheld.LARGE
+        return Withheld.UNPROVEN if is_private(part, secrets, place) and not is_minimized else None
 
 
 def as_of_a_test(finding: Finding, project: Project, environment: Environment) -> Finding:
@@ -63,28 +86,35 @@ def as_one_program(bug: Bug, runner: Runner, progress: Progress) -> Subject:
     usage = Usage.read(runner.run(bug.repro.render(), bug.home, probe=probe_for(project)), project)
     progress.doing("writing the project's modules into the program")
     try:
-        return _linked(bug, runner, project, usage)
+        linked = _linked(bug, runner, project, usage)
     except Unlinkable as why:
-        used = [*usage.modules, *usage.data, *(name for name in SETTINGS if project.test and name in project.files)]
-        part = needed_part(project, list(dict.fromkeys(used)), partial(_fails_with, bug, runner))
-        return Subject(bug, runner.within(part), str(why))
+        return _unlinked(bug, runner, project, usage, str(why))
+    if settings := next((place for place in usage.modules if is_private(project, runner.secrets, place)), None):
+        return replace(linked, without_settings=_unlinked(bug, runner, project, usage, f"{settings} holds settings"))
+    return linked
+
+
+def _unlinked(bug: Bug, runner: Runner, project: Project, usage: Usage, why: str) -> Subject:
+    used = [*usage.modules, *usage.data, *(name for name in SETTINGS if project.test and name in project.files)]
+    part = needed_part(project, list(dict.fromkeys(used)), partial(_fails_with, bug, runner))
+    return Subject(bug, runner.within(part), why)
 
 
 def _linked(bug: Bug, runner: Runner, project: Project, usage: Usage) -> Subject:
     data = replace(project.only(place for place in project.files if not place.endswith(".py")), test=None)
     opened = [place for place in usage.data if place in data.files and not (project.test and place in SETTINGS)]
-    for repro in _candidates(bug, project, usage):
+    for repro in _candidates(bug, project, usage, runner.secrets):
         failure = _failure(bug, runner.within(data), repro.render())
         if failure and _is_the_same_check(bug, repro, failure):
-            linked = replace(bug, repro=repro, failure=failure)
+            linked = bug.shown_by(repro, failure)
             part = needed_part(data, opened, partial(_fails_with, linked, runner.within(data)))
             return Subject(linked, runner.within(part))
     raise Unlinkable("it does not fail in the same way once its modules are in one file")
 
 
-def _candidates(bug: Bug, project: Project, usage: Usage) -> Iterator[Repro]:
+def _candidates(bug: Bug, project: Project, usage: Usage, secrets: Secrets) -> Iterator[Repro]:
     """A seed comes first, since without one a smaller program could fail by luck."""
-    for source in single_programs(bug.repro.source, project, usage):
+    for source in map(secrets.masked, single_programs(bug.repro.source, project, usage)):
         yield from map(bug.repro.with_source, dict.fromkeys([seeded(Program(source), 0).source, source]))
 
 

@@ -14,6 +14,7 @@ from reprobisect.bisect.patches.patch import Patch, Unusable
 from reprobisect.bisect.patches.verifier import Verified, Verifier
 from reprobisect.environments import InstallFailed, Needs, Unavailable
 from reprobisect.model import (
+    Bisection,
     Cell,
     Environment,
     Failure,
@@ -26,6 +27,7 @@ from reprobisect.model import (
     Verdict,
 )
 from reprobisect.model.project import PROJECT_FILES, REPRO_FILES
+from reprobisect.pipeline.controls import passing_versions, try_nearer
 from reprobisect.pipeline.project import Subject, as_of_a_test, as_one_program
 from reprobisect.pipeline.references import references
 from reprobisect.pipeline.start import Start
@@ -51,37 +53,42 @@ class Triage:
     start: Start | None = None
     """Where to start, if not where the settings and the report say."""
 
-    _seen_good: str | None = None
+    _search: Bisection | None = None
     _copied: dict[str, Package] = field(default_factory=dict)
     _package: Package | None = None
+    _hides_cells: bool = False
 
     def run(self) -> Result:
-        stages = self.bench.settings.stages
         try:
-            if bug := self._reproduce():
-                # Builds are judged by the program as the user runs it. Only editing needs it in one piece.
-                builds, subject = self._builds(bug), self._in_one_piece(bug)
-                mended = self._verify(self.patch, builds) if self.patch else None
-                if self.bench.settings.tries_newest:
-                    self._try_newest(builds)
-                if "minimize" in stages and "bisect" not in stages:
-                    self._try_good(builds)
-                if "matrix" in stages:
-                    self._matrix(subject)
-                if "bisect" in stages:
-                    self._bisect_releases(builds)
-                if "minimize" in stages:
-                    subject = self._minimize(subject)
-                if subject.stands_alone and (mended or {"minimize", "bisect"} & set(stages)):
-                    self._offer_test(subject, mended)
-                if "bisect" in stages:
-                    self._bisect_closer(builds, bug, subject.bug if subject.stands_alone else bug)
-            elif self._python_may_matter and (exact := self._start.on_reported_python()):
-                self.bench.progress.say(f"trying again on Python {exact.home.python}, as the report names")
-                return replace(self, start=exact, result=replace(self.result, matrix=None)).run()
+            with self.bench.budget.cuttable():
+                if bug := self._reproduce():
+                    self._later_stages(bug)
+                elif self._python_may_matter and (exact := self._start.on_reported_python()):
+                    self.bench.progress.say(f"trying again on Python {exact.home.python}, as the report names")
+                    return replace(self, start=exact, result=replace(self.result, matrix=None)).run()
         except Stopped as why:
             self._update(stopped=str(why))
         return self.result
+
+    def _later_stages(self, bug: Bug) -> None:
+        stages = self.bench.settings.stages
+        # Builds are judged by the program as the user runs it. Only editing needs it in one piece.
+        builds, subject = self._builds(bug), self._in_one_piece(bug)
+        mended = self._verify(self.patch, builds) if self.patch else None
+        if self.bench.settings.tries_newest:
+            self._try_newest(builds)
+        if "minimize" in stages and "bisect" not in stages:
+            self._try_good(builds)
+        if "matrix" in stages:
+            self._matrix(subject)
+        if "bisect" in stages:
+            self._bisect_releases(builds)
+        if "minimize" in stages:
+            subject = self._minimize(subject, builds)
+        if subject.stands_alone and (mended or {"minimize", "bisect"} & set(stages)):
+            self._offer_test(subject, mended, builds)
+        if "bisect" in stages:
+            self._bisect_closer(builds, bug, subject.bug if subject.stands_alone else bug)
 
     @property
     def _python_may_matter(self) -> bool:
@@ -158,7 +165,7 @@ class Triage:
             package.copy_to(self.folder / name)
             self._copied[name] = package
         program = self._standalone(bug.repro, bug.failure, lambda script: package.around(script, name))
-        return {"program": program, "program_folder": package.folder(name)}
+        return {"program": program, "program_folder": package.folder(name), "program_borrowed": package.borrowed}
 
     def _in_one_piece(self, bug: Bug) -> Subject:
         bench = self.bench
@@ -166,16 +173,18 @@ class Triage:
             return Subject(bug, bench.runner)
         try:
             subject = as_one_program(bug, bench.runner, bench.progress)
-            self._package = subject.package()
+            shown = subject.without_settings or subject
+            self._package = shown.package(is_minimized=False)
+            self._hides_cells = subject.without_settings is not None
         except Stopped:
             bench.note("the project's files were not yet gathered, so repro.py only runs inside the project")
             raise
-        failure = subject.bug.failure
+        failure = shown.bug.failure
         self._update(
             project=str(bench.project.root),
-            failure=replace(bug.failure, statement=failure.statement, lines=failure.lines),
+            failure=replace(bug.failure, statement=failure.statement, lines=failure.lines, landmark=failure.landmark),
             mode=matrix.written_for(subject.bug.repro, subject.bug.lines)[0],
-            **self._packed(subject.bug, self._package, PROJECT_FILES),
+            **self._packed(shown.bug, self._package, PROJECT_FILES),
         )
         return subject
 
@@ -201,6 +210,8 @@ class Triage:
     def _with_its_files(self, cell: Cell) -> Cell:
         if self._package is None or cell.source is None:
             return cell
+        if self._hides_cells:  # They have the project's settings written into them.
+            return replace(cell, source=None)
         return replace(cell, source=self._package.around(cell.source, f"../{PROJECT_FILES}"))
 
     def _try_newest(self, builds: bisect.Builds) -> None:
@@ -208,18 +219,17 @@ class Triage:
         try:
             newest = self.bench.environments.catalog.find(self._home.package, "latest")
             if self._home.version and newest.version > Version(self._home.version):
-                self._update(newest=builds.probe(newest))
+                self._update(newest=builds.probe(newest).as_reported)
         except (Unavailable, InstallFailed) as error:
             self.bench.note(f"the newest release was not tried: {error}")
         if "minimize" in self.bench.settings.stages:
-            self._passing_build()  # Its lease keeps the bisection's installs from evicting the minimizer's control.
+            self._passing_build(
+                builds
+            )  # Its lease keeps the bisection's installs from evicting the minimizer's control.
 
     def _try_good(self, builds: bisect.Builds) -> None:
-        if good := self._start.good:
-            if builds.probe(good).verdict is Verdict.PASS:
-                self._seen_good = str(good.version)
-            else:
-                self.bench.note(f"--good {good.version} does not pass, so it is no control for minimizing")
+        if (good := self._start.good) and builds.probe(good).verdict is not Verdict.PASS:
+            self.bench.note(f"--good {good.version} does not pass, so it is no control for minimizing")
 
     def _matrix(self, subject: Subject) -> None:
         bug, runner = subject.bug, subject.runner
@@ -236,44 +246,55 @@ class Triage:
             return
         settings = self.bench.settings
         if ends := self._start.ends:
-            self._update(bisect=ends.bisect(builds.prober, settings.build_command, self.bench.budget))
+            self._searched(ends.bisect(builds.prober, settings.build_command, self.bench.budget))
         else:
             oldest = Version(settings.oldest) if settings.oldest else None
             found = bisect.bisect_releases(builds, oldest, self._start.good, self.report.claim.worked_in)
             # A pass that was luck has been corrected by now.
-            self._update(bisect=found, newest=self.result.newest and builds.tried[self.result.newest.version])
+            self._update(newest=self.result.newest and builds.tried[self.result.newest.version].as_reported)
+            self._searched(found)
         self.bench.budget.check()
 
-    def _passing_build(self) -> Environment | None:
-        """The newest release if it passes, else the nearest one that bisection found, or that `--good` names."""
-        found, newest = None if self._start.ends else self.result.bisect, self.result.newest
-        versions = [newest.version] if newest and newest.verdict is Verdict.PASS else []
-        versions += (
-            [version for edge in (found.fixed, found.introduced) if (version := edge.nearest_pass)] if found else []
-        )
-        versions += [self._seen_good] if self._seen_good else []
-        for version in versions:
+    def _searched(self, found: Bisection) -> None:
+        self._search = found
+        self._update(bisect=bisect.as_reported(found))
+
+    def _passing_build(self, builds: bisect.Builds) -> Environment | None:
+        settings = self.bench.settings
+        looks_further = not (settings.python or settings.good or self._start.ends)
+        if looks_further:
+            try_nearer(builds, self.report.claim.worked_in, may_install=settings.tries_newest)
+        for version in passing_versions(builds):
             with contextlib.suppress(Unavailable, InstallFailed):
-                return self.bench.lease(self.bench.environments.catalog.find(self._home.package, version), self._needs)
+                return self.bench.enter_context(builds.environment(version))
         return None
 
-    def _minimize(self, subject: Subject) -> Subject:
+    def _minimize(self, subject: Subject, builds: bisect.Builds) -> Subject:
         self.bench.progress.stage("minimize")
-        original = {"original": self.result.program, "original_folder": self.result.program_folder}
+        original = {
+            "original": self.result.program,
+            "original_folder": self.result.program_folder,
+            "original_borrowed": self.result.program_borrowed,
+        }
 
         smallest = subject
 
         def keep(small: minimizer.Smaller) -> None:
             nonlocal smallest
-            bug = replace(subject.bug, repro=small.repro, failure=small.failure)
-            smallest = replace(subject, bug=bug, runner=subject.runner.within(small.project))
-            package = smallest.package(is_checked=small.is_final)
+            if subject.is_private and not small.figures.complete:
+                return  # It may still hold what the failure does not need.
+            bug = subject.bug.shown_by(small.repro, small.failure)
+            smallest = Subject(bug, subject.runner.within(small.project), subject.unlinked)
+            package = smallest.package(is_minimized=True, is_checked=small.is_final)
             packed, figures = self._packed(bug, package, REPRO_FILES), small.figures
             if package:
                 figures = replace(figures, tokens_after=minimizer.tokens(packed["program"]))
             self._update(minimized=figures, **original, **packed)
 
-        minimizer.minimize(subject.bug, subject.runner, self._passing_build(), self.bench.progress, keep)
+        minimizer.minimize(subject.bug, subject.runner, self._passing_build(builds), self.bench.progress, keep)
+        if smallest is subject and subject.is_private:
+            self.bench.note("no smaller program was verified, so the program still refers to the project")
+            self._update()
         return smallest
 
     def _verify(self, patch: Patch | Unusable, builds: bisect.Builds) -> Environment | None:
@@ -291,9 +312,10 @@ class Triage:
         self._update(patch=found.check)
         return found.mended
 
-    def _offer_test(self, subject: Subject, mended: Environment | None) -> None:
+    def _offer_test(self, subject: Subject, mended: Environment | None, builds: bisect.Builds) -> None:
         self.bench.progress.doing("trying the program as a test")
-        test = upstream_test(subject.bug, self.result, subject.runner, mended or self._passing_build())
+        passing = None if subject.bug.failure.wrong_output else mended or self._passing_build(builds)
+        test = upstream_test(subject.bug, self.result, subject.runner, passing)
         if test and mended:
             test = replace(test, passes_on=f"{test.passes_on} with the patch")
         self._update(upstream_test=test)
@@ -301,10 +323,10 @@ class Triage:
     def _bisect_closer(self, builds: bisect.Builds, bug: Bug, small: Bug) -> None:
         self.bench.progress.stage("bisect")
         settings = self.bench.settings
-        if self.result.bisect and not self._start.ends:
+        if self._search and not self._start.ends:
             words = f"{self.report.title}\n{bug.repro.source}"
             closer = bisect.Closer(
                 builds, self._start.history, words, settings.build_command, bool(settings.good), small
             )
-            for found in closer.narrow(self.result.bisect):
-                self._update(bisect=found)
+            for found in closer.narrow(self._search):
+                self._searched(found)

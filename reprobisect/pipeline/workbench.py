@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from reprobisect.environments import (
     PYTORCH_INDEX,
@@ -42,8 +43,11 @@ class Workbench(contextlib.ExitStack):
         progress: Progress,
         memo: Memo | None = None,
         project: Project | None = None,
+        lent: tuple[Path, ...] = (),
     ) -> None:
+        """`lent` are the files of a project that a stored program reads where they lie."""
         super().__init__()
+        self._lent = lent
         self.settings = settings
         self.budget = budget
         self.progress = progress
@@ -63,7 +67,7 @@ class Workbench(contextlib.ExitStack):
         settings, (containment, why) = self.settings, best_containment()
         if containment is Containment.NONE:
             self.note(f"the program runs with no sandbox, as {why}")
-        sandbox = Sandbox(containment, self.environments.gpu is not None, settings.network, settings.shared)
+        sandbox = Sandbox(containment, self.environments.gpu is not None, settings.network, settings.shared, self._lent)
         limits = Limits(settings.timeout)
         limits = replace(limits, memory=settings.memory_gb * 1e9) if settings.memory_gb else limits
         runner = Runner(

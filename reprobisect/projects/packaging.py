@@ -1,4 +1,4 @@
-"""What a program takes along from its project: nothing, a few files inside it, or a folder beside it."""
+"""What a program takes along from its project, and what it only refers to there."""
 
 import base64
 import shutil
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reprobisect.model import Folder, UserError
+from reprobisect.model import Borrowed, Folder, UserError
 from reprobisect.model.project import REPRO_FILES
 from reprobisect.projects.listing import files_under
 from reprobisect.rewrite import names
@@ -14,7 +14,7 @@ from reprobisect.runner import Project
 
 _MOST_EMBEDDED_BYTES = 20_000
 _MOST_TRIES = 40
-_MOST_KEPT_BYTES = 200 * 10**6
+_MOST_COPIED_BYTES = 200 * 10**6
 _ENTER_A_COPY = """\
 import os
 import shutil
@@ -24,7 +24,7 @@ import tempfile
 _project = os.path.join(tempfile.mkdtemp(), {copy!r})
 shutil.copytree(os.path.join(os.path.dirname(os.path.abspath(__file__)), {name!r}), _project)
 sys.path[:0] = [os.path.normpath(os.path.join(_project, _folder)) for _folder in {path!r}]
-"""
+os.chdir(_project)"""
 
 
 @dataclass(frozen=True)
@@ -32,42 +32,48 @@ class Package:
     part: Project
     """The files that the program needs."""
     why: str = ""
-    """Why they must lie beside it; empty if they are inside it."""
+    """Why those that it takes along must lie beside it; empty if they are inside it."""
+    borrowed: tuple[Borrowed, ...] = ()
+    """Those that stay in the project, from where it reads them."""
+
+    @property
+    def taken(self) -> list[str]:
+        stays = {file.place for file in self.borrowed}
+        return [place for place in self.part.files if place not in stays]
 
     def around(self, script: str, name: str = REPRO_FILES) -> str:
-        """`name` is that of the folder, if there is one."""
-        opening = self._entering(name) if self.why else self._writing() if self.part.files else ""
-        return names.prepend(script, opening + "\n") if opening else script
-
-    def folder(self, name: str) -> Folder | None:
-        return Folder(name, tuple(self.part.files), self.why) if self.why else None
-
-    def _entering(self, name: str) -> str:
+        """`name` is that of the folder, if there is one. It works in a copy, so that no file is overwritten."""
         launch = self.part.launch
         assert launch is not None
-        lines = [_ENTER_A_COPY.format(copy=REPRO_FILES, name=name, path=list(launch.path)).rstrip("\n")]
-        here = "_project" if launch.folder == "." else f"os.path.join(_project, {launch.folder!r})"
-        lines += [f"os.makedirs({here}, exist_ok=True)"] * (launch.folder != ".") + [f"os.chdir({here})"]
-        lines += [f"__file__ = os.path.join(_project, {launch.script!r})"] * bool(launch.script)
-        return "\n".join(lines) + "\n"
-
-    def _writing(self) -> str:
-        """In a new folder, so that no file of the reader's is overwritten."""
-        here = self.part.launch.folder if self.part.launch else "."
+        if not self.part.files:
+            return script
+        lines = (
+            [_ENTER_A_COPY.format(copy=REPRO_FILES, name=name, path=list(launch.path))] if self.why else self._writing()
+        )
         folders = self.part.folders
+        deepest = (folder for folder in folders if not any(other.startswith(f"{folder}/") for other in folders))
+        lines[1:1] = [f"os.makedirs({folder!r}{', exist_ok=True' if self.why else ''})" for folder in deepest]
+        lines += map(_borrowing, self.borrowed)
+        if launch.folder != ".":
+            lines.append(f"os.chdir({launch.folder!r})")
+        if self.why and launch.script:
+            lines.append(f"__file__ = os.path.join(_project, {launch.script!r})")
+        opening = "\n".join(lines) + "\n"
+        imports = "".join(f"import {module}\n" for module in sorted(names.free_in(opening) - {"__file__"}))
+        return names.prepend(script, f"{imports}\n{opening}\n".lstrip("\n"))
+
+    def folder(self, name: str) -> Folder | None:
+        return Folder(name, tuple(self.taken), self.why) if self.why else None
+
+    def _writing(self) -> list[str]:
         lines = ["os.chdir(tempfile.mkdtemp())"]
-        lines += [
-            f"os.makedirs({name!r})" for name in sorted(folders) if not any(f.startswith(f"{name}/") for f in folders)
-        ]
-        for place in self.part.files:
+        for place in self.taken:
             if (text := self.part.text(place)) is not None and text.isascii():
                 lines.append(f"pathlib.Path({place!r}).write_text({text!r})")
             else:
                 encoded = base64.b64encode(self.part.content(place) or b"").decode()
                 lines.append(f"pathlib.Path({place!r}).write_bytes(base64.b64decode({encoded!r}))")
-        lines += [f"os.chdir({here!r})"] * (here != ".")
-        modules = ["base64"] * any("write_bytes(base64" in line for line in lines) + ["os", "pathlib", "tempfile"]
-        return "".join(f"import {module}\n" for module in modules) + "\n" + "\n".join(lines) + "\n"
+        return lines
 
     def copy_to(self, folder: Path) -> None:
         """In place of what was there. No folder is left if the program needs none."""
@@ -77,15 +83,21 @@ class Package:
         try:
             for place in (".", *self.part.folders):
                 (folder / place).mkdir(parents=True, exist_ok=True)
-            for place, path in self.part.files.items():
+            for place in self.taken:
                 if place in self.part.texts:
                     (folder / place).write_bytes(self.part.texts[place].encode())
-                elif path.is_dir() or path.stat().st_size > _MOST_KEPT_BYTES:
-                    (folder / place).symlink_to(path)
                 else:
-                    shutil.copy(path, folder / place)
+                    shutil.copy(self.part.files[place], folder / place)
         except OSError as error:
             raise UserError(f"cannot copy the project to {folder} ({error.strerror}); free some space") from error
+
+
+def _borrowing(file: Borrowed) -> str:
+    return f"{'os.symlink' if is_large(file.path) else 'shutil.copy'}({str(file.path)!r}, {file.place!r})"
+
+
+def is_large(path: Path) -> bool:
+    return path.is_dir() or (path.exists() and path.stat().st_size > _MOST_COPIED_BYTES)
 
 
 def needed_part(project: Project, used: Sequence[str], fails: Callable[[Project], bool]) -> Project:
@@ -104,14 +116,16 @@ def needed_part(project: Project, used: Sequence[str], fails: Callable[[Project]
     return project.only([*used, *others])
 
 
-def package_for(part: Project, unlinked: str, fails_alone: Callable[[Package], bool]) -> Package:
+def package_for(
+    part: Project, unlinked: str, borrowed: tuple[Borrowed, ...], fails_alone: Callable[[Package], bool]
+) -> Package:
     """`unlinked` is why the project's modules are not inside the program, if they are not."""
+    package = Package(part, "", borrowed)
     if any(place.endswith(".py") for place in part.files):
-        return Package(part, unlinked or "it loads modules of the project by name")
-    contents = [part.content(place) for place in part.files]
+        return replace(package, why=unlinked or "it loads modules of the project by name")
+    contents = [part.content(place) for place in package.taken]
     if None in contents or sum(map(len, filter(None, contents))) > _MOST_EMBEDDED_BYTES:
-        return Package(part, "its data is too large to be written into it")
-    package = Package(part)
+        return replace(package, why="its data is too large to be written into it")
     return package if fails_alone(package) else replace(package, why="it does not fail away from the project's folder")
 
 
@@ -125,3 +139,9 @@ def kept_beside(folder: Folder | None, parent: Path) -> Project | None:
     files = files_under((parent / name).resolve())
     code = tuple(place for place in files if place.endswith(".py"))
     return Project(files, None, ((parent / name).resolve(),), code=code, name=name)
+
+
+def still_there(borrowed: Sequence[Borrowed]) -> tuple[Path, ...]:
+    if gone := next((file.path for file in borrowed if not file.path.exists()), None):
+        raise UserError(f"the program reads {gone}, which is gone; put it back, or run the triage again")
+    return tuple(file.path for file in borrowed)

@@ -50,10 +50,17 @@ class Outcomes:
     def pytest_cmdline_parse(self):
         raised = (yield).excinfo
         if raised:
-            self.errors.append(NoSuchTest(raised[1]) if raised[0] is pytest.UsageError else raised[1])
+            self.errors.append(NoSuchTest(raised[1]))
+
+    def pytest_internalerror(self, excinfo):
+        if not self.errors:
+            self.errors.append(NoSuchTest(excinfo.value))
 
 
-pytest.main({arguments!r}, [Outcomes()])
+try:
+    pytest.main({arguments!r}, [Outcomes()])
+except Exception as error:
+    raise NoSuchTest(error) from None
 if Outcomes.errors:
     raise Outcomes.errors[0]
 if not Outcomes.passes:

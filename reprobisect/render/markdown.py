@@ -83,8 +83,7 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         is_short = is_repro and result.program.count("\n") < _FOLDED_FROM_LINES
         program = fence(words.program_body(result))
         yield f"#### {heading}\n\n{program}" if is_short else folded(heading, program)
-        if controls := words.controls(result):
-            yield text(controls)
+        yield from map(text, words.about_the_small_program(result))
     if result.matrix:
         rows = [
             f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
@@ -106,7 +105,7 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
                 doubt = "" if boundary.reverse_graft is Verdict.FAIL else ", perhaps"
                 yield f"{label}{doubt} with this change:\n\n{fence(boundary.diff, 'diff')}"
         rows = [
-            f"| {code(b.version, 40)} | {_MARKS[b.verdict]} | "
+            f"| {code(b.label, 50)} | {_MARKS[b.verdict]} | "
             f"{text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
             for b in result.bisect.builds
         ]

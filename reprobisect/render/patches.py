@@ -8,21 +8,22 @@ from reprobisect.model.text import count
 _HEADLINES = {
     Verdict.PASS: "The patch mends it.",
     Verdict.FAIL: "The patch does not mend it.",
-    Verdict.OTHER: "With the patch it fails differently.",
+    Verdict.OTHER: "The patch changes what happens, but the check does not pass.",
     Verdict.SKIP: "The patch could not be judged.",
 }
 _DOES = {
     Verdict.PASS: "passes",
     Verdict.FAIL: "fails",
-    Verdict.OTHER: "fails differently",
+    Verdict.OTHER: "does something else",
     Verdict.SKIP: "cannot be tried",
 }
+_ONLY_CHANGES = "The patch changes the output, and nothing shows which is right."
 _MOST_NAMED = 4
 
 
 def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
     """The first is the headline."""
-    yield _HEADLINES[check.verdict]
+    yield _ONLY_CHANGES if check.is_changed and check.verdict is Verdict.OTHER else _HEADLINES[check.verdict]
     if check.applied_to is None or check.before is None:
         yield f"{check.detail}."
         return
@@ -34,6 +35,8 @@ def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
         yield f"{build} {_DOES[check.before]} without {check.name}{detail}, so it has no bug to show mended."
     elif check.verdict is Verdict.SKIP and check.native and not check.is_built:
         yield f"{build} fails without {check.name}, and does not pass with its Python part alone{detail}."
+    elif check.is_changed:
+        yield f"With {check.name}, {build} {check.detail}."
     else:
         yield f"{build} fails without {check.name}, and {_DOES[check.verdict]} with it{detail}."
     yield f"It changes {_listed(check.files)}."

@@ -107,17 +107,15 @@ def _show_program(result: Result, screen: Console) -> None:
         else [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(lines)} lines:", *lines[-_MOST_PROGRAM_LINES // 2 :]]
     )
     _indented(screen, Syntax("\n".join(shown), "python", theme="ansi_dark", background_color="default", word_wrap=True))
-    if controls := words.controls(result):
-        _indented(screen, controls, "dim")
+    for sentence in words.about_the_small_program(result):
+        _indented(screen, sentence, "dim")
 
 
 def _show_timeline(result: Result, screen: Console) -> None:
     assert result.bisect is not None
     _heading(screen, f"Builds of {safe(result.bisect.package)}")
     # A no-break space keeps each version beside its verdict when the line wraps.
-    steps = (
-        Text.assemble(safe(build.version), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds
-    )
+    steps = (Text.assemble(safe(build.label), "\u00a0", verdict_text(build.verdict)) for build in result.bisect.builds)
     _indented(screen, Text(" → ", "dim").join(steps))
     if rows := plot.rows(result):
         _indented(screen, plot.heading(result), "dim")

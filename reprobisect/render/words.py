@@ -2,7 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Basis, Boundary, Cell, Commit, Containment, Duplicate, Kind, Result, Status, Verdict
+from reprobisect.model import (
+    Basis,
+    Boundary,
+    Cell,
+    Commit,
+    Containment,
+    Duplicate,
+    Kind,
+    Minimized,
+    Result,
+    Status,
+    Verdict,
+    Withheld,
+)
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -21,9 +34,15 @@ _BASES = {
     Basis.CONTROL: "a control: the same calls in eager, or in float64",
     Basis.MEASURED: "a measurement",
 }
+_WITHHELD = {
+    Withheld.SECRET: "it may hold a secret",
+    Withheld.UNPROVEN: "minimizing has not shown what the failure needs of it",
+    Withheld.LARGE: "it is too large to copy",
+}
+_MOST_NAMED = 4
 _HEADER_LINES = 3
 _NO_CONTROL = "There is no mode or build where it passes"
-LEGEND = "fail: this bug; other: a different failure; skip: could not be tried"
+LEGEND = "fail: this bug; other: something else; skip: could not be tried"
 
 
 def title(result: Result) -> str:
@@ -91,11 +110,17 @@ def program_body(result: Result) -> str:
     return "\n".join(body if advice == "#" else [advice, *body])
 
 
-def controls(result: Result) -> str | None:
-    if result.minimized is None:
-        return None
-    if result.minimized.controls:
-        return f"It still passes {' and '.join(result.minimized.controls)}."
+def about_the_small_program(result: Result) -> Iterator[str]:
+    if small := result.minimized:
+        if small.failure and small.failure != str(result.failure):
+            yield f"Its own error is `{small.failure.replace('`', chr(39))}`."
+        yield _controls(result, small)
+
+
+def _controls(result: Result, small: Minimized) -> str:
+    if small.controls:
+        does = "gives another output" if result.failure and result.failure.wrong_output else "passes"
+        return f"It still {does} {' and '.join(small.controls)}."
     if result.failure and result.failure.effect:
         return "It keeps most of the measured effect."
     if result.failure and result.failure.kind is Kind.MISMATCH:
@@ -112,7 +137,8 @@ def newest(result: Result) -> str | None:
         Verdict.OTHER: "fails differently",
         Verdict.SKIP: "cannot be tried",
     }
-    return f"On the newest build tried, {result.newest.version}, it {says[result.newest.verdict]}."
+    does = result.newest.detail if result.newest.is_changed else says[result.newest.verdict]
+    return f"On the newest build tried, {result.newest.label}, it {does}."
 
 
 def boundaries(result: Result) -> list[tuple[str, Boundary]]:
@@ -136,6 +162,10 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Repairs", "; ".join(result.repairs)
     if folder := result.program_folder:
         yield "Needs", f"the folder {folder.name} beside it ({count(len(folder.files), 'file')}), since {folder.why}"
+    for why, reason in _WITHHELD.items():
+        if files := [f"`{file.path}`" for file in result.program_borrowed if file.why is why]:
+            rest = f" and {count(len(files[_MOST_NAMED:]), 'more file')}" if files[_MOST_NAMED:] else ""
+            yield "Needs", f"{', '.join(files[:_MOST_NAMED])}{rest}, left in the project since {reason}"
     if test := result.upstream_test:
         passes = f"passes on {test.passes_on}" if test.passes_on else "no build is known on which it passes"
         yield (

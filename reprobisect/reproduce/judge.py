@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Sign, Topic
-from reprobisect.oracle import obstacle
+from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Missing, Sign, Topic
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
 from reprobisect.symptoms.echo import echo_of
 
 # With part of the program or its data missing, only these can still vouch for a failure.
 _ENOUGH_FOR_A_PART = (Basis.USER, Basis.QUOTED_ERROR, Basis.CONTROL)
+_SIGNS = {Kind.EXCEPTION: Sign.RAISES, Kind.CRASH: Sign.CRASHES, Kind.HANG: Sign.HANGS}
 _COMPILERS = ("_dynamo", "_inductor", "export", "_export", "jit", "fx", "onnx", "_higher_order_ops")
 
 
@@ -42,11 +42,15 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
         if not (record.program.is_whole or record.told or evidence.basis in _ENOUGH_FOR_A_PART):
             continue
         failure = (evidence.outcome or record.run(evidence.repro)).failure
-        if record.told and failure and obstacle(failure):
+        if record.told and failure and record.is_an_obstacle(failure):
             return Ruling(None, (), tuple(tried), failure)
         if failure is None or not symptom.explains(failure):
             tried.append(f"{evidence.repairs[-1]}, which {f'ended in {failure}' if failure else 'held'}")
             continue
+        if _may_come_of_the_move(record, evidence, failure):
+            tried.append(f"saw {failure}, which the move to the CPU may have caused")
+            return Ruling(None, (), tuple(tried))
+        failure = replace(failure, wrong_output=evidence.wrong_output)
         seen = Seen(Bug(evidence.repro, symptom, _basis(record, evidence), failure, record.environment), evidence)
         if not _stays_in_eager(record, seen.bug):
             return Ruling(seen, (), tuple(tried))
@@ -84,6 +88,15 @@ def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom
         rules = [(s, rule) for s in SYMPTOMS for rule in s.rules if with_last_resorts or not rule.is_last_resort]
     rules.sort(key=lambda entry: (entry[1].is_last_resort, entry[1].rank.rank, -record.claim.weight(entry[0].sign)))
     return ((symptom, evidence) for symptom, rule in rules for evidence in rule.look(record))
+
+
+def _may_come_of_the_move(record: Record, sighting: Sighting, failure: Failure) -> bool:
+    """The CPU has errors of its own. Only one that the report quotes, or one of the kind it claims, can be its."""
+    is_moved = record.program.gap is not None and record.program.gap.what is Missing.DEVICE
+    is_an_error = failure.kind is not Kind.MISMATCH or bool(failure.wrappers)
+    is_claimed = failure.kind in _SIGNS and bool(record.claim.weight(_SIGNS[failure.kind]))
+    is_quoted = sighting.basis in (Basis.USER, Basis.QUOTED_ERROR) or record.is_quoted(failure)
+    return is_moved and is_an_error and not (is_quoted or is_claimed)
 
 
 def _basis(record: Record, sighting: Sighting) -> Basis:

@@ -17,12 +17,12 @@ from reprobisect.model import (
     Told,
     Verdict,
 )
-from reprobisect.oracle import obstacle, repeats_for
+from reprobisect.oracle import repeats_for
 from reprobisect.reproduce import measuring, preparation, reasons
 from reprobisect.reproduce.finding import ASK_FOR_SCRIPT, Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
 from reprobisect.rewrite import Repro, checks, cuts, names
-from reprobisect.runner import Runner
+from reprobisect.runner import Runner, uses_cuda
 from reprobisect.symptoms import SYMPTOMS, Bug, Record, References, Sighting, exits, quotes
 
 # A failure that comes in one run of ten shows in 45 runs, 99 times in 100.
@@ -53,7 +53,7 @@ class Reproducer:
             findings.append(finding)
             if finding.bug or finding.needs_gpu:
                 break
-        return replace(_speaks_for(findings), tried=tuple(tried))
+        return self._on_its_device(replace(_speaks_for(findings), tried=tuple(tried)))
 
     def found_in_mode(self, program: Program, repro: Repro, failure: Failure, mode: str) -> Finding:
         """For a script with no claim, which runs cleanly as written but not in another mode."""
@@ -61,10 +61,20 @@ class Reproducer:
         sign = {Kind.MISMATCH: Sign.DIFFERS, Kind.CRASH: Sign.CRASHES}.get(failure.kind, Sign.RAISES)
         symptom = next(symptom for symptom in SYMPTOMS if symptom.sign is sign)
         sighting = Sighting(Basis.CONTROL, repro, how, (*program.repairs, f"ran its subject under {mode}"))
-        return self._confirmed(program, Seen(Bug(repro, symptom, Basis.CONTROL, failure, self.environment), sighting))
+        bug = Bug(repro, symptom, Basis.CONTROL, failure, self.environment)
+        return self._on_its_device(self._confirmed(program, Seen(bug, sighting)))
+
+    def _on_its_device(self, finding: Finding) -> Finding:
+        bug = finding.bug
+        if bug and uses_cuda(self.runner.all_of(bug.repro.source)) and self.runner.has_cuda(self.environment):
+            failure = replace(bug.failure, device="cuda")
+            return replace(finding, failure=failure, bug=replace(bug, failure=failure))
+        return finding
 
     def _try(self, written: Program, with_last_resorts: bool) -> Finding:
-        claim, has_gpu = self.report.claim, self.runner.sandbox.gpu
+        claim = self.report.claim
+        asks_for_gpu = bool(claim.device) or uses_cuda(written.source)
+        has_gpu = self.runner.has_cuda(self.environment) if asks_for_gpu else self.runner.sandbox.gpu
         unseeded = preparation.on_this_machine(written, claim, has_gpu)
         program = preparation.seeded(unseeded, 0)
         if need := preparation.hardware_needed(written, claim, has_gpu):
@@ -92,7 +102,7 @@ class Reproducer:
         if record.warm_for and not record.claim.weight(Sign.SLOW):
             self.runner.warm_ahead(self.environment, record.warm_for)
         program, record = record.program, exits.understood(record)
-        if record.failure and obstacle(record.failure):
+        if record.failure and record.is_an_obstacle(record.failure):
             return reasons.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)
         if ruling.obstacle:

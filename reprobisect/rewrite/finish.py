@@ -1,5 +1,7 @@
 """The last touches on a program that leaves the tool."""
 
+import ast
+import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +11,10 @@ from ruff.__main__ import find_ruff_bin
 from reprobisect.model import Environment, Failure, Kind
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import names
-from reprobisect.rewrite.repro import Repro
+from reprobisect.rewrite.repro import Repro, indented
+
+_ENDS_BY_EXITING = re.compile(r"\b(?:_?exit|quit|(?:unit|py)test\.main|run_tests|app\.run)\(|SystemExit")
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def formatted(source: str) -> str:
@@ -18,12 +23,28 @@ def formatted(source: str) -> str:
     return done.stdout if done.returncode == 0 else source
 
 
+def _noticing_an_early_exit(repro: Repro) -> Repro:
+    """Otherwise a library that calls `sys.exit()` would skip the check, and leave with the status of a pass."""
+    source = repro.source
+    may_exit = _ENDS_BY_EXITING.search(source) or (repro.in_mode and "export" in source)
+    body = ast.parse(source).body
+    start = max((node.end_lineno or 0 for node in body if isinstance(node, _DEFINITIONS)), default=0)
+    first = next((node.lineno - 1 for node in body if node.lineno > start), None)
+    if may_exit or first is None:
+        return repro
+    lines = source.rstrip("\n").split("\n")
+    guard = ["except SystemExit:", '    raise RuntimeError("left before its check")', ""]
+    return repro.with_source("\n".join([*lines[:first], "try:", *indented(source, lines)[first:], *guard]))
+
+
 def standalone(
     repro: Repro, failure: Failure, environment: Environment, timeout: float, around: Callable[[str], str] = str
 ) -> str:
     """With a header that says what to expect, and a watchdog so that a hang ends."""
     if failure.kind is Kind.HANG and not names.has_watchdog(repro.source):
         repro = replace(repro, watchdog=timeout)
+    if failure.kind is Kind.MISMATCH or any(isinstance(node, ast.Assert) for node in ast.parse(repro.source).body):
+        repro = _noticing_an_early_exit(repro)
     repro = replace(repro, ends_threads=failure.leaves_threads)
     # A comment on the first two lines could declare an encoding, so the program's words come third.
     header = f"# Fails on {one_line(environment.full_label, 90)}.\n#\n"

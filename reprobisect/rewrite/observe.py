@@ -161,7 +161,8 @@ def is_read(program: Parsed, node: cst.CSTNode) -> bool:
 
 
 def reads_of(program: Parsed, name: str, within: cst.CSTNode | None = None) -> list[cst.Name]:
-    found = (node for node in program.find(cst.Name, within) if node.value == name and is_read(program, node))
+    named = (node for node in program.names.get(name, ()) if within is None or within in program.ancestors(node))
+    found = (node for node in named if is_read(program, node))
     return [
         node
         for node in found

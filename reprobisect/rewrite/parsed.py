@@ -109,6 +109,14 @@ class Parsed:
         blocks = (cst.Module, cst.IndentedBlock)
         return [node for node in self.walk() if isinstance(node, Statement) and isinstance(self.parent(node), blocks)]
 
+    @cached_property
+    def names(self) -> Mapping[str, list[cst.Name]]:
+        """Where each stands, in the order of the source."""
+        found: dict[str, list[cst.Name]] = {}
+        for node in self.find(cst.Name):
+            found.setdefault(node.value, []).append(node)
+        return found
+
     def statement(self, node: cst.CSTNode) -> Statement:
         return next(
             outer

@@ -7,12 +7,13 @@ import json
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
 from reprobisect.model.project import REPRO_FILES
-from reprobisect.model.text import printable
+from reprobisect.model.text import one_line, printable
+from reprobisect.runner.landmarks import landmark
 from reprobisect.runner.limits import Limits
 from reprobisect.runner.project import Project
 
@@ -27,6 +28,12 @@ _TRACEBACK = re.compile(
 _PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d{1,9}), in (.*)$', re.MULTILINE)
 _LIBRARY_ROOT = re.compile(r".*/(?:site-packages|dist-packages|lib/python3\.\d+)/|.*/(?=torch\w*/)")
 _CHECKERS = ("torch/testing/", "numpy/testing/", "unittest/", "_pytest/")
+# These only pass on an exit: that of the program itself, or that of a framework whose main function has returned.
+_ENDS_FOR_THE_PROGRAM = re.compile(
+    r"(?:<frozen )?(?:_sitebuiltins|os)(?:\.py|>)|unittest/main\.py|torch/testing/.*|(?:absl|click|typer|fire|hydra)/.*"
+)
+_OF_A_RANK = re.compile(r"(?m)^\[rank\d+\]: ?")
+_LOST_ITS_PEER = re.compile(r"Connection (?:closed|reset) by (?:remote )?peer")
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Sources:
 
     program: str
     project: Project | None = None
+    landmarks: Sequence[int] = ()
 
     def of(self, file: str) -> str | None:
         if file.endswith(PROGRAM):
@@ -52,7 +60,7 @@ class _Raised:
 
 
 def read_reply(reply: Mapping[str, Any], source: Sources, timeout: float, seconds: float, limits: Limits) -> Outcome:
-    text = {name: str(reply.get(name, "")) for name in ("stdout", "stderr", "error", "fault", "notes")}
+    text = {name: str(reply.get(name, "")) for name in ("stdout", "stderr", "error", "fault", "notes", "ending")}
     try:
         failure, limit = _ending(reply, text, source, timeout, limits)
         cost = float(reply["cost"][0]), float(reply["cost"][1])
@@ -82,15 +90,43 @@ def _ending(
         last_words = printable(text["stderr"]).strip().rpartition("\n")[2][:300] if status == -signal.SIGABRT else ""
         return Failure(Kind.CRASH, message=last_words or None, signal=signal.Signals(-status).name, **place), None
     if status == 0:
-        return None, None
+        return None, _left_early(text["ending"], source)
     if text["fault"].startswith("Timeout ("):
         return Failure(Kind.HANG, **_placed(_sampled_stack(text["fault"]), source)), None
     if not text["error"]:
-        return Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
+        # The launcher of several ranks ends this way when another of them has failed.
+        other = _of_another_process(text["stderr"], source) if text["ending"] else None
+        return other or Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
     failure = _root_cause(json.loads(text["error"]), source, text["stderr"])
     if failure.type == "OSError" and "[Errno 27]" in str(failure.message):
         return None, limits.message("file")
+    if _LOST_ITS_PEER.search(str(failure.message)):
+        return _of_another_process(text["stderr"], source) or failure, None
     return failure, None
+
+
+def _left_early(ending: str, source: Sources) -> str | None:
+    """How a run with the status 0 has missed its check, if it has."""
+    if not ending:
+        return "it was ended early by native code, with the status 0"
+    facts = json.loads(ending.strip().rpartition("\n")[2])
+    stack = [Frame(printable(str(file)), int(line), printable(str(name))) for file, line, name in facts["exit"]]
+    in_library = [frame for frame in _below(stack, source) if not _ENDS_FOR_THE_PROGRAM.fullmatch(frame.file)]
+    if in_library:
+        return f"it was ended early by an exit in {in_library[-1].file}, with the status 0"
+    if source.landmarks and not facts["reached"]:
+        return f"it ended without reaching `{one_line(_statement(source.program, source.landmarks[0]), 80)}`"
+    return None
+
+
+def _of_another_process(stderr: str, source: Sources) -> Failure | None:
+    """The first error that a rank has printed."""
+    if (first := _OF_A_RANK.search(stderr)) is not None:
+        mark = first[0].strip()
+        stderr = "".join(line[len(mark) + 1 :] for line in stderr.splitlines(True) if line.startswith(mark))
+    printed = {"link": "raised", "types": ["ChildFailed"], "message": stderr, "frames": []}
+    failure = _root_cause([printed], source, "")
+    return replace(failure, wrappers=(), landmark="") if failure.wrappers else None
 
 
 def check_disk(outcome: Outcome, free_bytes: int) -> None:
@@ -160,12 +196,20 @@ def _sampled_stack(dump: str) -> list[Frame]:
 
 
 def _placed(stack: Sequence[Frame], source: Sources) -> dict[str, Any]:
-    own = [index for index, frame in enumerate(stack) if source.of(frame.file) is not None]
-    below = stack[own[-1] + 1 :] if own else stack
-    lines = tuple(stack[index].line for index in own if stack[index].file.endswith(PROGRAM))
-    frames = [Frame(_LIBRARY_ROOT.sub("", frame.file[-400:], count=1), frame.line, frame.function) for frame in below]
-    statement = _statement(source.of(stack[own[-1]].file) or "", stack[own[-1]].line) if own else ""
-    return {"frames": tuple(frames), "lines": lines, "statement": statement}
+    own = [frame for frame in stack if source.of(frame.file) is not None]
+    calls = [frame for frame in own if frame.file.endswith(PROGRAM)]
+    return {
+        "frames": _below(stack, source),
+        "lines": tuple(frame.line for frame in calls),
+        "statement": _statement(source.of(own[-1].file) or "", own[-1].line) if own else "",
+        "landmark": landmark(source.program, calls),
+    }
+
+
+def _below(stack: Sequence[Frame], source: Sources) -> tuple[Frame, ...]:
+    """The library's frames below the last of the user's own."""
+    start = max((index + 1 for index, frame in enumerate(stack) if source.of(frame.file) is not None), default=0)
+    return tuple(replace(frame, file=_LIBRARY_ROOT.sub("", frame.file[-400:], count=1)) for frame in stack[start:])
 
 
 def _statement(source: str, line: int) -> str:

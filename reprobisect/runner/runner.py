@@ -18,12 +18,13 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, Progress, UserError, codec
-from reprobisect.runner import landlock, warm_up
+from reprobisect.runner import landlock, landmarks, warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
 from reprobisect.runner.project import Project
 from reprobisect.runner.reply import Sources, check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
+from reprobisect.runner.secrets import Secrets
 from reprobisect.runner.snapshot import layout, take_snapshot
 from reprobisect.runner.worker import Request, Worker, WorkerLost, remove_tree
 
@@ -48,6 +49,8 @@ class Runner:
     ) -> None:
         self.sandbox = self._sandbox_alone = sandbox
         self.project = project
+        given = {str(path): path for path in (*sandbox.shared, *sandbox.readable)}
+        self.secrets = Secrets.of(Project({**given, **(project.files if project else {})}))
         self.jobs = jobs
         self._limits = limits
         self.budget = budget
@@ -57,6 +60,7 @@ class Runner:
         self._slots = threading.Semaphore(jobs)
         self._filling = threading.Lock()
         self._idle: dict[tuple[Environment, str], list[Worker]] = defaultdict(list)
+        self._has_cuda: dict[Path, bool] = {}
         self._homes: set[Environment] = set()
         self._compiler_caches, scratch_root = cache / "compilers", cache / "scratch"
         scratch_root.mkdir(parents=True, exist_ok=True)
@@ -70,7 +74,7 @@ class Runner:
             take_snapshot(project, self._snapshot, budget)
             # What is shared and has become a part of the project reaches a run only as such.
             self._sandbox_alone = replace(sandbox, shared=tuple(set(sandbox.shared) - set(project.mounts)))
-            self.sandbox = replace(self._sandbox_alone, readable=(self._snapshot, *project.mounts))
+            self.sandbox = replace(self._sandbox_alone, readable=(*sandbox.readable, self._snapshot, *project.mounts))
 
     def __enter__(self) -> Self:
         return self
@@ -86,10 +90,10 @@ class Runner:
         view.project = part
         return view
 
-    def alone(self) -> Self:
-        """As on another machine, with no sight of the project. Only for new interpreters."""
+    def alone(self, lent: tuple[Path, ...]) -> Self:
+        """With no sight of the project but for those files. Only for new interpreters."""
         view = copy.copy(self)
-        view.project, view.sandbox = None, self._sandbox_alone
+        view.project, view.sandbox = None, replace(self._sandbox_alone, readable=lent)
         return view
 
     def timeout_for(self, source: str) -> float:
@@ -109,11 +113,13 @@ class Runner:
         probe: str | None = None,
         given: Mapping[str, Any] | None = None,
         afresh: bool = False,
+        landmark: str = "",
     ) -> Outcome:
         """With `warm_for`, in a fork of a worker that has loaded what that program needs.
 
         `probe` names a module of the guest that runs the program and takes notes, and `given` are its arguments.
         `afresh` is for a measurement, which must gain nothing from earlier runs, nor from an interrupted triage.
+        A run that ends without having reached the `landmark` is not clean.
         """
         steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
@@ -126,12 +132,14 @@ class Runner:
             steps,
             probe,
             given,
+            landmark,
             self.project and (list(self.project.files), self.project.texts),
         )
         key = Memo.key(request, next(self._repetitions[request]))
         if not afresh and (remembered := self._memo.get(key)):
             return codec.decode(Outcome, json.loads(remembered))
-        asked = Request(source, timeout or self.timeout_for(source), probe, dict(given or {}))
+        lines = landmarks.lines_of(landmark, source)
+        asked = Request(source, timeout or self.timeout_for(source), probe, dict(given or {}), lines)
         outcome = self._run(asked, environment, steps, afresh)
         self._memo.put(key, json.dumps(codec.encode(outcome)))
         return outcome
@@ -152,7 +160,9 @@ class Runner:
                 files = layout(self.project, self._snapshot) if self.project else None
                 reply = worker.run(request, files)
                 seconds = time.monotonic() - start
-                outcome = read_reply(reply, Sources(source, self.project), timeout, seconds, self._limits)
+                outcome = read_reply(
+                    reply, Sources(source, self.project, request.landmarks), timeout, seconds, self._limits
+                )
                 if self.sandbox.containment is Containment.LANDLOCK:
                     outcome = landlock.unless_refused(outcome)
                 reusable, has_ended = bool(steps), reply.get("limit") is None
@@ -169,7 +179,14 @@ class Runner:
                     remove_tree(worker.scratch)
         check_disk(outcome, free)
         self._progress.ran()
-        return outcome
+        return self.secrets.masked_in(outcome)
+
+    def has_cuda(self, environment: Environment) -> bool:
+        """Whether that build can use this machine's GPU."""
+        place = environment.executable
+        if self.sandbox.gpu and place not in self._has_cuda:
+            self._has_cuda[place] = self.run("import torch\nassert torch.cuda.is_available()\n", environment).clean
+        return self._has_cuda.get(place, False)
 
     def settle_in(self, environment: Environment) -> None:
         """Many runs will follow there, so a head start is worth its price from the first."""

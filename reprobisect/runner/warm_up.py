@@ -47,6 +47,10 @@ def compiles(source: str) -> bool:
     return bool(re.search(words, _code(source)))
 
 
+def uses_cuda(source: str) -> bool:
+    return bool(re.search(r"""\.cuda\b|['"]cuda|torch\.accelerator|tensorrt""", _code(source)))
+
+
 def uses_inductor(source: str) -> bool:
     source = _code(source)
     calls = len(re.findall(r"(?<!re)\.compile\b", source))

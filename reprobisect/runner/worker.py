@@ -41,6 +41,8 @@ class Request(NamedTuple):
     probe: str | None
     given: dict[str, Any]
     """The probe's own arguments."""
+    landmarks: list[int]
+    """The lines of which the run must reach one."""
 
 
 class Worker:

@@ -50,7 +50,7 @@ def _hold(
 def _with_line(record: Record, edits: list[Edit], after: cst.CSTNode, line: str) -> Repro:
     """No `try` may swallow the check. Later checks go, since they may well assert that the bug is there."""
     above = Edit(record.parsed.after(after, line).start, len(record.parsed.source), "")
-    number = record.parsed.edited([*edits, above]).count("\n") + 1
+    number = record.parsed.edited([*edits, above]).count("\n") + 1 + line.count("\n")
     program = Parsed(record.parsed.edited([*edits, record.parsed.after(after, line)]))
     if any(program.lines(check)[0] > number for check in checks.all_checks(program)):
         program = Parsed(cuts.up_to(program, number))

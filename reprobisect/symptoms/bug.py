@@ -29,6 +29,13 @@ class Bug:
         """Those of the repro's source that were on the stack."""
         return self.repro.source_lines(self.failure.lines)
 
+    def shown_by(self, repro: Repro, failure: Failure) -> "Bug":
+        """The same bug, in another program."""
+        known = self.failure
+        return replace(
+            self, repro=repro, failure=replace(failure, wrong_output=known.wrong_output, device=known.device)
+        )
+
     def oracle(self, runner: Runner, rewritten: Repro | None = None) -> Oracle:
         effect = self.failure.effect
         anchor = Side(self.repro.render(), self.home, effect.gauge) if effect else None

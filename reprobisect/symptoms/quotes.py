@@ -38,6 +38,13 @@ def is_quoted(claim: Claim, failure: Failure) -> bool:
     return not is_wished_for and _stands_in(messages.words(messages.gist(raised[0][1]))[:12], claim.text)
 
 
+def is_quoted_by_name(claim: Claim, failure: Failure) -> bool:
+    """Also with the same module or file, since one that only we lack gives the same words."""
+    named = re.findall(r"'([^'\n]+)'", messages.gist(failure.message or ""))
+    quoted = "\n".join([claim.text, *(error.message for error in claim.errors)])
+    return is_quoted(claim, failure) and all(f"{name.rpartition('/')[2]}'" in quoted for name in named)
+
+
 def is_told(told: Told, failure: Failure) -> bool:
     raised = [(failure.type, failure.message), *failure.wrappers]
     return any(re.search(told.pattern or "", f"{kind}: {message}") for kind, message in raised)

@@ -9,6 +9,7 @@ import libcst as cst
 
 from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Place, Program, Sign, Told, Topic
 from reprobisect.model.output import OutputLine, read_output
+from reprobisect.oracle import is_of_the_sandbox, lacks_memory, obstacle
 from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Runner, read_exception
@@ -197,6 +198,18 @@ class Record:
     def is_quoted(self, failure: Failure) -> bool:
         """By the report or, over that, by the user."""
         return quotes.is_told(self.told, failure) if self.told else quotes.is_quoted(self.claim, failure)
+
+    def is_an_obstacle(self, failure: Failure) -> bool:
+        """The program could not really be tried, and neither the report nor the user says that this is the bug."""
+        if not obstacle(failure):
+            return False
+        told = self.told
+        if told and told.sign is not Sign.RAISES:
+            return True
+        if told and told.pattern:
+            return not quotes.is_told(told, failure)
+        is_named = quotes.is_quoted_by_name(self.claim, failure) or (told is not None and lacks_memory(failure))
+        return is_of_the_sandbox(failure) or not is_named
 
     @cached_property
     def control(self) -> Control | None:

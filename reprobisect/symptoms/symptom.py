@@ -22,6 +22,8 @@ class Sighting:
     outcome: Outcome | None = None
     """If it has been run already."""
     reference: Reference | None = None
+    wrong_output: str | None = None
+    """If its check only asserts that this output is gone."""
 
     @classmethod
     def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from reprobisect.bisect.grafts import changes, swaps
@@ -132,7 +132,7 @@ class Grafter:
         return best
 
     def _in_fork(self, group: Group, timeout: float | None, traces: bool = False) -> Judgement:
-        return self.prober.oracle.judge(
+        judgement = self.prober.oracle.judge(
             self.prober.source,
             self.failing.environment,
             warm_for=self.original.source,
@@ -141,6 +141,7 @@ class Grafter:
             probe=swaps.PROBE,
             given=swaps.swapped(self.failing.tree, self.passing.tree, group, traces),
         )
+        return replace(judgement, verdict=judgement.sought)
 
     def _in_files(self, group: Group) -> Judgement:
         probe = self.prober.probe(self.failing.with_units(self.passing.tree, group, self.prober), quietly=True)

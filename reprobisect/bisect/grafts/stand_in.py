@@ -21,7 +21,7 @@ def quickest(prober: Prober, small: Bug, failing: Environment, passing: Environm
     def parts_them(variant: Prober) -> bool:
         ends = ((failing, Verdict.FAIL), (passing, Verdict.PASS))
         return all(
-            variant.oracle.judge(variant.source, end, warm_for=prober.source, loosely=True).verdict is wanted
+            variant.oracle.judge(variant.source, end, warm_for=prober.source, loosely=True).sought is wanted
             for end, wanted in ends
         )
 

@@ -62,7 +62,7 @@ class Verifier:
                 environment = self.lease(builds.environments.get(build, builds.needs))
             except (Unavailable, InstallFailed):
                 continue
-            yield environment, lambda build=build: builds.probe(build).verdict  # type: ignore[misc]
+            yield environment, lambda build=build: builds.probe(build).as_reported.verdict  # type: ignore[misc]
 
     def _on(self, wheel: Environment, before: Callable[[], Verdict]) -> Verified:
         installed = Installed.of_all(wheel, [wheel.package, *sorted({"torch", *COMPANIONS} - {wheel.package})])
@@ -98,12 +98,14 @@ class Verifier:
             raise UserError(f"--build needs the sources of {wheel.label}, and {why}; check --repo") from None
         # Our build may differ from the wheel in more than the patch, so it must show the bug first.
         before = self.builds.prober.probe(shop.built(f"{wheel.label} built from its sources", {}))
-        check = replace(check, before=before.verdict, detail=before.detail, files=tuple(files), is_built=True)
+        check = replace(
+            check, before=before.as_reported.verdict, detail=before.detail, files=tuple(files), is_built=True
+        )
         return self._judged(shop.built(f"{wheel.label} built with the patch", files), check)
 
     def _judged(self, target: Target, check: PatchCheck) -> Verified:
         if check.before is not Verdict.FAIL:
             return Verified(check)
-        passes, after = self.builds.prober.confirm(target), self.builds.prober.probe(target)
-        check = replace(check, verdict=after.verdict, detail=after.detail)
-        return Verified(check, self.lease(target.environment()) if passes else None)
+        passes, after = self.builds.prober.confirm(target), self.builds.prober.probe(target).as_reported
+        check = replace(check, verdict=after.verdict, detail=after.detail, is_changed=after.is_changed)
+        return Verified(check, self.lease(target.environment()) if passes and not after.is_changed else None)

@@ -11,17 +11,23 @@ _LAUNCHER = """\
 import os
 
 if "RANK" not in os.environ:
-    # What `torchrun` does, on loopback. This process goes on as rank 0.
+    # What `torchrun` does, on loopback. This process goes on as rank 0, and fails if another does.
     import socket
     import subprocess
     import sys
+    import threading
 
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(free.getsockname()[1]))
     os.environ.update(WORLD_SIZE="{size}", LOCAL_WORLD_SIZE="{size}", RANK="0", LOCAL_RANK="0")
+
+    def _run_rank(rank):
+        if subprocess.call([sys.executable, __file__], env=dict(os.environ, RANK=rank, LOCAL_RANK=rank)):
+            os._exit(1)
+
     for other in range(1, {size}):
-        subprocess.Popen([sys.executable, __file__], env=dict(os.environ, RANK=str(other), LOCAL_RANK=str(other)))
+        threading.Thread(target=_run_rank, args=[str(other)]).start()
 """
 
 

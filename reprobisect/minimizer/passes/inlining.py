@@ -2,6 +2,8 @@
 
 import ast
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import libcst as cst
@@ -25,20 +27,19 @@ def _shadowed(program: Traced, node: cst.Name, scope: cst.CSTNode | None) -> boo
 @batched(4)
 def inline_variables(program: Traced) -> Iterator[Change]:
     """Each use, up to the next assignment, becomes the value."""
+    assignments = defaultdict(list)
+    for statement in program.statements:
+        if not isinstance(statement, cst.FunctionDef | cst.ClassDef):
+            for name in names.bound_in(program.block_text([statement])):
+                assignments[program.parent(statement), name].append(program.span(statement))
     for statement in program.statements:
         node = small(statement)
         if not isinstance(node, cst.Assign) or not isinstance(target := node.targets[0].target, cst.Name):
             continue
         scope, end = program.enclosing(statement, cst.FunctionDef), program.span(statement)[1]
-        later = [
-            s
-            for s in program.siblings(statement)
-            if program.span(s)[0] > end and not isinstance(s, cst.FunctionDef | cst.ClassDef)
-        ]
-        limit = next(
-            (program.span(s)[1] for s in later if target.value in names.bound_in(program.block_text([s]))),
-            len(program.source),
-        )
+        spans = assignments[program.parent(statement), target.value]
+        later = bisect_right(spans, (end, end))
+        limit = spans[later][1] if later < len(spans) else len(program.source)
         reads = [
             read
             for read in observe.reads_of(program, target.value, scope)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import libcst as cst
@@ -13,6 +14,7 @@ from reprobisect.rewrite.parsed import Statement, called, last_name, small
 
 _SEED = re.compile(r"[\w.]*seed\w*\(")
 
+_MENTION = re.compile(r"(?<![\w.])\w+")
 _PRINTERS = ("print", "pprint", "print_tabular", "print_readable")
 _TEST_CALL = re.compile(r"""(?:\w+\(\)\.)?test\w*\(|\w+\(['"]test\w*['"]\)\.debug\(""")
 
@@ -75,19 +77,14 @@ def delete_statements(program: Traced) -> Iterator[Change]:
         node: sum(isinstance(outer, cst.IndentedBlock) for outer in program.ancestors(node))
         for node in program.statements
     }
+    mentions = Counter(_MENTION.findall(program.source))
+    bindings = Counter(node.value for node in program.find(cst.Name) if _is_binding(program, node))
     for statement in sorted(_removable(program), key=depth.__getitem__):
         text = program.block_text([statement])
+        own = Counter(_MENTION.findall(text))
         # Deleting the only definition of a name that is read cannot work, and would spoil its batch.
-        if not any(
-            len(re.findall(rf"(?<![\w.]){name}\b", program.source)) > len(re.findall(rf"(?<![\w.]){name}\b", text))
-            and _bound_once(program, name)
-            for name in names.bound_in(text)
-        ):
+        if not any(mentions[name] > own[name] and bindings[name] <= 1 for name in names.bound_in(text)):
             yield program.rewrite(statement, "")
-
-
-def _bound_once(program: Traced, name: str) -> bool:
-    return sum(node.value == name and _is_binding(program, node) for node in program.find(cst.Name)) <= 1
 
 
 def _is_binding(program: Traced, node: cst.Name) -> bool:

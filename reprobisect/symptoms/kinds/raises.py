@@ -2,28 +2,43 @@
 
 from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Mark, Missing, Place, Sign
 from reprobisect.model.output import data_in
-from reprobisect.oracle import obstacle
+from reprobisect.oracle import Signature, obstacle
 from reprobisect.rewrite import handlers
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.expected import with_expected_value
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
 
 
-def _is_exception(failure: Failure) -> bool:
-    return failure.kind is Kind.EXCEPTION and not obstacle(failure)
+def _is_exception(record: Record, failure: Failure) -> bool:
+    return failure.kind is Kind.EXCEPTION and not record.is_an_obstacle(failure)
+
+
+def _sightings(ending: Record, basis: Basis, how: str) -> Evidence:
+    """First with the value that the report expects in the error's place, unless that spoils the program."""
+    if expecting := with_expected_value(ending):
+        repro, repair = expecting
+        outcome, known = ending.run(repro), ending.failure
+        is_same = known and outcome.failure and Signature(known).matches(outcome.failure, same_build=True)
+        # Where eager works, it shows whether the report was read rightly.
+        eager_works = bool(ending.sites) and ending.run(ending.repro.in_eager()).clean
+        if is_same and (not eager_works or ending.run(repro.in_eager()).clean):
+            yield Sighting(basis, repro, how, (*ending.program.repairs, repair), outcome)
+    yield Sighting.as_run(ending, basis, how)
 
 
 def quoted(record: Record) -> Evidence:
     for ending, failure in record.endings():
-        if _is_exception(failure) and record.is_quoted(failure):
-            yield Sighting.as_run(ending, Basis.QUOTED_ERROR, "fails as reported")
+        if _is_exception(record, failure) and record.is_quoted(failure):
+            yield from _sightings(ending, Basis.QUOTED_ERROR, "fails as reported")
 
 
 def told(record: Record) -> Evidence:
     for ending, failure in record.endings():
-        is_meant = (record.told and record.told.pattern) or not quotes.is_trivial(failure)
+        is_named = (record.told and record.told.pattern) or (obstacle(failure) and not record.is_an_obstacle(failure))
+        is_meant = is_named or not quotes.is_trivial(failure)
         if failure.type and is_meant and record.is_quoted(failure):
-            yield Sighting.as_run(ending, Basis.USER, "raises, as you said")
+            yield from _sightings(ending, Basis.USER, "raises, as you said")
     if record.outcome.clean:
         yield Absence(Basis.USER, "ran to the end, without the error that you named")
 
@@ -48,24 +63,30 @@ def unquoted(record: Record) -> Evidence:
     if quotes.errors_in(claim) or claim.signal:
         return
     for ending, failure in record.endings():
-        if not _is_exception(failure) or quotes.is_trivial(failure) or _reporter_got_further(record):
+        if not _is_exception(record, failure) or quotes.is_trivial(failure) or _reporter_got_further(record):
             continue
         if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines)).clean:
-            yield Sighting.as_run(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
+            yield from _sightings(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
         elif (control := record.control) and control.calls.only_mode_raises:
             yield Sighting.as_run(ending, Basis.CONTROL, f"raises under {ending.mode}, where eager returns")
         elif control and control.calls.both_raise and not record.is_bare:
             yield Absence(Basis.CONTROL, f"raises under {ending.mode} just where eager raises: {failure}")
         elif not (control and control.calls.differs) and _is_complained_of(record, ending, failure):
-            yield Sighting.as_run(ending, Basis.OWN_CHECK, "fails by itself (no error was quoted)")
+            yield from _sightings(ending, Basis.OWN_CHECK, "fails by itself (no error was quoted)")
 
 
 def _reporter_got_further(record: Record) -> bool:
     """The report speaks of no error, and shows values that our run never came to print."""
-    blocks = (shown for shown in record.program.shown if shown.place is Place.BLOCK and shown.mark is not Mark.RIGHT)
-    shown = sum(len(data_in(block.text)) for block in blocks)
-    has_more = shown > sum(len(line.data) for line in record.lines) or bool(record.claim.expected)
-    return has_more and not record.claim.is_sure_of(Sign.RAISES) and not record.claim.errors
+    claim = record.claim
+    if claim.errors or claim.is_sure_of(Sign.RAISES):
+        return False
+    wrong = [shown for shown in record.program.shown if shown.mark is not Mark.RIGHT]
+    in_blocks = sum(len(data_in(shown.text)) for shown in wrong if shown.place is Place.BLOCK)
+    has_more = in_blocks > sum(len(line.data) for line in record.lines) or bool(claim.expected)
+    never_printed = [node for node in record.watched.printed if node not in record.seen]
+    comments = {shown.words for shown in wrong if shown.place is Place.COMMENT}
+    is_of_output = bool(claim.leading) and claim.leading <= VALUE_SIGNS and not claim.weight(Sign.RAISES)
+    return has_more or any(is_of_output or record.watched.remark(node) in comments for node in never_printed)
 
 
 def _is_complained_of(record: Record, ending: Record, failure: Failure) -> bool:
@@ -87,6 +108,6 @@ SYMPTOM = Symptom(
     Sign.RAISES,
     (Rule(Basis.QUOTED_ERROR, quoted), Rule(Basis.QUOTED_ERROR, gone), Rule(Basis.OWN_CHECK, unquoted)),
     told,
-    explains=lambda failure: failure.type is not None and not obstacle(failure),
+    explains=lambda failure: failure.type is not None,
     keeps=Keeps.FAILURE,
 )

@@ -30,13 +30,17 @@ def look(record: Record) -> Evidence:
             return
         if first.node and not warning and (len(echo.pieces) == 1 or first.is_marked_wrong):
             wrong = record.results[first.node].first.shown
-            repro = asserting(record, first.node, lambda got: f"assert str({got}) != {wrong!r}, {got}")
+            shows = "" if first.node in record.watched.printed else "print({})\n"
+            repro = asserting(
+                record, first.node, lambda got: f"{shows.format(got)}assert str({got}) != {wrong!r}, {got}"
+            )
         else:
             printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome.stdout][-_MOST_PATTERNS:]
             if len(printed) < min(len(echo.pieces), _MOST_PATTERNS):
                 return
+            wrong = "\n".join(printed)
             repro = replace(record.repro, output=OutputCheck((*_patterns(record, printed), *filter(None, [warning]))))
-        yield Sighting.added(record, Basis.SHOWN_OUTPUT, repro, _CHECK)
+        yield replace(Sighting.added(record, Basis.SHOWN_OUTPUT, repro, _CHECK), wrong_output=wrong)
 
 
 def _patterns(record: Record, texts: list[str]) -> list[str]:

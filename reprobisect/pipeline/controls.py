@@ -1,0 +1,48 @@
+"""The build without the bug on which a smaller program must pass.
+
+The nearer it is to the start, the less else has changed, and the fewer other bugs pass there by chance.
+"""
+
+import contextlib
+from collections.abc import Sequence
+
+from packaging.version import Version
+
+from reprobisect.bisect import Builds
+from reprobisect.environments import InstallFailed, Unavailable
+from reprobisect.model import Verdict
+
+_MOST_CACHED_TRIED = 3
+
+
+def passing_versions(builds: Builds) -> list[str]:
+    """Of the builds that were tried, the nearest first."""
+    passing = [version for version, probe in builds.tried.items() if probe.verdict is Verdict.PASS]
+    return sorted(passing, key=lambda version: _distance(builds, Version(version)))
+
+
+def try_nearer(builds: Builds, worked_in: Sequence[str], may_install: bool) -> None:
+    """Try the cached releases that are nearer than any known pass, and failing that the one that the report names."""
+    if not builds.oracle.home.version or builds.oracle.measures:
+        return
+    catalog = builds.environments.catalog
+    with contextlib.suppress(Unavailable, InstallFailed):
+        others = [b for b in catalog.releases(builds.package) if str(b.version) != builds.oracle.home.version]
+        cached = sorted(filter(builds.is_installed, others), key=lambda build: _distance(builds, build.version))
+        for build in cached[:_MOST_CACHED_TRIED]:
+            known = [_distance(builds, Version(version)) for version in passing_versions(builds)]
+            if known and known[0] <= _distance(builds, build.version):
+                return
+            builds.probe(build)
+    for version in worked_in:
+        with contextlib.suppress(Unavailable, InstallFailed):
+            build = catalog.find(builds.package, version)
+            if not passing_versions(builds) and (may_install or builds.is_installed(build)):
+                builds.probe(build)
+
+
+def _distance(builds: Builds, version: Version) -> tuple[int, ...]:
+    """Of two that are as near, the later one has the fix, which says more than an age before the bug."""
+    start = Version(builds.oracle.home.version)
+    steps = abs(version.major - start.major), abs(version.minor - start.minor)
+    return (*steps, version < start, version.micro if version > start else -version.micro)

@@ -1,0 +1,123 @@
+"""What looks like a secret in a project's files, so that it can be kept out of all that the tool writes."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from reprobisect.model import codec
+from reprobisect.runner.project import Project
+
+Value = TypeVar("Value")
+MASK = "<secret>"
+_SHORTEST = 6
+_SHORTEST_END = 10
+_MOST_FILE_BYTES = 256 * 1024
+_MOST_BYTES = 32 * 10**6
+_MOST_SECRETS = 2000
+
+_SECRET_NAME = (
+    r"(?i:(?<!pad_)(?<![eb]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token|secret|passw(?:or)?d|passphrase|pwd|credentials?"
+    r"|(?:api|access|secret|private|signing|auth)[_-]?key|_KEY|authorization|dsn|cookie)"
+)
+_BY_ITS_FORM = (
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_live_|xox[abprs]-|pypi-|npm_)[\w-]{16,}|(?:AKIA|ASIA|AIza)[\w-]{16,})",
+    r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)",
+    r"://[^/\s:@]{0,200}:([^/\s@]{1,200})@",
+    r"PRIVATE KEY-----\s+([^-]+)",
+)
+_IN_CODE = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}['"]?\]?(?:: \w+)? *[=:,] *['"](?:Bearer )?([^'"\s]+)['"]""")
+_IN_DATA = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}['"]? *[=:] *['"]?(?:Bearer )?([^'"\s,]+)""")
+_OF_VARIABLES = r"(?i).*\.env|\.env.*"
+_OF_KEYS = re.compile(r"(?i)\.(?:p12|pfx|jks|keystore|kdbx|gpg)$")
+# Each kind of file, by its name, with where the secrets stand in it.
+_KINDS = (
+    (r".*\.py", _IN_CODE),
+    (
+        r"(?i).*\.(?:pem|key|token|secret)|id_\w+sa|\.?(?:\w+[_-])?(?:token|secret|password|key)(?:\.txt)?",
+        (r"(\S{12,})",),
+    ),
+    (r"(?i)\.netrc", (r"password +(\S+)",)),
+    (_OF_VARIABLES, (*_IN_DATA, r"""=['"]?((?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{16,})""")),
+    (r".*", _IN_DATA),
+)
+_SETTINGS_MODULE = re.compile(r"(?i)(?:^|[/_])(?:settings|conf|config|secrets?|credentials|keys|env)(?:[_/]|\.py$)")
+
+
+@dataclass(frozen=True)
+class Secrets:
+    values: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, project: Project) -> "Secrets":
+        found = dict.fromkeys(value for place, text in _small_texts(project) for value in _values_in(place, text))
+        return cls(frozenset(list(found)[:_MOST_SECRETS]))
+
+    def are_in(self, text: str) -> bool:
+        return bool(self.values) and self._pattern.search(text) is not None
+
+    def masked(self, text: str) -> str:
+        return self._pattern.sub(MASK, text) if self.values else text
+
+    def masked_in(self, value: Value) -> Value:
+        """In every text of one of the model's values."""
+        return codec.decode(type(value), self._masked_data(codec.encode(value))) if self.values else value
+
+    def _masked_data(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: self._masked_data(item) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self._masked_data(item) for item in data]
+        return self.masked(data) if isinstance(data, str) else data
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        """Messages shorten a long value, so either of its ends counts too."""
+        ends = {end for value in self.values for end in _ends(value)}
+        return re.compile("|".join(map(re.escape, sorted(ends, key=len, reverse=True))))
+
+
+def is_private(project: Project, secrets: Secrets, place: str) -> bool:
+    """Data and settings, as against code."""
+    is_code = place.endswith(".py") and not _SETTINGS_MODULE.search(place)
+    return not is_code or secrets.are_in(project.text(place) or "")
+
+
+def may_hold_a_secret(project: Project, secrets: Secrets, place: str) -> bool:
+    """A file of variables is only trusted once it has been cut down, and a store of keys never."""
+    if _OF_KEYS.search(place) or (
+        re.fullmatch(_OF_VARIABLES, posixpath.basename(place)) and place not in project.texts
+    ):
+        return True
+    text = (project.content(place) or b"").decode(errors="replace")
+    return secrets.are_in(text) or any(_values_in(place, text))
+
+
+def _ends(value: str) -> Iterator[str]:
+    yield value
+    for length in range(_SHORTEST_END, min(len(value), 3 * _SHORTEST_END)):
+        yield from (value[:length], value[-length:])
+
+
+def _small_texts(project: Project) -> Iterator[tuple[str, str]]:
+    """The smallest first, since settings are small."""
+    sizes = {place: path.stat().st_size for place, path in project.files.items() if path.is_file()}
+    room = _MOST_BYTES
+    for place in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[place]
+        if room < 0 or sizes[place] > _MOST_FILE_BYTES:
+            return
+        yield place, (project.content(place) or b"").decode(errors="replace")
+
+
+def _values_in(place: str, text: str) -> Iterator[str]:
+    patterns = next(signs for name, signs in _KINDS if re.fullmatch(name, posixpath.basename(place), re.DOTALL))
+    words = (word for pattern in patterns for found in re.findall(pattern, text) for word in found.split())
+    # A word of a few letters, or a name in a program, is more likely a placeholder. Masking it would garble messages.
+    yield from (
+        word
+        for word in words
+        if len(word) >= _SHORTEST and not re.fullmatch(r"[a-z_.]{,11}|[A-Z_]+|\d{,8}|[<$\[{].*", word)
+    )
