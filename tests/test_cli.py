@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -225,12 +226,22 @@ def test_doctor_gives_the_remedy(index, monkeypatch):
     assert "torch 2.0.0 to 2.0.0" in done.stdout
 
 
-def test_out_removes_only_what_an_earlier_triage_wrote():
-    triage(FAILING, *ONLY_REPRODUCE, "--out", "out")
-    Path("out/original.py").write_text("mine")
-    for _ in range(2):
-        triage("How do I install it?", "--out", "out")
-    assert sorted(path.name for path in Path("out").iterdir()) == ["original.py", "report.md", "result.json"]
+def test_the_budget_and_sigterm_hold_while_nothing_runs(monkeypatch):
+    """A pass that never ends stands for any long computation."""
+    Path("bug.py").write_text("x = 1\nprint(x / 0)\n")
+    start = (
+        "import itertools, pathlib; from reprobisect.minimizer import passes; from reprobisect.cli import main\n"
+        "def endless(program):\n    pathlib.Path('busy').touch()\n    for _ in itertools.count(): pass\n"
+        "passes.SCHEDULE.insert(0, endless); main()"
+    )
+    command = [sys.executable, "-c", start, "minimize", "bug.py", "--python", sys.executable, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+        while not Path("busy").exists() and running.poll() is None:
+            time.sleep(0.05)
+        running.terminate()
+        assert json.loads(running.communicate(timeout=120)[0])["stopped"] == "interrupted"
+    done = subprocess.run([*command, "--budget", "6"], capture_output=True, timeout=120)
+    assert json.loads(done.stdout)["stopped"] == "the budget ran out"
 
 
 def test_a_missing_torch_is_not_blamed_on_the_reporter():

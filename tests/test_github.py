@@ -110,7 +110,7 @@ def test_a_fetched_issue_reads_as_the_live_one_with_no_request(github):
     live = sources.load("acme/lib#1", Settings(), Progress())
     github.tokens.clear()
 
-    assert [path.name for path in Path("saved").iterdir()] == ["1.json"]
+    assert [path.name for path in Path("saved").glob("*.json")] == ["1.json"]
     saved = sources.load("saved/1.json", Settings(), Progress())
     assert (saved.report.text, saved.issue, github.tokens) == (live.report.text, "acme/lib#1", [])
 
@@ -135,7 +135,7 @@ def test_fetch_passes_over_an_issue_that_was_deleted_meanwhile(github):
     github.add_issue(2, CODE)
     github.to_come = [(200, {}, [{"number": 1}, {"number": 2}]), (410, {}, {})]
     done = cli("fetch", "acme/lib", "--out", "saved")
-    assert (done.returncode, [path.name for path in Path("saved").iterdir()]) == (0, ["2.json"])
+    assert (done.returncode, [path.name for path in Path("saved").glob("*.json")]) == (0, ["2.json"])
     assert "acme/lib#1 was deleted" in done.stderr
 
 

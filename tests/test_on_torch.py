@@ -7,6 +7,7 @@ import pytest
 from reprobisect.intake import read_report
 from reprobisect.matrix import Matrix
 from reprobisect.minimizer import minimize
+from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Basis, Kind, Progress, Sign, Status, Verdict
 from reprobisect.reproduce import Reproducer
 from reprobisect.rewrite import InMode, Parsed, Repro, devices
@@ -225,3 +226,23 @@ def test_without_a_control_the_checked_computation_stays(bench, torch_environmen
     result = minimized(bench, torch_environment, source)
     assert result.repro.source == "import torch\n\nassert (torch.arange(6.0) * 2).sum() == 31\n"
     assert result.figures.controls == ()
+
+
+@pytest.mark.parametrize(
+    ("candidate", "is_kept"),
+    [
+        ("x.index_put_((torch.arange(2),), torch.ones(2))", True),
+        ("x.index_put_((torch.ones(4, dtype=torch.long),), torch.ones(4))", False),
+        ("x.scatter_(0, torch.zeros(2, dtype=torch.long), torch.ones(2))", False),
+        ("x.topk(2)", False),
+        ("(x / 0).int()", False),
+        ("if x is None: gone()", False),
+    ],
+)
+def test_a_smaller_program_brings_in_nothing_that_maintainers_dismiss(bench, torch_environment, candidate, is_kept):
+    program = f"import torch\n{WRONG_WHEN_COMPILED}x = torch.zeros(8)\n{{}}\ntorch.testing.assert_close(g(x), f(x))\n"
+    original = program.format("x.index_put_((torch.arange(4),), torch.arange(4.0))")
+    bug = bug_of(bench, torch_environment, original)
+    trial = Trial(bug.oracle(bench.runner), original, bug.repro, bug.symptom.keeps)
+    trial.find_controls(original, None)
+    assert trial(program.format(candidate)) is is_kept

@@ -98,8 +98,10 @@ def test_a_parametrized_test_over_a_package_and_a_table_becomes_one_short_progra
     assert contents() == before
     assert (result["minimized"]["complete"], result["program_folder"]) == (True, None)
     assert tokens(result["program"]) < 30
-    for script in ("out/repro.py", "out/original.py"):
-        assert "harmonic mean does not support negative values" in last_words(script)
+    assert [file["place"] for file in result["original_borrowed"]] == ["tests/data/items.csv"]
+    in_place = subprocess.run([sys.executable, "-IS", "out/original.py"], capture_output=True, text=True).stderr
+    for words in (in_place, last_words("out/repro.py")):
+        assert "harmonic mean does not support negative values" in words
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,12 @@ def test_a_rarer_failure_needs_more_clean_runs():
     assert repeats_for(3, 3) == 1
     assert (1 - 5 / 15) ** repeats_for(5, 15) < 0.01
     assert repeats_for(1, 15) > repeats_for(5, 15)
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"), [("Eq(u3, 1)", True), ("Eq(4, u0)", False), ("Eq(u0, 0)", False), ("Eq(8*u0, 1)", False)]
+)
+def test_a_guard_keeps_the_shape_of_its_expression(other, is_same):
+    message = "Could not guard on data-dependent expression {0} (unhinted: {0})."
+    ours, theirs = (Failure(Kind.EXCEPTION, "Guard", message.format(guard)) for guard in ("Eq(u0, 1)", other))
+    assert Signature(ours).matches(theirs, same_build=True) is is_same

@@ -155,7 +155,7 @@ def test_a_sweep_on_torch_files_rounding_apart(on_torch):
     assert (row["group"], printed("show", row["id"])["explanation"]) == ("only rounding", "rounding")
 
 
-def test_check_warns_when_it_has_no_signature():
+def test_check_needs_a_signature_or_a_quoted_error():
     triage(CODE, *ONLY_REPRODUCE, "--out", "out")
     repro = Path("out/repro.py").read_text()
     Path("moved.py").write_text(repro)
@@ -164,11 +164,8 @@ def test_check_warns_when_it_has_no_signature():
 
     done = {name: cli("check", name, *OWN) for name in ("out/repro.py", "moved.py", "out/edited.py", "bare.py")}
 
-    assert [(run.returncode, "warning" in run.stdout) for run in done.values()] == [(1, False)] * 4
-    assert "warning" not in done["out/repro.py"].stderr
-    assert "no result.json beside moved.py, so only the failure that its comments name" in done["moved.py"].stderr
-    assert "did not reproduce this very program" in done["out/edited.py"].stderr
-    assert "no signature, as there is no result.json beside bare.py, so almost any" in done["bare.py"].stderr
+    assert [run.returncode for run in done.values()] == [1, 1, 1, 125]
+    assert "Take a signature on a failing build" in done["bare.py"].stderr
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,8 @@ class Matrix:
         if outcome.clean:
             if not calls.ran:
                 return Verdict.SKIP, "the program ended before this mode had run"
+            if self.repro.in_mode and calls.not_compared and not calls.compared:  # That is the only check there is.
+                return Verdict.SKIP, f"not compared with eager: {one_line(calls.not_compared, 80)}"
             return Verdict.PASS, calls.not_compared and f"not compared with eager: {one_line(calls.not_compared, 80)}"
         if failure is None:
             return Verdict.OTHER, str(outcome.limit)

@@ -66,26 +66,27 @@ def _why_it_gave_up(failure: Failure) -> str | None:
     return f"gives up ({one_line(message, 100)})" if _GIVES_UP.search(message) else None
 
 
-def _wants_arguments(failure: Failure) -> bool:
+def _wants_arguments(failure: Failure, source: str) -> bool:
     """The program itself gave up, where it looked at its command line."""
     if failure.frames:
         return False
     if failure.type in ("IndexError", "ValueError") and re.search(r"argv\[\d+\]|= (?:sys\.)?argv\b", failure.statement):
         return True
     gives_up = failure.type in ("SystemExit", "AssertionError") or failure.statement.startswith("raise ")
-    is_a_test_of_it = re.match(r"(?:if|assert) (?:not )?(?:len\()?(?:(?:sys\.)?argv)", failure.landmark)
+    names = "|".join(["sys\\.argv", "argv", *re.findall(r"(?m)^\s*(\w+) = sys\.argv(?:\[\d*:\])?$", source)])
+    is_a_test_of_it = re.match(rf"(?:if|assert) (?:not )?(?:len\()?(?:{names})\b", failure.landmark)
     says_usage = (failure.message or "").lower().startswith("usage")
     return gives_up and bool(is_a_test_of_it or says_usage)
 
 
-def obstacle(failure: Failure) -> str | None:
+def obstacle(failure: Failure, source: str = "") -> str | None:
     """What the program lacks, as the end of a sentence that starts with "it"."""
     message = failure.message or ""
     if failure.type in (NOT_EXERCISED, REFUSED):
         return message
     if failure.type in ("SkipTest", "Skipped"):
         return f"is a test that skips itself here ({one_line(message, 100)})"
-    if _wants_arguments(failure):
+    if _wants_arguments(failure, source):
         return _NEEDS_ARGUMENTS
     if failure.type == "SystemExit":
         return _why_it_gave_up(failure)

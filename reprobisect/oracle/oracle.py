@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from reprobisect.model import Environment, Judgement, Outcome, Verdict
+from reprobisect.model import Environment, Judgement, Kind, Outcome, Verdict
 from reprobisect.model.text import one_line
 from reprobisect.oracle.changes import both_outputs
 from reprobisect.oracle.costs import CostJudge
@@ -96,9 +96,23 @@ class Oracle:
             return Judgement(Verdict.SKIP, why, outcome)
         return Judgement(Verdict.OTHER, outcome.limit or str(failure), outcome)
 
+    def _not_compared(self, outcome: Outcome) -> str | None:
+        """Why the harness, whose check it is, never held a call against eager."""
+        failure, told = self.signature.failure, {name: value for note in outcome.notes for name, value in note.items()}
+        if failure.kind is not Kind.MISMATCH:
+            return None
+        # Where the bug was that only eager raises, raising on both sides is the fix.
+        if told.get("both_raise") and not failure.wrappers:
+            return "the call raises, in eager too"
+        if told.get("not_compared") and not told.get("compared"):
+            return f"it was not compared with eager: {one_line(str(told['not_compared']), 80)}"
+        return None
+
     def _ended(self, outcome: Outcome) -> Judgement:
         if death := _CHILD_DIED.search(outcome.stderr):
             return Judgement(Verdict.OTHER, f"a child process died of {one_line(death[1], 200)}", outcome)
+        if why := self._not_compared(outcome):
+            return Judgement(Verdict.OTHER, why, outcome)
         if wrong := self.signature.failure.wrong_output:
             return Judgement(Verdict.OTHER, both_outputs(wrong, outcome), outcome, is_changed=True)
         return Judgement(Verdict.PASS, "", outcome)

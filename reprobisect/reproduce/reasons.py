@@ -69,8 +69,9 @@ def _could_not_tell(record: Record) -> Finding:
 
 def failed_otherwise(record: Record, failure: Failure) -> Finding:
     program, environment = record.program, record.environment
-    if why := obstacle(failure) or missing_api(failure):
-        is_a_need = obstacle(failure) and failure.type != NOT_EXERCISED
+    need = obstacle(failure, program.source)
+    if why := need or missing_api(failure):
+        is_a_need = need and failure.type != NOT_EXERCISED
         reason = f"The program {why}." if is_a_need else f"On {environment.label}, {why}."
         if (module := missing_module(failure)) is None:
             return Finding(Status.CANNOT_RUN, reason, program, failure, ask=ASK_FOR_SCRIPT)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import libcst as cst
 
 from reprobisect.model import Topic
-from reprobisect.oracle import obstacle
 from reprobisect.rewrite import Parsed, checks, names
 from reprobisect.rewrite.parsed import Statement, called, small
 from reprobisect.symptoms.record import Record
@@ -29,7 +28,7 @@ def exits_of(program: Parsed) -> Iterator[tuple[Statement, str]]:
 def understood(record: Record) -> Record:
     program, failure = record.parsed, record.failure
     exits = list(exits_of(program))
-    has_exited = failure is not None and failure.type == "SystemExit" and not obstacle(failure)
+    has_exited = failure is not None and failure.type == "SystemExit" and not record.is_an_obstacle(failure)
     if not exits or not (has_exited or record.outcome.clean):
         return record
     if _zero_means_bug(record, exits):

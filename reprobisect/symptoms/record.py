@@ -201,7 +201,7 @@ class Record:
 
     def is_an_obstacle(self, failure: Failure) -> bool:
         """The program could not really be tried, and neither the report nor the user says that this is the bug."""
-        if not obstacle(failure):
+        if not obstacle(failure, self.program.source):
             return False
         told = self.told
         if told and told.sign is not Sign.RAISES:

@@ -3,7 +3,7 @@
 from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Mark, Missing, Place, Sign
 from reprobisect.model.output import data_in
 from reprobisect.oracle import Signature, obstacle
-from reprobisect.rewrite import handlers
+from reprobisect.rewrite import checks, handlers
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.expected import with_expected_value
 from reprobisect.symptoms.record import Record
@@ -83,10 +83,11 @@ def _reporter_got_further(record: Record) -> bool:
     wrong = [shown for shown in record.program.shown if shown.mark is not Mark.RIGHT]
     in_blocks = sum(len(data_in(shown.text)) for shown in wrong if shown.place is Place.BLOCK)
     has_more = in_blocks > sum(len(line.data) for line in record.lines) or bool(claim.expected)
-    never_printed = [node for node in record.watched.printed if node not in record.seen]
-    comments = {shown.words for shown in wrong if shown.place is Place.COMMENT}
     is_of_output = bool(claim.leading) and claim.leading <= VALUE_SIGNS and not claim.weight(Sign.RAISES)
-    return has_more or any(is_of_output or record.watched.remark(node) in comments for node in never_printed)
+    comments = {shown.words for shown in wrong if shown.place is Place.COMMENT}
+    meant = (node for node in record.watched.printed if is_of_output or record.watched.remark(node) in comments)
+    has_a_check = is_of_output and bool(checks.all_checks(record.parsed))
+    return has_more or has_a_check or any(node not in record.seen for node in meant)
 
 
 def _is_complained_of(record: Record, ending: Record, failure: Failure) -> bool:
