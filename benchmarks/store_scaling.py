@@ -4,7 +4,8 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from reprobisect.model import Claim, Report, Result, Status
+from reprobisect.case import Case, Reproduction, Script
+from reprobisect.model import Claim, Report, Status
 from reprobisect.repro_store import Store
 
 SIZES = (2_000, 20_000)
@@ -25,11 +26,11 @@ def prints(number: int) -> dict[str, str]:
 
 def fill(store: Store, size: int) -> str:
     for number in range(size):
-        with store.begin(str(number), Report(f"{number}.md", "A title", "words " * 500, (), Claim())) as record:
-            result = Result(
-                record.id, f"{number}.md", "A title", Status.REPRODUCED, "It fails.", program="x = 1\n" * 30
-            )
-            record.save(result, {}, prints(number))
+        with store.begin(
+            str(number), str(number), Report(f"{number}.md", "A title", "words " * 500, (), Claim())
+        ) as record:
+            found = Reproduction(Status.REPRODUCED, "It fails.", script=Script("x = 1\n" * 30))
+            record.save(Case(record.id, f"{number}.md", "A title", reproduction=found), {}, prints(number))
     return record.id
 
 

@@ -19,7 +19,7 @@ from reprobisect.model.text import one_line
 _MOST = 1_000_000
 _REPORT_HELP = """\
 REPORT is a .py, Markdown, text or .ipynb file, a pytest test (FILE::NAME), a GitHub event file, - for stdin,
-an issue's URL or owner/repo#N.
+an issue's URL, owner/repo#N, or the id of a stored triage.
 """
 _TRIAGE_HELP = f"""{_REPORT_HELP}
 Exit status: 0 reproduced; 1 any other status; 2 bad usage, bad input or a fault of the tool."""
@@ -194,7 +194,6 @@ def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None,
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Only issues with this label. May be repeated.")
 @click.option("--search", metavar="WORDS", help="Only issues that GitHub's search finds.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, _MOST), help="At most this many reports.")
-@click.option("--again", is_flag=True, help="Also triage reports that the store already has.")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 @options.skip
 @options.triaging()
@@ -206,10 +205,7 @@ def sweep(**given: Any) -> int:
     from reprobisect.commands import stored
 
     settings = settings_from(given)
-    own = {
-        name: given[name]
-        for name in ("source", "labels", "search", "limit", "again", "ray_address", "out", "wants_json")
-    }
+    own = {name: given[name] for name in ("source", "labels", "search", "limit", "ray_address", "out", "wants_json")}
     return stored.sweep(replace(settings, stages=("newest", *settings.stages)), **own)
 
 

@@ -42,7 +42,7 @@ print(torch.compile(model)(batch))
 def bug_of(bench, environment, source):
     failure = bench.runner.run(source, environment).failure
     sign = Sign.PRINTS if failure.kind is Kind.MISMATCH else Sign.RAISES
-    return Bug(Repro(source), next(s for s in SYMPTOMS if s.sign is sign), Basis.OWN_CHECK, failure, environment)
+    return Bug(Repro(source), next(s for s in SYMPTOMS if s.sign is sign).keeps, Basis.OWN_CHECK, failure, environment)
 
 
 @pytest.fixture
@@ -243,6 +243,6 @@ def test_a_smaller_program_brings_in_nothing_that_maintainers_dismiss(bench, tor
     program = f"import torch\n{WRONG_WHEN_COMPILED}x = torch.zeros(8)\n{{}}\ntorch.testing.assert_close(g(x), f(x))\n"
     original = program.format("x.index_put_((torch.arange(4),), torch.arange(4.0))")
     bug = bug_of(bench, torch_environment, original)
-    trial = Trial(bug.oracle(bench.runner), original, bug.repro, bug.symptom.keeps)
+    trial = Trial(bug.oracle(bench.runner), original, bug.repro, bug.keeps)
     trial.find_controls(original, None)
     assert trial(program.format(candidate)) is is_kept

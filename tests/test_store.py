@@ -18,14 +18,15 @@ STORE = Path("home/store.sqlite")
 WRITER = """
 import itertools, sys
 from pathlib import Path
-from reprobisect.model import Claim, Report, Result, Status
+from reprobisect.case import Case, Reproduction, Script
+from reprobisect.model import Claim, Report, Status
 from reprobisect.repro_store import Store
 with Store(Path("home")) as store:
     for number in itertools.count():
-        with store.begin(f"{sys.argv[1]} {number}", Report("r", "t", "x" * 20_000, (), Claim())) as record:
+        with store.begin(f"{sys.argv[1]} {number}", None, Report("r", "t", "x" * 20_000, (), Claim())) as record:
             record.put("key", "value")
-            result = Result(record.id, "r", "t", Status.REPRODUCED, "Done.", program="y" * 20_000)
-            record.save(result, {}, {"source": "s"})
+            found = Reproduction(Status.REPRODUCED, "Done.", script=Script("y" * 20_000))
+            record.save(Case(record.id, "r", "t", reproduction=found), {}, {"source": "s"})
             print(record.id, flush=True)
 """
 
@@ -108,9 +109,9 @@ def test_a_store_that_cannot_be_read_is_refused_and_left_alone(harm):
     assert STORE.read_bytes() == before
 
 
-def test_a_store_of_format_1_opens_whole():
+def test_a_store_of_3f82319_opens_whole():
     STORE.parent.mkdir()
-    shutil.copy(ROOT / "tests/fixtures/store-format-1.sqlite", STORE)
+    shutil.copy(ROOT / "tests/fixtures/store-3f82319.sqlite", STORE)
     entries = {entry["name"]: entry for entry in listed()}
     assert {name: (entry["status"], entry["finished"]) for name, entry in entries.items()} == {
         "bug.py": ("reproduced", True),
@@ -123,6 +124,25 @@ def test_a_store_of_format_1_opens_whole():
     with Store(Path("home")) as store:
         assert "gadget" in store.document(shown["id"], "report")
         assert [recheck.verdict for recheck in store.rechecks(shown["id"])] == ["pass"]
+
+
+def holds(now, then):
+    """Keys may have been added."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
+
+
+def test_a_store_of_0959461_shows_all_that_it_showed_then_and_its_ids_serve_as_reports():
+    STORE.parent.mkdir()
+    shutil.copy(ROOT / "tests/fixtures/store-0959461.sqlite", STORE)
+    then = json.loads((ROOT / "tests/fixtures/store-0959461.json").read_text())
+    now = [json.loads(cli("show", entry["id"], "--json").stdout) for entry in listed()]
+    assert holds(now, then)
+    assert now[-1]["failure"]["wrong_output"]
+    again = json.loads(cli("matrix", now[1]["id"], "--python", sys.executable, "--json").stdout)
+    assert again["failure"]["type"] == "JSONDecodeError"
+    assert json.loads(cli("show", now[1]["id"], "--json").stdout)["program"] == then[1]["program"]
 
 
 def test_filters_and_that_pruning_leaves_the_store():

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from reprobisect.backlog.errors import explain
+from reprobisect.case import Case, result_of
 from reprobisect.model import Budget, Progress, Result, UserError
 from reprobisect.model.text import one_line
-from reprobisect.pipeline.keeping import Request, conclude, triage
+from reprobisect.pipeline.keeping import conclude, triage
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Store
@@ -50,7 +52,7 @@ def on_cluster(
                     answer = ray.get(done)
                 except ray.exceptions.RayError as error:
                     answer = f"its workers were lost ({type(error).__name__})"
-                yield request, _kept(answer, request, store) if isinstance(answer, Result) else str(answer)
+                yield request, _kept(answer, request, store) if isinstance(answer, Case) else str(answer)
         yield from ((request, str(budget.spent)) for request in pending.values())
     finally:
         ray.shutdown()
@@ -63,7 +65,7 @@ def needs_gpu(request: Request) -> bool:
     )
 
 
-def _work(request: Request, has_gpu: bool) -> Result | str:
+def _work(request: Request, has_gpu: bool) -> Case | str:
     own = Settings()  # The cache is where this node's variables say, not where the driver's is.
     try:
         with contextlib.nullcontext() if has_gpu else _gpus_hidden():
@@ -90,8 +92,9 @@ def _gpus_hidden() -> Iterator[None]:
             os.environ[_VISIBLE] = before
 
 
-def _kept(result: Result, request: Request, store: Store) -> Result:
-    with store.begin(request.key, request.report, request.issue) as record:
-        result = conclude(result, request, record, store)
+def _kept(case: Case, request: Request, store: Store) -> Result:
+    """Its start lies on another machine, so no later command adds to it."""
+    with store.begin(request.key, None, request.report, request.issue) as record:
+        result = result_of(conclude(case, request, record, store))
         OutFolder(store.folder(record.id), is_ours=True).write(result)
     return result

@@ -11,7 +11,8 @@ from reprobisect.environments import Unavailable, inspect_environment
 from reprobisect.intake import read_report
 from reprobisect.model import Budget, Probe, Progress, Result, Status, Verdict, codec
 from reprobisect.oracle import Oracle, Signature, repeats_for
-from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.keeping import kept_triage
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.projects.packaging import kept_beside, still_there
@@ -120,7 +121,7 @@ def _one(
 
 
 def _probe(result: Result, version: str, bench: Workbench) -> Probe:
-    source, home, settings = result.original or result.program, result.environment, bench.settings
+    source, home, settings = result.whole_program, result.environment, bench.settings
     assert source and home and result.failure
     if settings.python:
         environment = inspect_environment(settings.python, bench.budget, settings.package)

@@ -9,8 +9,10 @@ from reprobisect.backlog.errors import explain
 from reprobisect.environments import distributions_for
 from reprobisect.model import Budget, Explanation, Progress, Result, Status, Verdict
 from reprobisect.pipeline import sources
-from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.keeping import kept_triage
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.triage import answers
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import names
 
@@ -42,7 +44,6 @@ def sweep(
     store: Store,
     budget: Budget,
     progress: Progress,
-    again: bool,
     ray_address: str | None,
 ) -> list[Row]:
     """A report that has a finished triage with the same settings is not run again, so an interrupted sweep resumes."""
@@ -54,7 +55,8 @@ def sweep(
         except Exception as error:
             rows.append(Row(report, "not triaged", explain(error)))
             continue
-        if not again and (done := store.finished(request.key)):
+        done = None if settings.again else store.finished(request.key)
+        if done and answers(store.case(done), request):
             rows.append(_row(request, store.result(done)))
         else:
             requests.append(request)
@@ -62,10 +64,10 @@ def sweep(
     if ray_address:
         # A project's files are only on this machine.
         own, others = ([r for r in requests if bool(r.project) is has_project] for has_project in (True, False))
-        answers = chain(on_cluster(others, ray_address, store, budget, progress), _here(own, store, budget, progress))
+        results = chain(on_cluster(others, ray_address, store, budget, progress), _here(own, store, budget, progress))
     else:
-        answers = chain(_here(requests, store, budget, progress))
-    for request, answer in answers:
+        results = chain(_here(requests, store, budget, progress))
+    for request, answer in results:
         rows.append(
             _row(request, answer) if isinstance(answer, Result) else Row(request.report.name, "not triaged", answer)
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -19,6 +20,8 @@ class Builds:
     prober: Prober
     environments: Environments
     needs: Needs
+    known: Sequence[Probe] = ()
+    """The verdicts of an earlier command."""
     tried: dict[str, Probe] = field(default_factory=dict)
     _builds: dict[str, Build] = field(default_factory=dict)
     _fetching: threading.Thread | None = None
@@ -29,6 +32,12 @@ class Builds:
             self.tried[home.version] = Probe(
                 home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind, failure.size
             )
+        for probe in self.known if home.commit is None else ():
+            # What could not be tried then may be now, and a commit is no build.
+            with contextlib.suppress(UserError):
+                if probe.verdict is not Verdict.SKIP and probe.version != home.version:
+                    self._builds[probe.version] = self.environments.catalog.find(home.package, probe.version)
+                    self.tried[probe.version] = probe
 
     @property
     def oracle(self) -> Oracle:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from reprobisect.bisect.closer import flipping
 from reprobisect.bisect.commits import Base, Commits
 from reprobisect.bisect.history import History, NoHistory
+from reprobisect.bisect.narrowing import flipping
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.releases import NOT_SEARCHED, not_good
 from reprobisect.environments import Build, Catalog

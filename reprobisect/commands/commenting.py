@@ -10,6 +10,7 @@ from reprobisect.intake import MOST_BYTES, read_bytes
 from reprobisect.matrix.layer import LABELS
 from reprobisect.model import Result, Status, UserError
 from reprobisect.render import as_json, markdown
+from reprobisect.repro_store.migrations import with_values_for_words
 
 _DISCLOSURE = "\n<sub>reprobisect made this comment from runs of the report's code, by fixed rules.</sub>\n"
 
@@ -33,8 +34,8 @@ def read_result(path: str) -> Result:
     try:
         if len(data) > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES // 10**6} MB")
-        return as_json.from_json(json.loads(data))
-    except (ValueError, RecursionError) as error:
+        return as_json.from_json(with_values_for_words(json.loads(data)))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(
             f"{path} is not a result of reprobisect ({error}); give the result.json that --out wrote"
         ) from None

@@ -136,6 +136,7 @@ def triaging(bisects: bool = True, builds: bool = False) -> Callable[[Command], 
         click.option(
             "--check-command", metavar="COMMAND", help="The bug is there if this fails, given the output on stdin."
         ),
+        click.option("--again", is_flag=True, help="Start a new triage, and take nothing from a stored one."),
         running,
         pacing,
         out,

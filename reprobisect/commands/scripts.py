@@ -63,9 +63,11 @@ def check(file: str, settings: Settings) -> int:
     with workbench(settings, project, lent) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
         if result and result.failure:
-            signature = Signature(result.failure, only_check=bool(result.original) and source == result.program)
+            is_small = bool(result.original) and source == result.program
+            signature = Signature(result.failure, only_check=is_small)
+            judged = {result.program: result.program_judged, result.original: result.original_judged}.get(source)
             oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
-            judgement = oracle.judge(source, loosely=True)
+            judgement = oracle.judge(judged or source, loosely=True)
         else:
             judgement = _by_its_comments(claim, bench.runner.run(source, environment))
     write_out(

@@ -129,7 +129,6 @@ def sweep(
     labels: Sequence[str],
     search: str | None,
     limit: int | None,
-    again: bool,
     ray_address: str | None,
     out: Path | None,
     wants_json: bool,
@@ -140,7 +139,7 @@ def sweep(
     reports = _reports(source, labels, search, limit, ignored=out)
     # Ray tells of lost nodes on stdout, which is for the table.
     with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):
-        found = backlog.sweep(reports, settings, store, budget, progress, again, ray_address)
+        found = backlog.sweep(reports, settings, store, budget, progress, ray_address)
     rows = [[row.group, row.id or "", _named(row.report, row.title), row.detail] for row in found]
     _present("sweep", ["group", "id", "report", "detail"], rows, codec.encode(found), folder, wants_json)
     return int(any(row.group == "not triaged" for row in found))

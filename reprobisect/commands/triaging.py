@@ -7,8 +7,9 @@ from reprobisect.commands import session
 from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.model import Budget, Result, Status, UserError, Verdict
-from reprobisect.pipeline.keeping import Request, kept_triage
+from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.patches import from_file, from_option
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
 from reprobisect.render import as_json, reading, terminal
@@ -50,7 +51,8 @@ def _triaged(request: Request, source: str, out: Path | None, begun: Budget) -> 
     if settings.python:
         find_interpreter(settings.python)  # Bad usage must leave nothing in the store.
     planned = planned_for(settings.stages, request.patch is not None, request.project is not None)
-    if out and any(Path(source).resolve() == (out / name).resolve() for name in planned):
+    is_read_from_it = request.report.name == source
+    if out and is_read_from_it and any(Path(source).resolve() == (out / name).resolve() for name in planned):
         raise UserError(f"--out {out} would overwrite the report {Path(source).name}; choose another folder")
     folder = OutFolder(out, planned) if out else None
     with Store(settings.home) as store, session.watched(settings, begun) as (budget, progress):

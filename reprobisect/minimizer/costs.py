@@ -45,20 +45,17 @@ class CostReduction:
     _deadline: float = field(default_factory=lambda: time.monotonic() + _MOST_SECONDS)
 
     def run(self) -> Iterator[tuple[Repro, Minimized, Failure]]:
-        with contextlib.ExitStack() as leases:
-            if self.bug.reference:
-                self.passing_build = leases.enter_context(self.bug.reference.environment())
-            start, complete = tidy(self.bug.repro.source) or self.bug.repro.source, False
-            with contextlib.suppress(_Spent):
-                Engine(start, self._holds, allowed=self._times_the_same, on_gain=self._gained).reduce(_SCHEDULE)
-                complete = True
-            self.progress.doing("measuring the smaller program")
-            # One run let each candidate through, so the rank test has the last word, on ever earlier ones.
-            for source in dict.fromkeys(self._history[-back] for back in (1, 2, 4, 8) if back <= len(self._history)):
-                if self._is_verified(source):
-                    yield self._report(finish.formatted(source), complete and source == self._history[-1])
-                    return
-            yield self._report(self.bug.repro.source, complete and not self._history)
+        start, complete = tidy(self.bug.repro.source) or self.bug.repro.source, False
+        with contextlib.suppress(_Spent):
+            Engine(start, self._holds, allowed=self._times_the_same, on_gain=self._gained).reduce(_SCHEDULE)
+            complete = True
+        self.progress.doing("measuring the smaller program")
+        # One run let each candidate through, so the rank test has the last word, on ever earlier ones.
+        for source in dict.fromkeys(self._history[-back] for back in (1, 2, 4, 8) if back <= len(self._history)):
+            if self._is_verified(source):
+                yield self._report(finish.formatted(source), complete and source == self._history[-1])
+                return
+        yield self._report(self.bug.repro.source, complete and not self._history)
 
     def _holds(self, source: str) -> bool:
         if time.monotonic() > self._deadline:

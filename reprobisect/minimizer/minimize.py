@@ -86,7 +86,7 @@ class _Reduction:
     def _trial(self) -> Trial:
         oracle = self.bug.oracle(self.runner)
         oracle = replace(oracle, signature=replace(oracle.signature, only_check=True))
-        return Trial(oracle, self.bug.repro.render(), self.bug.repro, self.bug.symptom.keeps)
+        return Trial(oracle, self.bug.repro.render(), self.bug.repro, self.bug.keeps)
 
     def run(self) -> None:
         start = self._prepared()

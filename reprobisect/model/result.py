@@ -9,8 +9,6 @@ from reprobisect.model.environment import Environment
 from reprobisect.model.project import Borrowed, Folder
 from reprobisect.model.run import Containment, Failure, Kind, Verdict
 
-_ONLY_GONE = "asserted that the output that the report shows is gone"
-
 
 class Status(StrEnum):
     REPRODUCED = "reproduced"
@@ -246,27 +244,17 @@ class Result:
     program_borrowed: tuple[Borrowed, ...] = ()
     """What `program` reads from the project itself."""
     original_borrowed: tuple[Borrowed, ...] = ()
+    program_judged: str | None = None
+    """`program` with the harness by which `check` and `recheck` judge it, if it has a shorter check itself."""
+    original_judged: str | None = None
     containment: Containment | None = None
     """None if nothing ran, and in results that were stored without it."""
 
     @property
+    def whole_program(self) -> str | None:
+        """As it is judged, before minimizing."""
+        return (self.original_judged or self.original) if self.original else (self.program_judged or self.program)
+
+    @property
     def folders(self) -> list[Folder]:
         return [folder for folder in (self.program_folder, self.original_folder) if folder]
-
-    def upgraded(self) -> "Result":
-        """Older results have only in words what has since become a value, such as an explanation or a cell's flags."""
-        if self.ask == "a case that is still wrong in float64":
-            return replace(self, explanation=Explanation.ROUNDING)
-        if self.failure and self.failure.wrong_output is None and _ONLY_GONE in self.repairs:
-            return replace(self, failure=replace(self.failure, wrong_output="the output that the report shows"))
-        if self.basis or not self.matrix:
-            return self
-        cells = (
-            replace(
-                cell,
-                as_reported=cell.detail.startswith("as reported"),
-                lacks_gpu=cell.detail.startswith("needs an NVIDIA GPU"),
-            )
-            for cell in self.matrix
-        )
-        return replace(self, matrix=tuple(cells))

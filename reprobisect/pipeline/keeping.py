@@ -1,94 +1,86 @@
-"""A triage that is kept in the store as it goes, and that goes on from an interrupted one."""
+"""A triage that adds to its case in the store, and is kept there as it goes."""
 
-import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-from reprobisect.bisect.patches.patch import Patch, Unusable
-from reprobisect.model import Budget, Memo, Progress, Report, Result, Status, codec
+from reprobisect.case import Case, result_of
+from reprobisect.model import Budget, Progress, Result, Stopped
 from reprobisect.pipeline.folder_memo import FolderMemo
-from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.request import Request
+from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.triage import Triage
-from reprobisect.pipeline.workbench import Workbench, refuse_without_sandbox
+from reprobisect.pipeline.work import Work
+from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
-from reprobisect.runner import Project
+
+_CUT_SHORT = "it was cut short"
 
 
-@dataclass(frozen=True)
-class Request:
-    report: Report
-    settings: Settings
-    issue: str | None = None
-    """`owner/repo#N`, for a report that came from GitHub."""
-    patch: Patch | Unusable | None = None
-    project: Project | None = None
-
-    @property
-    def key(self) -> str:
-        """The same for two requests whose runs would be the same. More time or more jobs change no answer."""
-        places = [(self.project.root, self.project.launch)] if self.project else []
-        return Memo.key(self.report.text, self.issue, self.recipe, *places, *filter(None, [self.patch]))
-
-    @property
-    def recipe(self) -> str:
-        ignored = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "project")
-        return json.dumps({name: value for name, value in codec.encode(self.settings).items() if name not in ignored})
-
-    def refuse_if_unsafe(self) -> None:
-        is_users_own = self.project is not None and bool(self.project.test or self.settings.project)
-        if self.report.programs and (self.patch or not is_users_own):
-            refuse_without_sandbox(self.settings)
-
-
-def triage(
-    request: Request,
-    budget: Budget,
-    progress: Progress,
-    triage_id: str = "",
-    memo: Memo | None = None,
-    on_change: Callable[[Result], None] = lambda result: None,
-    folder: Path | None = None,
-) -> Result:
+def triage(request: Request, budget: Budget, progress: Progress) -> Case:
+    """With no store, as on a worker of a cluster."""
     request.refuse_if_unsafe()
     report = request.report
-    unknown = Result(
-        triage_id, report.name, report.title, Status.CANNOT_RUN, "The triage ended before it had a verdict."
-    )
-    with Workbench(request.settings, budget, progress, memo, request.project) as bench:
-        return Triage(report, bench, unknown, on_change, request.patch, folder).run()
+    with Workbench(request.settings, budget, progress, request.project) as bench:
+        case = Case("", report.name, report.title, report.claim.summary)
+        return Triage(case).run(Work(request, bench, Start(report, bench)))
 
 
 def kept_triage(
     request: Request, store: Store, budget: Budget, progress: Progress, out: OutFolder | None = None
 ) -> Result:
     request.refuse_if_unsafe()
-    with store.begin(request.key, request.report, request.issue) as record:
-        if record.resumed:
-            progress.say(f"going on from the unfinished triage {record.id}")
-        home = store.folder(record.id)
-        folders = [OutFolder(home, is_ours=True), *filter(None, [out])]
+    with Workbench(request.settings, budget, progress, request.project) as bench:
+        start = Start(request.report, bench)
+        key = _key_of_its_start(request, start)
+        with store.begin(request.key, key, request.report, request.issue, is_anew=request.settings.again) as record:
+            return _added_to(record, Work(request, bench, start, store.folder(record.id)), store, out)
 
-        # What a project's runs print and compute is the project's, and so stays out of the store.
-        memo = FolderMemo(request.settings.cache / "unfinished" / record.id) if request.project else record
 
-        def keep(result: Result) -> None:
-            unfinished = replace(result, stopped=result.stopped or "it was cut short")
-            record.save(unfinished)
-            for folder in folders:
-                folder.write(unfinished, home)
+def _key_of_its_start(request: Request, start: Start) -> str | None:
+    """None if the work is stopped before that is known. The triage will then meet the same end, and keep it."""
+    if not request.report.programs:
+        return request.key
+    start.bench.progress.stage("reproduce")
+    try:
+        with start.bench.budget.cuttable():
+            _ = start.good  # A wrong version is refused before anything is installed.
+            return request.key_on(start.home, start.bench.runner.sandbox.gpu)
+    except Stopped:
+        return None
 
-        result = conclude(triage(request, budget, progress, record.id, memo, keep, home), request, record, store)
+
+def _added_to(record: Record, work: Work, store: Store, out: OutFolder | None) -> Result:
+    request, bench, home = work.request, work.bench, store.folder(record.id)
+    if record.resumed:
+        bench.progress.say(f"going on from the unfinished triage {record.id}")
+    # What a project's runs print and compute is the project's, and so stays out of the store.
+    project_memo = FolderMemo(request.settings.cache / "unfinished" / record.id) if request.project else None
+    bench.memo.keep_in(project_memo or record)
+    folders = [OutFolder(home, is_ours=True), *filter(None, [out])]
+
+    def write(case: Case) -> Result:
+        result = result_of(case)
         for folder in folders:
             folder.write(result, home)
-        if isinstance(memo, FolderMemo) and not result.stopped:
-            memo.forget()
         return result
 
+    def keep(case: Case) -> None:
+        unfinished = replace(case, stopped=case.stopped or _CUT_SHORT)
+        record.save(unfinished, request.documents)
+        write(unfinished)
 
-def conclude(result: Result, request: Request, record: Record, store: Store) -> Result:
-    prints = fingerprints(result, request.report, request.issue)
-    result = replace(result, id=record.id, duplicates=store.duplicates(prints, but=record.id))
-    record.save(result, {"settings": request.recipe}, None if result.stopped else prints)
-    return result
+    case = Triage(replace(record.case, report=request.report.name), keep).run(work)
+    if (
+        not case.stopped and case.start and case.start.executable != work.home.executable
+    ):  # It has moved to the report's own Python.
+        record.starts_at(request.key_on(case.start, bench.runner.sandbox.gpu))
+    if project_memo and not case.stopped:
+        project_memo.forget()
+    return write(conclude(case, request, record, store))
+
+
+def conclude(case: Case, request: Request, record: Record, store: Store) -> Case:
+    prints = fingerprints(result_of(case), request.report, request.issue)
+    case = replace(case, id=record.id, duplicates=store.duplicates(prints, but=record.id))
+    record.save(case, request.documents, None if case.stopped else prints)
+    return case

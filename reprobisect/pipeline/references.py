@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from packaging.version import Version
 
@@ -16,6 +17,11 @@ _SERIES_BACK = (1, 2, 4, 8)
 
 def references(start: Start) -> References:
     return References(partial(_named, start), partial(_older, start))
+
+
+def reference_named(label: str, start: Start) -> Reference | None:
+    """The one that a stored effect was measured against."""
+    return next((found for found in chain([_named(start)], _older(start)) if found and found.label == label), None)
 
 
 def _named(start: Start) -> Reference | None:

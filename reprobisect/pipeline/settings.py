@@ -80,6 +80,8 @@ class Settings:
     project: Path | None = None
     network: bool = False
     allow_unsandboxed: bool = False
+    again: bool = False
+    """A stored case is not added to."""
     budget: float | None = None
     jobs: int = field(default_factory=lambda: min(_cores(), 8))
     home: Path = field(default_factory=lambda: _folder("REPROBISECT_HOME", platformdirs.user_data_path("reprobisect")))

@@ -1,5 +1,7 @@
-"""From what the user names to a report: a file, standard input, an event or an issue."""
+"""From what the user names to a report: a file, standard input, an event, an issue or a stored case."""
 
+import contextlib
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -7,15 +9,39 @@ from pathlib import Path
 from reprobisect import github
 from reprobisect.github.saved import choices_in
 from reprobisect.intake import read_bytes, read_report
-from reprobisect.model import Claim, Program, Progress, Report, UserError
+from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
-from reprobisect.pipeline.keeping import Request
 from reprobisect.pipeline.patches import asked_in_comment
+from reprobisect.pipeline.recalling import as_it_was_asked, case_named
+from reprobisect.pipeline.request import Origin, Request
 from reprobisect.pipeline.settings import Settings, read_told
 from reprobisect.projects import finding, pytest_node
+from reprobisect.repro_store import Store
 
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:
+    if triage := case_named(source, settings):
+        return _of_case(triage, settings, progress)
+    request = _read(source, settings, progress)
+    return replace(request, origin=Origin(source, Path.cwd())) if request.project else request
+
+
+def _of_case(triage: str, now: Settings, progress: Progress) -> Request:
+    with Store(now.home) as store:
+        entry, settings = store.entry(triage), as_it_was_asked(triage, now, store)
+        text, origin = store.document(triage, "report") or "", json.loads(store.document(triage, "origin") or "null")
+        is_of_a_project = store.result(triage).project is not None
+    if origin is not None:
+        place = codec.decode(Origin, origin)
+        with contextlib.chdir(place.folder):
+            return replace(_read(place.source, settings, progress), origin=place)
+    if is_of_a_project:
+        raise UserError(f"the triage {entry.id} does not say where its test or script lies; name that instead")
+    available = [path.name for path in settings.shared]
+    return Request(read_report(text, entry.name, available, settings.block, settings.package), settings, entry.issue)
+
+
+def _read(source: str, settings: Settings, progress: Progress) -> Request:
     available = [path.name for path in settings.shared]
     if node := pytest_node.Node.named(source, settings.project is not None):
         return _of_test(node, source, settings)

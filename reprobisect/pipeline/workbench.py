@@ -18,7 +18,7 @@ from reprobisect.environments import (
     find_gpu,
     inspect_environment,
 )
-from reprobisect.model import Budget, Claim, Containment, Environment, Memo, Progress, UserError
+from reprobisect.model import Budget, Claim, Containment, Environment, Progress, UserError
 from reprobisect.pipeline.settings import Settings
 from reprobisect.projects.finding import own_names
 from reprobisect.rewrite import names
@@ -41,7 +41,6 @@ class Workbench(contextlib.ExitStack):
         settings: Settings,
         budget: Budget,
         progress: Progress,
-        memo: Memo | None = None,
         project: Project | None = None,
         lent: tuple[Path, ...] = (),
     ) -> None:
@@ -51,7 +50,7 @@ class Workbench(contextlib.ExitStack):
         self.settings = settings
         self.budget = budget
         self.progress = progress
-        self.memo = StampedMemo(memo or Memo())
+        self.memo = StampedMemo()
         self.project = project
         self.notes: list[str] = []
 

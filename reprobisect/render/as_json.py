@@ -27,7 +27,7 @@ def from_json(data: Any) -> Result:
     """Raises ValueError for anything that is not a result."""
     if not isinstance(data, dict) or data.get("schema") != SCHEMA:
         raise ValueError(f"it is not a result of schema {SCHEMA}")
-    return codec.decode(Result, data).upgraded()
+    return codec.decode(Result, data)
 
 
 def cell_file(mode: str, device: str) -> str:

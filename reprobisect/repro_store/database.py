@@ -1,4 +1,4 @@
-"""Opening the store's database: its format, its migrations, and its errors in plain words."""
+"""Opening the store's database: its format, and its errors in plain words."""
 
 import contextlib
 import sqlite3
@@ -7,32 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reprobisect.model import UserError
+from reprobisect.repro_store.migrations import MIGRATIONS
 
 APPLICATION_ID = 0x72627374  # "rbst"
-
-# Entry N brings a store from format N to N + 1. Never edit one that was released: add the next.
-MIGRATIONS = (
-    (
-        """CREATE TABLE triages (
-            number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, request TEXT NOT NULL, finished INTEGER NOT NULL,
-            started TEXT NOT NULL, name TEXT NOT NULL, title TEXT NOT NULL, issue TEXT,
-            status TEXT NOT NULL, mode TEXT, version TEXT, reason TEXT NOT NULL)""",
-        "CREATE INDEX triages_by_request ON triages (request, finished)",
-        "CREATE INDEX triages_by_status ON triages (status)",
-        "CREATE INDEX triages_by_mode ON triages (mode)",
-        """CREATE TABLE documents (
-            triage INTEGER NOT NULL, name TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (triage, name))""",
-        """CREATE TABLE fingerprints (
-            kind TEXT NOT NULL, value TEXT NOT NULL, triage INTEGER NOT NULL,
-            PRIMARY KEY (kind, value, triage)) WITHOUT ROWID""",
-        """CREATE TABLE memos (
-            triage INTEGER NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (triage, key))""",
-        """CREATE TABLE rechecks (
-            triage INTEGER NOT NULL, at TEXT NOT NULL, version TEXT NOT NULL, verdict TEXT NOT NULL,
-            detail TEXT NOT NULL)""",
-        "CREATE INDEX rechecks_by_triage ON rechecks (triage)",
-    ),
-)
 _WAIT_FOR_OTHERS_S = 120
 
 
@@ -49,9 +26,8 @@ class Database:
             is_current = self._format(connection) == len(MIGRATIONS)
         if not is_current:
             with self.writing() as connection:
-                for migration in MIGRATIONS[self._format(connection) :]:
-                    for statement in migration:
-                        connection.execute(statement)
+                for migrate in MIGRATIONS[self._format(connection) :]:
+                    migrate(connection)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

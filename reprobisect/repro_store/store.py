@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from reprobisect.case import Case, result_of
 from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError, Verdict, codec
 from reprobisect.model.text import one_line
 from reprobisect.repro_store import twins
@@ -25,6 +26,10 @@ _ENTRIES = f"""SELECT {", ".join(f"triages.{column}" for column in _COLUMNS)},
     LEFT JOIN rechecks AS newest ON newest.rowid = (SELECT max(rowid) FROM rechecks WHERE {_OF_ITS_REPORT})"""
 _SEARCHED = """lower(name || ' ' || title || ' ' || reason || ' ' ||
     (SELECT content FROM documents WHERE triage = number AND documents.name = 'report'))"""
+_ADDS_TO = """SELECT number, id, finished, start FROM triages
+    WHERE start = :start OR (request = :request AND NOT finished
+    AND NOT EXISTS (SELECT 1 FROM documents WHERE triage = number AND documents.name = 'source')
+    AND (:start IS NOT NULL OR start IS NULL)) ORDER BY number DESC"""
 _MOST_WORDS = 50
 
 
@@ -67,34 +72,41 @@ class Store:
         return self.home / "triages" / triage
 
     @contextlib.contextmanager
-    def begin(self, request: str, report: Report, issue: str | None = None) -> Iterator["Record"]:
-        """Go on with an unfinished triage of the same request that nobody is working on, or start one."""
+    def begin(
+        self, request: str, start: str | None, report: Report, issue: str | None = None, is_anew: bool = False
+    ) -> Iterator["Record"]:
+        """The newest case with that start that nobody is working on, or else a new one.
+
+        `request` also finds a triage that never came to an end, even if it had not yet come to its start.
+        """
         with contextlib.ExitStack() as stack:
             with self._database.writing() as connection:
-                rows = connection.execute(
-                    "SELECT number, id FROM triages WHERE request = ? AND NOT finished", [request]
-                ).fetchall()
-                number, triage = next((row for row in rows if self._claim(row[1], stack)), (None, secrets.token_hex(4)))
-                resumed = number is not None
-                if number is None:
-                    self._claim(triage, stack)
-                    first = Result(
-                        triage,
-                        report.name,
-                        report.title,
-                        Status.CANNOT_RUN,
-                        "The triage has not finished.",
-                        stopped="it was cut short",
-                    )
-                    number = connection.execute(
-                        "INSERT INTO triages VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, NULL, NULL, ?)",
-                        [triage, request, _now(), report.name, report.title, issue, first.status, first.reason],
-                    ).lastrowid
-                    _put_documents(
-                        connection, number, {"report": report.text, "result": json.dumps(codec.encode(first))}
-                    )
-            assert number is not None
-            yield Record(self._database, number, triage, resumed)
+                rows = [] if is_anew else connection.execute(_ADDS_TO, {"request": request, "start": start}).fetchall()
+                row = next((row for row in rows if self._claim(row[1], stack)), None)
+                number, triage, is_finished, old_start = row or self._insert(connection, request, report, issue, stack)
+                if row is None or old_start != start:
+                    first = Case(triage, report.name, report.title, report.claim.summary, stopped="it was cut short")
+                    _put_documents(connection, number, {"report": report.text, "case": json.dumps(codec.encode(first))})
+                connection.execute(
+                    "UPDATE triages SET request = ?, start = ? WHERE number = ?", [request, start, number]
+                )
+            yield Record(self._database, number, self.case(triage), resumed=row is not None and not is_finished)
+
+    def _insert(
+        self,
+        connection: sqlite3.Connection,
+        request: str,
+        report: Report,
+        issue: str | None,
+        stack: contextlib.ExitStack,
+    ) -> tuple[Any, ...]:
+        triage = secrets.token_hex(4)
+        self._claim(triage, stack)
+        values = [triage, request, _now(), report.name, report.title, issue, Status.CANNOT_RUN, "It has not finished."]
+        added = connection.execute(
+            "INSERT INTO triages VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, NULL, NULL, ?, NULL)", values
+        )
+        return added.lastrowid, triage, False, None
 
     def _claim(self, triage: str, stack: contextlib.ExitStack) -> bool:
         self.folder(triage).mkdir(parents=True, exist_ok=True)
@@ -152,11 +164,14 @@ class Store:
             row = connection.execute(query, [_number(connection, triage), name]).fetchone()
         return str(row[0]) if row else None
 
-    def result(self, triage: str) -> Result:
+    def case(self, triage: str) -> Case:
         try:
-            return codec.decode(Result, json.loads(self.document(triage, "result") or "")).upgraded()
+            return codec.decode(Case, json.loads(self.document(triage, "case") or ""))
         except ValueError as error:
             raise damaged(self.home, error) from error
+
+    def result(self, triage: str) -> Result:
+        return result_of(self.case(triage))
 
     def duplicates(self, fingerprints: Mapping[str, str], but: str = "") -> tuple[Duplicate, ...]:
         """One triage of each other report. Those that came before this report stand first, by how much they share."""
@@ -189,10 +204,12 @@ class Store:
 class Record(Memo):
     """One triage that is under way."""
 
-    def __init__(self, database: Database, number: int, triage: str, resumed: bool) -> None:
+    def __init__(self, database: Database, number: int, case: Case, resumed: bool) -> None:
         self._database = database
         self._number = number
-        self.id = triage
+        self.case = case
+        """As it was stored."""
+        self.id = case.id
         self.resumed = resumed
 
     def get(self, key: str) -> str | None:
@@ -208,17 +225,21 @@ class Record(Memo):
         with self._database.writing() as connection:
             connection.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", [self._number, key, value])
 
+    def starts_at(self, start: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute("UPDATE triages SET start = ? WHERE number = ?", [start, self._number])
+
     def save(
-        self, result: Result, documents: Mapping[str, str] | None = None, fingerprints: Mapping[str, str] | None = None
+        self, case: Case, documents: Mapping[str, str] | None = None, fingerprints: Mapping[str, str] | None = None
     ) -> None:
         """With fingerprints, the triage is finished."""
-        version = result.environment.version if result.environment else None
+        result, version = result_of(case), case.start.version if case.start else None
         with self._database.writing() as connection:
             connection.execute(
                 "UPDATE triages SET finished = ?, status = ?, mode = ?, version = ?, reason = ? WHERE number = ?",
                 [fingerprints is not None, result.status, result.mode, version, result.reason, self._number],
             )
-            _put_documents(connection, self._number, {"result": json.dumps(codec.encode(result)), **(documents or {})})
+            _put_documents(connection, self._number, {"case": json.dumps(codec.encode(case)), **(documents or {})})
             if fingerprints is not None:
                 rows = [(kind, value, self._number) for kind, value in fingerprints.items()]
                 connection.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?)", rows)

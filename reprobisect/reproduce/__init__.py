@@ -2,5 +2,6 @@
 
 from reprobisect.reproduce.finding import NO_CODE, Finding
 from reprobisect.reproduce.reproducer import Reproducer
+from reprobisect.reproduce.shortening import shortened
 
-__all__ = ["NO_CODE", "Finding", "Reproducer"]
+__all__ = ["NO_CODE", "Finding", "Reproducer", "shortened"]

@@ -51,7 +51,7 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
             tried.append(f"saw {failure}, which the move to the CPU may have caused")
             return Ruling(None, (), tuple(tried))
         failure = replace(failure, wrong_output=evidence.wrong_output)
-        seen = Seen(Bug(evidence.repro, symptom, _basis(record, evidence), failure, record.environment), evidence)
+        seen = Seen(Bug(evidence.repro, symptom.keeps, _basis(record, evidence), failure, record.environment), evidence)
         if not _stays_in_eager(record, seen.bug):
             return Ruling(seen, (), tuple(tried))
         tried.append(f"ran it in eager, where it also ends in {failure}")
@@ -74,7 +74,7 @@ def measure(record: Record) -> Ruling:
             if isinstance(evidence, Absence):
                 absences.append(replace(evidence, basis=basis))
             elif evidence.outcome and (failure := evidence.outcome.failure):
-                bug = Bug(evidence.repro, symptom, basis, failure, record.environment, reference=evidence.reference)
+                bug = Bug(evidence.repro, symptom.keeps, basis, failure, record.environment)
                 return Ruling(Seen(bug, evidence), (), ())
     # One measure that is in order does not settle a doubt about another.
     absences.sort(key=lambda absence: absence.basis is not Basis.NONE)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import COST_SIGNS, Basis, Claim, Missing, Progress, Sign, Status
+from reprobisect.model import COST_SIGNS, Basis, Claim, Kind, Missing, Progress, Sign, Status
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import measure
 from reprobisect.rewrite import Parsed, checks, loops, timings
@@ -56,7 +56,7 @@ def finding(record: Record, progress: Progress) -> Finding | None:
     if seen := ruling.seen:
         record.runner.one_at_a_time()
         bug, moved = seen.bug, ", after a move to the CPU," * is_moved
-        if is_moved and bug.symptom.sign is Sign.SLOW and not record.told:
+        if is_moved and bug.failure.kind is Kind.SLOW and not record.told:
             reason = f"The program was reported on a device that this machine lacks. On the CPU, {bug.failure}."
             return Finding(Status.CANNOT_RUN, reason, program)
         program = replace(program, source=bug.repro.source, repairs=seen.sighting.repairs)

@@ -61,7 +61,7 @@ class Reproducer:
         sign = {Kind.MISMATCH: Sign.DIFFERS, Kind.CRASH: Sign.CRASHES}.get(failure.kind, Sign.RAISES)
         symptom = next(symptom for symptom in SYMPTOMS if symptom.sign is sign)
         sighting = Sighting(Basis.CONTROL, repro, how, (*program.repairs, f"ran its subject under {mode}"))
-        bug = Bug(repro, symptom, Basis.CONTROL, failure, self.environment)
+        bug = Bug(repro, symptom.keeps, Basis.CONTROL, failure, self.environment)
         return self._on_its_device(self._confirmed(program, Seen(bug, sighting)))
 
     def _on_its_device(self, finding: Finding) -> Finding:

@@ -37,8 +37,12 @@ def _facts(path: str) -> Iterator[tuple[str, int, int]]:
 class StampedMemo(Memo):
     """Only gives back what was put under the same stamp."""
 
-    def __init__(self, memo: Memo) -> None:
-        self._memo, self._stamp = memo, ""
+    def __init__(self) -> None:
+        self._memo, self._stamp = Memo(), ""
+
+    def keep_in(self, memo: Memo) -> None:
+        """Until the triage has its place in the store, nothing is kept."""
+        self._memo = memo
 
     def restamp(self, stamp: str) -> bool:
         """Whether the memo has been filled under another."""

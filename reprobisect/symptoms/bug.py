@@ -7,22 +7,20 @@ from reprobisect.oracle import Oracle, Signature
 from reprobisect.oracle.sampling import Side
 from reprobisect.rewrite import Parsed, Repro, checks
 from reprobisect.runner import Runner
-from reprobisect.symptoms.references import Reference
-from reprobisect.symptoms.symptom import Symptom
+from reprobisect.symptoms.symptom import Keeps
 
 
 @dataclass(frozen=True)
 class Bug:
     repro: Repro
-    symptom: Symptom
+    keeps: Keeps
+    """What a smaller program must keep, by its kind."""
     basis: Basis
     failure: Failure
     home: Environment
     """Where it was seen."""
     repeats: int = 1
     """How many clean runs it takes to believe a pass."""
-    reference: Reference | None = None
-    """The build against which it was measured."""
 
     @property
     def lines(self) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reprobisect.model import Basis, Effect, Environment, Failure, Kind, Measure, Outcome, Topic, UserError, cost
 from reprobisect.model.text import one_line
@@ -151,4 +151,4 @@ class BetweenBuilds:
         )
         verb = "takes" if measure is Measure.TIME else "reaches"
         message = f"{self.names[gauge]} {verb} {ratio}, {ours} against {theirs_}"
-        return replace(sighting(record, self.repro, effect, message, self.repair), reference=reference)
+        return sighting(record, self.repro, effect, message, self.repair)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from reprobisect.model import Basis, Explanation, Failure, Kind, Outcome, Sign
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.references import Reference
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,6 @@ class Sighting:
     repairs: tuple[str, ...]
     outcome: Outcome | None = None
     """If it has been run already."""
-    reference: Reference | None = None
     wrong_output: str | None = None
     """If its check only asserts that this output is gone."""
 
@@ -63,7 +61,7 @@ class Rule:
     """It can only assert that what the report shows is gone, so any rule that knows the right answer goes first."""
 
 
-class Keeps(Enum):
+class Keeps(StrEnum):
     """What a smaller program must keep where no mode and no build is known to pass."""
 
     FAILURE = auto()

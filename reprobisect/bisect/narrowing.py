@@ -22,7 +22,7 @@ from reprobisect.symptoms import Bug
 
 
 @dataclass
-class Closer:
+class Narrowing:
     builds: Builds
     history: Callable[[], History]
     """Raises NoHistory."""
@@ -35,7 +35,7 @@ class Closer:
     """The bug in its smallest known program."""
     _commit_probes: int = 0
 
-    def narrow(self, found: Bisection) -> Iterator[Bisection]:
+    def steps(self, found: Bisection) -> Iterator[Bisection]:
         """Yields after each step, so that an interruption keeps the steps before it."""
         for is_fix in (False, True):
             for boundary in self._steps(found.fixed if is_fix else found.introduced, is_fix):

@@ -9,10 +9,23 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from reprobisect.bisect import Builds
+from reprobisect.case import Case
 from reprobisect.environments import InstallFailed, Unavailable
-from reprobisect.model import Verdict
+from reprobisect.model import Environment, Verdict
+from reprobisect.pipeline.work import Work
 
 _MOST_CACHED_TRIED = 3
+
+
+def passing_build(case: Case, work: Work) -> Environment | None:
+    """It stays leased until the command ends."""
+    settings, builds = work.bench.settings, work.builds(case)
+    if not (settings.python or settings.good or work.start.ends):
+        _try_nearer(builds, work.request.report.claim.worked_in, may_install=settings.tries_newest)
+    for version in passing_versions(builds):
+        with contextlib.suppress(Unavailable, InstallFailed):
+            return work.bench.enter_context(builds.environment(version))
+    return None
 
 
 def passing_versions(builds: Builds) -> list[str]:
@@ -21,7 +34,7 @@ def passing_versions(builds: Builds) -> list[str]:
     return sorted(passing, key=lambda version: _distance(builds, Version(version)))
 
 
-def try_nearer(builds: Builds, worked_in: Sequence[str], may_install: bool) -> None:
+def _try_nearer(builds: Builds, worked_in: Sequence[str], may_install: bool) -> None:
     """Try the cached releases that are nearer than any known pass, and failing that the one that the report names."""
     if not builds.oracle.home.version or builds.oracle.measures:
         return

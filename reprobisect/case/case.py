@@ -1,0 +1,116 @@
+"""All that is known about one report on one starting build."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from reprobisect.model import (
+    Basis,
+    Bisection,
+    Borrowed,
+    Cell,
+    Containment,
+    Duplicate,
+    Environment,
+    Explanation,
+    Failure,
+    Folder,
+    Layer,
+    Minimized,
+    PatchCheck,
+    Probe,
+    Status,
+    UpstreamTest,
+)
+from reprobisect.symptoms import Bug
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program as it is handed out."""
+
+    text: str
+    folder: Folder | None = None
+    borrowed: tuple[Borrowed, ...] = ()
+    judged: str | None = None
+    """The same with the harness, where `text` has a few lines of check in its place."""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    status: Status
+    reason: str
+    basis: Basis | None = None
+    bug: Bug | None = None
+    """What the later stages work on. A case from a store of format 1 has none, and is reproduced again for them."""
+    script: Script | None = None
+    failure: Failure | None = None
+    """As `script` fails when it is judged."""
+    mode: str | None = None
+    repairs: tuple[str, ...] = ()
+    failed_runs: tuple[int, int] | None = None
+    ask: str | None = None
+    explanation: Explanation | None = None
+    tried: tuple[str, ...] = ()
+    output: str | None = None
+    settle: str | None = None
+    project: str | None = None
+    cells: tuple[Cell, ...] | None = None
+    """Where the matrix had to be run to look for the bug."""
+
+
+@dataclass(frozen=True)
+class Modes:
+    cells: tuple[Cell, ...]
+    layer: Layer | None = None
+
+
+@dataclass(frozen=True)
+class Smallest:
+    figures: Minimized
+    script: Script
+    bug: Bug | None = None
+    """The bug in that program, if it needs no file of a project."""
+
+
+@dataclass(frozen=True)
+class Done:
+    """What a stage's finding depends on. It holds for as long as both stay the same."""
+
+    options: str
+    published: str = ""
+    """The newest builds at that time, for a stage that looks at them."""
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    report: str
+    title: str
+    claimed: str | None = None
+    start: Environment | None = None
+    containment: Containment | None = None
+
+    # Each stage's finding, under that stage's name. The next command goes on with one that is not `done`.
+    reproduction: Reproduction | None = None
+    patch: PatchCheck | None = None
+    newest: Probe | None = None
+    modes: Modes | None = None
+    releases: Bisection | None = None
+    smallest: Smallest | None = None
+    upstream_test: UpstreamTest | None = None
+    commits: Bisection | None = None
+
+    done: Mapping[str, Done] = field(default_factory=dict, hash=False)
+    notes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """By stage."""
+    duplicates: tuple[Duplicate, ...] = ()
+    stopped: str | None = None
+
+    @property
+    def bug(self) -> Bug | None:
+        return self.reproduction.bug if self.reproduction else None
+
+    @property
+    def search(self) -> Bisection | None:
+        """As far as it has come."""
+        return self.commits or self.releases

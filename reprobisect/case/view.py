@@ -1,0 +1,76 @@
+"""From a case to its result, whose fields are the keys of `result.json`."""
+
+from dataclasses import replace
+
+from reprobisect.case.case import Case, Reproduction, Script
+from reprobisect.case.changed import as_reported
+from reprobisect.model import Probe, Result, Status
+
+_NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a verdict.")
+
+
+def result_of(case: Case) -> Result:
+    found = case.reproduction or _NO_VERDICT
+    result = Result(
+        case.id,
+        case.report,
+        case.title,
+        found.status,
+        found.reason,
+        environment=case.start,
+        containment=case.containment,
+        claimed=case.claimed,
+        basis=found.basis,
+        failure=found.failure,
+        mode=found.mode,
+        repairs=found.repairs,
+        failed_runs=found.failed_runs,
+        ask=found.ask,
+        explanation=found.explanation,
+        tried=found.tried,
+        output=found.output,
+        settle=found.settle,
+        project=found.project,
+        patch=case.patch,
+        newest=_newest(case),
+        matrix=case.modes.cells if case.modes else found.cells,
+        layer=case.modes.layer if case.modes else None,
+        bisect=as_reported(case.search) if case.search else None,
+        upstream_test=case.upstream_test,
+        notes=tuple(dict.fromkeys(note for notes in case.notes.values() for note in notes)),
+        duplicates=case.duplicates,
+        stopped=case.stopped,
+    )
+    if case.smallest is None:
+        return _with_program(result, found.script)
+    result = replace(_with_program(result, case.smallest.script), minimized=case.smallest.figures)
+    whole = found.script
+    if whole is None:
+        return result
+    return replace(
+        result,
+        original=whole.text,
+        original_folder=whole.folder,
+        original_borrowed=whole.borrowed,
+        original_judged=whole.judged,
+    )
+
+
+def _with_program(result: Result, script: Script | None) -> Result:
+    if script is None:
+        return result
+    return replace(
+        result,
+        program=script.text,
+        program_folder=script.folder,
+        program_borrowed=script.borrowed,
+        program_judged=script.judged,
+    )
+
+
+def _newest(case: Case) -> Probe | None:
+    """The search repeats a pass, and may have found that it was luck."""
+    if case.newest is None:
+        return None
+    repeated = (probe for probe in (case.search.builds if case.search else ()) if probe.version == case.newest.version)
+    return next(repeated, case.newest).as_reported

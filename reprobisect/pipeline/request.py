@@ -1,0 +1,67 @@
+"""What the user asks for, and which stored case that adds to."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprobisect.bisect.patches.patch import Patch, Unusable
+from reprobisect.model import Environment, Memo, Report, codec
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.workbench import refuse_without_sandbox
+from reprobisect.runner import Project, stamp
+
+JUDGING = ("package", "block", "bug", "check_output", "check_command", "timeout", "memory_gb")
+"""The settings that decide what the bug is."""
+STARTING = ("torch", "python", "package_version", "bad", "extras", "python_version")
+"""Those that decide where it is looked for."""
+_TRUSTING = ("shared", "network")
+_OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a project's program was named, since it has to be read from there again."""
+
+    source: str
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Request:
+    report: Report
+    settings: Settings
+    issue: str | None = None
+    """`owner/repo#N`, for a report that came from GitHub."""
+    patch: Patch | Unusable | None = None
+    project: Project | None = None
+    origin: Origin | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for two requests that are written alike, but for their stages."""
+        return Memo.key(self._question, self._chosen(STARTING), self.settings.index)
+
+    def key_on(self, start: Environment, has_gpu: bool) -> str:
+        """The same for two requests that start in the same place, however they name it."""
+        build = str(start.executable), sorted(start.versions.items()), start.commit, has_gpu
+        return Memo.key(self._question, build, stamp(start, self.project, self.settings.shared))
+
+    @property
+    def documents(self) -> dict[str, str]:
+        """What the store needs, besides the report, to ask this again."""
+        settings = {name: value for name, value in codec.encode(self.settings).items() if name not in _OF_THIS_COMMAND}
+        return {"settings": json.dumps(settings), "origin": json.dumps(codec.encode(self.origin))}
+
+    def refuse_if_unsafe(self) -> None:
+        is_users_own = self.project is not None and bool(self.project.test or self.settings.project)
+        if self.report.programs and (self.patch or not is_users_own):
+            refuse_without_sandbox(self.settings)
+
+    @property
+    def _question(self) -> object:
+        place = (self.project.root, self.project.launch) if self.project else None
+        name = self.issue or Path(self.report.name.partition("::")[0]).name
+        return name, self.report.text, place, self._chosen((*JUDGING, *_TRUSTING))
+
+    def _chosen(self, names: tuple[str, ...]) -> list[object]:
+        return [getattr(self.settings, name) for name in names]

@@ -1,0 +1,82 @@
+"""When it appeared, and when it went away."""
+
+from collections.abc import Callable
+
+from packaging.version import Version
+
+from reprobisect import bisect
+from reprobisect.case import Case
+from reprobisect.environments import InstallFailed, Unavailable
+from reprobisect.model import Bisection, Probe, Verdict
+from reprobisect.pipeline.stages.controls import passing_build
+from reprobisect.pipeline.work import Work
+
+
+def newest_builds(work: Work) -> str:
+    """With `--good`, nothing beyond it is looked at."""
+    catalog, package = work.bench.environments.catalog, work.home.package
+    if work.bench.settings.good or not work.home.version:
+        return ""
+    try:
+        return str(
+            [str(build.version) for build in (*catalog.releases(package)[-1:], *catalog.nightlies(package)[-1:])]
+        )
+    except (Unavailable, InstallFailed):
+        return "unknown"
+
+
+def is_a_verdict(newest: Probe | None) -> bool:
+    return newest is not None and newest.verdict is not Verdict.SKIP
+
+
+def is_known(found: Bisection | None) -> bool:
+    return found is not None and "unknown" not in (found.introduced.outcome, found.fixed.outcome)
+
+
+def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe | None:
+    home, found = work.home, None
+    try:
+        newest = work.bench.environments.catalog.find(home.package, "latest")
+        if home.version and newest.version > Version(home.version):
+            keep(found := work.builds(case).probe(newest))
+    except (Unavailable, InstallFailed) as error:
+        work.bench.note(f"the newest release was not tried: {error}")
+    if "minimize" in work.bench.settings.stages:
+        # Its lease keeps the bisection's installs from evicting the minimizer's control.
+        passing_build(case, work)
+    return found
+
+
+def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -> Bisection | None:
+    bench, start, settings = work.bench, work.start, work.bench.settings
+    if not work.home.version:
+        bench.note(f"there is nothing to bisect, since {work.home.package} is not in this environment")
+        return None
+    builds = work.builds(case)
+    if start.ends:
+        found = start.ends.bisect(builds.prober, settings.build_command, bench.budget)
+    else:
+        oldest = Version(settings.oldest) if settings.oldest else None
+        found = bisect.bisect_releases(builds, oldest, start.good, work.request.report.claim.worked_in)
+    keep(found)
+    bench.budget.check()
+    return found
+
+
+def search_commits(case: Case, work: Work, keep: Callable[[Bisection], None]) -> Bisection | None:
+    """Among nightlies, changed definitions and commits."""
+    found, settings = case.releases, work.bench.settings
+    if found is None or work.start.ends:
+        return found
+    bug = work.bug_of(case)
+    narrowing = bisect.Narrowing(
+        work.builds(case),
+        work.start.history,
+        f"{case.title}\n{bug.repro.source}",
+        settings.build_command,
+        is_bounded=bool(settings.good),
+        small=work.small_bug_of(case) or bug,
+    )
+    for found in narrowing.steps(found):  # noqa: B020
+        keep(found)
+    return found

@@ -1,0 +1,53 @@
+"""Whether a patch mends it, and the test that would go with a fix."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from reprobisect.bisect.patches.patch import Unusable
+from reprobisect.bisect.patches.verifier import Verified, Verifier
+from reprobisect.case import Case, result_of
+from reprobisect.model import PatchCheck, UpstreamTest, UserError, Verdict
+from reprobisect.pipeline.request import Request
+from reprobisect.pipeline.stages.controls import passing_build
+from reprobisect.pipeline.work import Work
+from reprobisect.upstream import upstream_test
+
+
+def verify(case: Case, work: Work, keep: Callable[[PatchCheck], None]) -> PatchCheck:
+    return work.verified(lambda: _verified(case, work)).check
+
+
+def _verified(case: Case, work: Work) -> Verified:
+    patch, bench = work.request.patch, work.bench
+    assert patch is not None
+    if isinstance(patch, Unusable):
+        return Verified(PatchCheck(patch.name, Verdict.SKIP, detail=patch.why))
+    verifier = Verifier(patch, work.builds(case), bench.enter_context, work.start.history, bench.settings.build_command)
+    try:
+        return verifier.verify()
+    except UserError as error:
+        return Verified(PatchCheck(patch.name, Verdict.SKIP, detail=str(error)))
+
+
+def wants_a_test(request: Request) -> bool:
+    return request.patch is not None or not {"minimize", "bisect"}.isdisjoint(request.settings.stages)
+
+
+def test_options(request: Request, case: Case) -> object:
+    return case.smallest and case.smallest.script, request.patch, case.releases is not None
+
+
+def offer_test(case: Case, work: Work, keep: Callable[[UpstreamTest], None]) -> UpstreamTest | None:
+    mended = work.verified(lambda: _verified(case, work)).mended if work.request.patch else None
+    if not (mended or case.smallest or case.releases):
+        return None
+    bug = work.small_bug_of(case)
+    if bug is None:
+        return None
+    work.bench.progress.doing("trying the program as a test")
+    # Where only the wrong output is known, no build is known to be right.
+    passing = None if bug.failure.wrong_output else mended or passing_build(case, work)
+    test = upstream_test(
+        bug if bug.failure.effect else work.shortened(bug), result_of(case), work.bench.runner.within(None), passing
+    )
+    return replace(test, passes_on=f"{test.passes_on} with the patch") if test and mended else test

@@ -1,0 +1,121 @@
+"""From a report to a bug, or to the reason why there is none."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from reprobisect import matrix
+from reprobisect.case import Case, Reproduction, Script
+from reprobisect.model import Status, Stopped
+from reprobisect.model.project import PROJECT_FILES
+from reprobisect.pipeline.project import as_of_a_test
+from reprobisect.pipeline.references import references
+from reprobisect.pipeline.request import Request
+from reprobisect.pipeline.stages.modes import run_cells
+from reprobisect.pipeline.work import Work
+from reprobisect.reproduce import NO_CODE, Finding, Reproducer
+from reprobisect.rewrite import Repro
+from reprobisect.symptoms import Bug
+
+Keep = Callable[[Reproduction], None]
+
+
+def options(request: Request, case: Case) -> object:
+    """Which build a cost is measured against depends on them. Without a bug, the matrix may yet find one."""
+    settings = request.settings
+    if case.bug is None:
+        return "matrix" in settings.stages, settings.good
+    effect = case.bug.failure.effect
+    return (settings.good, settings.oldest) if effect and effect.needs_two_builds else None
+
+
+def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
+    bench, report = work.bench, work.request.report
+    if not report.programs:
+        return _described(NO_CODE, work)
+    reproducer = Reproducer(
+        report, bench.runner, work.home, bench.progress, bench.settings.told, references(work.start)
+    )
+    finding = reproducer.reproduce()
+    if bench.project and bench.project.test:
+        finding = as_of_a_test(finding, bench.project, work.home)
+    keep(found := _described(finding, work))
+    if _matrix_may_find_it(finding, work):
+        keep(found := _from_the_matrix(found, finding, reproducer, work, keep))
+    return _handed_out(found, found.bug, work) if found.bug else found
+
+
+def _matrix_may_find_it(finding: Finding, work: Work) -> bool:
+    bench = work.bench
+    if finding.program is None or "matrix" not in bench.settings.stages or (bench.project and bench.project.test):
+        return False
+    claims_nothing = work.request.report.is_bare and not bench.settings.told
+    return finding.needs_gpu or (finding.status is Status.NOT_REPRODUCED and claims_nothing)
+
+
+def _from_the_matrix(
+    found: Reproduction, finding: Finding, reproducer: Reproducer, work: Work, keep: Keep
+) -> Reproduction:
+    assert finding.program is not None
+    work.bench.progress.stage("matrix")
+    cells = run_cells(
+        Repro(finding.program.source),
+        None,
+        work.bench.runner,
+        work,
+        lambda so_far: keep(replace(found, cells=so_far)),
+        finding.needs_gpu,
+    )
+    answer = found
+    for mode, repro, failure in cells.failing:
+        answer = _described(reproducer.found_in_mode(finding.program, repro, failure, mode), work)
+        if answer.bug:
+            break
+    return replace(answer, cells=tuple(cells.ordered), tried=found.tried)
+
+
+def _described(finding: Finding, work: Work) -> Reproduction:
+    program, bug = finding.program, finding.bug
+    work.bench.progress.say(finding.reason)
+    script = mode = None
+    if bug:
+        script, mode = work.script(bug.repro, bug.failure), matrix.written_for(bug.repro, bug.lines)[0]
+    elif program:
+        script, mode = Script(program.source), matrix.written_for(Repro(program.source), ())[0]
+    return Reproduction(
+        finding.status,
+        finding.reason,
+        finding.basis,
+        bug,
+        script,
+        finding.failure,
+        mode,
+        repairs=program.repairs if program else (),
+        failed_runs=finding.failed_runs,
+        ask=finding.request(work.request.report, work.bench.settings.package),
+        explanation=finding.explanation,
+        tried=finding.tried,
+        output=finding.output,
+        settle=finding.settle,
+    )
+
+
+def _handed_out(found: Reproduction, bug: Bug, work: Work) -> Reproduction:
+    """With the program as a person would write it, and with what it needs of the project."""
+    project = work.bench.project
+    if project is None:
+        return replace(found, script=work.short_script(bug))
+    try:
+        subject = work.subject(bug)
+        shown = subject.without_settings or subject
+        package = shown.package(is_minimized=False)
+    except Stopped:
+        work.bench.note("the project's files were not yet gathered, so repro.py only runs inside the project")
+        raise
+    failure = shown.bug.failure
+    return replace(
+        found,
+        script=work.script(shown.bug.repro, failure, package, PROJECT_FILES),
+        failure=replace(bug.failure, statement=failure.statement, lines=failure.lines, landmark=failure.landmark),
+        mode=matrix.written_for(subject.bug.repro, subject.bug.lines)[0],
+        project=str(project.root),
+    )

@@ -1,0 +1,91 @@
+"""What the stages of one command share: where they run, and what is costly to make twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reprobisect import bisect
+from reprobisect.bisect.patches.verifier import Verified
+from reprobisect.case import Case, Script
+from reprobisect.model import Environment, Failure
+from reprobisect.pipeline.project import Subject, as_one_program
+from reprobisect.pipeline.request import Request
+from reprobisect.pipeline.start import Start
+from reprobisect.pipeline.workbench import Workbench
+from reprobisect.projects.packaging import Package
+from reprobisect.reproduce import shortened
+from reprobisect.rewrite import Repro, finish
+from reprobisect.symptoms import Bug
+
+
+@dataclass(frozen=True)
+class Work:
+    request: Request
+    bench: Workbench
+    start: Start
+    folder: Path | None = None
+    """Where the project's files go, if a program needs them beside it."""
+    _subjects: dict[Repro, Subject] = field(default_factory=dict)
+    _builds: dict[Repro, bisect.Builds] = field(default_factory=dict)
+    _short: dict[Repro, Bug] = field(default_factory=dict)
+    _verified: list[Verified] = field(default_factory=list)
+    _copied: dict[str, Package] = field(default_factory=dict)
+
+    @property
+    def home(self) -> Environment:
+        return self.start.home
+
+    def bug_of(self, case: Case) -> Bug:
+        """A commit's files are laid out anew for each command."""
+        assert case.bug is not None
+        return replace(case.bug, home=self.home)
+
+    def small_bug_of(self, case: Case) -> Bug | None:
+        """In its smallest known program, if that needs no file of a project."""
+        if case.smallest:
+            return case.smallest.bug and replace(case.smallest.bug, home=self.home)
+        subject = self.subject(self.bug_of(case))
+        return subject.bug if subject.stands_alone else None
+
+    def subject(self, bug: Bug) -> Subject:
+        """Only editing needs the program in one piece. Builds are judged by the program as the user runs it."""
+        if bug.repro not in self._subjects:
+            self._subjects[bug.repro] = as_one_program(bug, self.bench.runner, self.bench.progress)
+        return self._subjects[bug.repro]
+
+    def builds(self, case: Case) -> bisect.Builds:
+        """They know the verdicts that the case already has."""
+        bug, bench = self.bug_of(case), self.bench
+        if bug.repro not in self._builds:
+            prober = bisect.Prober(bug.repro.render(), bug.oracle(bench.runner), bench.progress, bench.memo)
+            known = [*filter(None, [case.newest]), *(case.search.builds if case.search else ())]
+            self._builds[bug.repro] = bisect.Builds(prober, bench.environments, self.start.needs, known)
+        return self._builds[bug.repro]
+
+    def verified(self, verify: Callable[[], Verified]) -> Verified:
+        if not self._verified:
+            self._verified.append(verify())
+        return self._verified[0]
+
+    def shortened(self, bug: Bug) -> Bug:
+        if bug.repro not in self._short:
+            self._short[bug.repro] = shortened(bug, self.bench.runner.within(None))
+        return self._short[bug.repro]
+
+    def short_script(self, bug: Bug) -> Script:
+        """Of a program that needs no file of a project."""
+        short, whole = self.shortened(bug), self.script(bug.repro, bug.failure)
+        return (
+            whole if short.repro == bug.repro else replace(self.script(short.repro, short.failure), judged=whole.text)
+        )
+
+    def script(self, repro: Repro, failure: Failure, package: Package | None = None, folder: str = "") -> Script:
+        """With what it needs of the project, which goes into `folder` if it cannot be inside it."""
+        timeout = self.bench.runner.timeout_for(repro.source)
+        if package is None:
+            return Script(finish.standalone(repro, failure, self.home, timeout))
+        if self.folder and package != self._copied.get(folder):
+            package.copy_to(self.folder / folder)
+            self._copied[folder] = package
+        text = finish.standalone(repro, failure, self.home, timeout, lambda script: package.around(script, folder))
+        return Script(text, package.folder(folder), package.borrowed)
