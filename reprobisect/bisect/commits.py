@@ -141,7 +141,9 @@ class Commits:
             )
         passes = self.prober.passes
         verdicts = f"{passes}, and its parent fails" if self.is_fix else f"fails, and its parent {passes}"
-        verb = "Changed" if self.prober.seeks_a_change else "Fixed" if self.is_fix else "Introduced"
+        verb = "Fixed" if self.is_fix else "Introduced"
+        if self.prober.seeks_a_change:
+            verb = "Changed"
         said = f"{verb} by this commit, proven by {how}: it {verdicts}."
         described = (self.history.describe(flip.after),)
         boundary = replace(boundary, commit=flip.after, proof=proof, candidates=(), commits=described)

@@ -12,11 +12,14 @@ from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
 from reprobisect.model.text import count
 
-USUAL_OLDEST = Version("2.0")
 _MORE_SERIES = 3
 
 
 NOT_SEARCHED = Boundary("none", summary="Not searched: that way lies outside --good and --bad.")
+
+
+def usual_oldest(package: str) -> Version:
+    return Version("2.0" if package == "torch" else "0")
 
 
 def not_good(probe: Probe) -> Boundary:
@@ -32,7 +35,7 @@ def bisect_releases(
     Nothing beyond `good` is tried. `worked_in` is only the reporter's word, and just says where to look first.
     """
     start = Version(builds.oracle.home.version)
-    floor = oldest or (USUAL_OLDEST if builds.package == "torch" else Version("0"))
+    floor = oldest or usual_oldest(builds.package)
     try:
         releases = builds.environments.catalog.releases(builds.package)
         if good:
@@ -107,10 +110,9 @@ class _Direction:
         ]
         edge = self._edge(series, _MORE_SERIES)
         near = None if edge.last_fail == START else series[edge.last_fail]
+        failing = str(near.version) if near else start
         if edge.beyond is None:
-            return Boundary(
-                "none", summary=self._no_boundary(str(near.version) if near else start, series[edge.last_fail + 1 :])
-            )
+            return Boundary("none", summary=self._no_boundary(failing, series[edge.last_fail + 1 :]))
         inside = self.releases[
             self.releases.index(near) + 1 if near else 0 : self.releases.index(series[edge.beyond]) + 1
         ]
@@ -119,9 +121,7 @@ class _Direction:
         inside = [build for build in inside if build.series not in skipped or build == inside[-1]]
         patch = self._edge(inside, 0)
         assert patch.beyond is not None
-        last_fail = (
-            str(inside[patch.last_fail].version) if patch.last_fail != START else str(near.version) if near else start
-        )
+        last_fail = failing if patch.last_fail == START else str(inside[patch.last_fail].version)
         passing = inside[patch.nearest_pass] if patch.nearest_pass is not None else None
         if passing is None and edge.nearest_pass is not None and edge.nearest_pass - edge.beyond <= _MORE_SERIES:
             passing = series[edge.nearest_pass]

@@ -9,7 +9,7 @@ from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
-from reprobisect.model import Claim, Judgement, Outcome, Result, Status, UserError, Verdict
+from reprobisect.model import Claim, Environment, Judgement, Result, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
@@ -42,40 +42,35 @@ def execute(versions: str, file: str, settings: Settings) -> int:
 
 def check(file: str, settings: Settings) -> int:
     source = to_source(read_bytes(file), file)
-    claim = read_report(source, "the script").claim
-    result = _result_beside(Path(file))
-    is_of_result = result is not None and (
-        source in (result.program, result.original) or not _quotes_another(claim, result)
-    )
-    is_quoted = not is_of_result and _quotes_a_failure(claim, source)
-    if is_quoted:
-        result = None
-    if not (result or is_quoted):
+    claim, result = read_report(source, "the script").claim, _result_beside(Path(file))
+    is_of_result = result is not None and (source in (result.program, result.original) or _quotes_it(claim, result))
+    refuse_without_sandbox(settings)
+    if not is_of_result and _quotes_a_failure(claim, source):
+        environment, judgement = _by_its_comments(source, claim, settings)
+    elif result:
+        environment, judgement = _by_its_result(source, result, Path(file).parent, settings)
+    else:
         raise UserError(
             f"nothing says which failure of {file} is the bug. Take a signature on a failing build, with `reprobisect "
             f"run {file} --python python --skip matrix,minimize,bisect --out DIR`, and then check DIR/repro.py"
         )
-    is_original = result is not None and source == result.original
-    folder = (result.original_folder if is_original else result.program_folder) if result else None
-    project = kept_beside(folder, Path(file).parent)
-    lent = _lent_to(result, is_original, settings) if result else ()
-    refuse_without_sandbox(settings)
-    with workbench(settings, project, lent) as bench:
-        environment = inspect_environment(settings.python or "python", bench.budget)
-        if result and result.failure:
-            is_small = bool(result.original) and source == result.program
-            signature = Signature(result.failure, only_check=is_small)
-            judged = {result.program: result.program_judged, result.original: result.original_judged}.get(source)
-            oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
-            judgement = oracle.judge(judged or source, loosely=True)
-        else:
-            judgement = _by_its_comments(claim, bench.runner.run(source, environment))
-    write_out(
-        terminal.safe(
-            f"{environment.label}: {judgement.verdict}{f' ({judgement.detail})' if judgement.detail else ''}\n"
-        )
-    )
+    detail = f" ({judgement.detail})" if judgement.detail else ""
+    write_out(terminal.safe(f"{environment.label}: {judgement.verdict}{detail}\n"))
     return _FOR_GIT[judgement.verdict]
+
+
+def _by_its_result(source: str, result: Result, beside: Path, settings: Settings) -> tuple[Environment, Judgement]:
+    assert result.failure is not None
+    is_original = source == result.original
+    project = kept_beside(result.original_folder if is_original else result.program_folder, beside)
+    judged = {result.program: result.program_judged, result.original: result.original_judged}.get(source)
+    # Minimizing leaves one check, but may respell it. So does an edit to a program whose check is the tool's.
+    is_small = bool(result.original) and source == result.program
+    signature = Signature(result.failure, only_check=is_small or (bool(result.program_judged) and not judged))
+    with workbench(settings, project, _lent_to(result, is_original, settings)) as bench:
+        environment = inspect_environment(settings.python or "python", bench.budget)
+        oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
+        return environment, oracle.judge(judged or source, loosely=True)
 
 
 def _lent_to(result: Result, is_original: bool, settings: Settings) -> tuple[Path, ...]:
@@ -104,13 +99,16 @@ def _quotes_a_failure(claim: Claim, source: str) -> bool:
     return bool(claim.signal) or any(e.type != "AssertionError" or not has_check for e in quotes.errors_in(claim))
 
 
-def _quotes_another(claim: Claim, result: Result) -> bool:
-    return not (result.failure and quotes.is_quoted(claim, result.failure))
+def _quotes_it(claim: Claim, result: Result) -> bool:
+    return result.failure is not None and quotes.is_quoted(claim, result.failure)
 
 
-def _by_its_comments(claim: Claim, outcome: Outcome) -> Judgement:
+def _by_its_comments(source: str, claim: Claim, settings: Settings) -> tuple[Environment, Judgement]:
     """They quote the error or the signal of a failing run."""
+    with workbench(settings) as bench:
+        environment = inspect_environment(settings.python or "python", bench.budget)
+        outcome = bench.runner.run(source, environment)
     if outcome.clean and not only_prints(outcome):
-        return Judgement(Verdict.PASS)
+        return environment, Judgement(Verdict.PASS)
     is_the_bug = outcome.failure is not None and quotes.is_quoted(claim, outcome.failure)
-    return Judgement(Verdict.FAIL if is_the_bug else Verdict.OTHER, str(outcome))
+    return environment, Judgement(Verdict.FAIL if is_the_bug else Verdict.OTHER, str(outcome))

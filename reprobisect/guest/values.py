@@ -59,15 +59,15 @@ def describe(value: Any, depth: int = 0) -> dict[str, Any]:
     if value is None or type(value) in (bool, int, float, complex, str) or (torch and type(value) is torch.dtype):
         text = repr(value)
         nan = isinstance(value, float) and not math.isfinite(value)
-        kind = (
-            "text" if isinstance(value, str) else "number" if isinstance(value, (int, float, complex)) else "constant"
+        kind = {str: "text", bool: "number", int: "number", float: "number", complex: "number"}.get(
+            type(value), "constant"
         )
         return {"kind": kind, "text": text[:200], "digest": digest(text), "nan": nan}
     if isinstance(value, (list, tuple, dict)) and depth < 4:
         members = list(value.values() if isinstance(value, dict) else value)
         items = [describe(member, depth + 1) for member in members[:LISTED_ELEMENTS]]
         facts = {
-            "kind": "dict" if isinstance(value, dict) else "list" if isinstance(value, list) else "tuple",
+            "kind": next(kind.__name__ for kind in (dict, list, tuple) if isinstance(value, kind)),
             "length": len(members),
             "items": items[:16],
             "digest": digest(str([item.get("digest") for item in items])),

@@ -142,8 +142,8 @@ def watch(
     status = limit = None
     cost = [0.0, 0]
     while limit is None:
-        patience = 0 if status is not None else 0.02 if open_streams else 0.001
-        ready = select.select([host, *open_streams], [], [], patience)[0]
+        patience = 0.02 if open_streams else 0.001
+        ready = select.select([host, *open_streams], [], [], patience if status is None else 0)[0]
         if host in ready:  # The host never speaks during a run, so it has gone.
             kill_all(child, settings["alone"])
             sys.exit(1)

@@ -99,7 +99,7 @@ class Matrix:
     def _without_gpu(self, mode: str, device: str) -> Cell | None:
         if device != "cuda" or self.runner.sandbox.gpu:
             return None
-        needs = "needs an NVIDIA GPU" + " and Torch-TensorRT" * (mode == Mode.TENSORRT)
+        needs = "needs an NVIDIA GPU and Torch-TensorRT" if mode == Mode.TENSORRT else "needs an NVIDIA GPU"
         return Cell(mode, device, Verdict.SKIP, needs, lacks_gpu=True)
 
     def _run_cell(self, place: tuple[str, str]) -> None:

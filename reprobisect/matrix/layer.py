@@ -68,7 +68,10 @@ def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
     places = [frame for frame in failure.library_frames if not frame.file.startswith(("torch/testing", "unittest"))]
     detail = f"{places[-1].function} in {places[-1].file}" if places else ""
     labels = [_EAGER_LABELS[failure.kind]] if failure.kind in _EAGER_LABELS else []
-    labels += ["module: autograd"] * ("torch/autograd/" in detail) + ["module: cuda"] * on_cuda_only
+    if "torch/autograd/" in detail:
+        labels.append("module: autograd")
+    if on_cuda_only:
+        labels.append("module: cuda")
     where = " on CUDA only" if on_cuda_only else ""
     summary = f"It happens in eager{where}, so no compiler is at fault" + (
         f"; it surfaces at {detail}." if detail else "."

@@ -75,8 +75,10 @@ class CostReduction:
         return [found[gauge].value for gauge in gauges] if found.keys() >= set(gauges) else []
 
     def _size(self, amounts: list[float]) -> float:
-        per = amounts[1] if self.effect.against else self.effect.amounts[1] if self.effect.reference else 1
-        return amounts[0] / max(per, 1e-9)
+        if not (self.effect.against or self.effect.reference):
+            return amounts[0]
+        other = amounts[1] if self.effect.against else self.effect.amounts[1]
+        return amounts[0] / max(other, 1e-9)
 
     def _keeps_most(self, amounts: list[float]) -> bool:
         """And adds little: without a `del` or a `clear()`, any program leaks."""

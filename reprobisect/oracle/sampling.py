@@ -91,6 +91,12 @@ class Lies(Enum):
     UNCLEAR = auto()
 
 
+def _side_of(size: Estimate, bound: float, margin: float) -> Lies:
+    if size.low > bound and size.value >= bound * margin:
+        return Lies.ABOVE
+    return Lies.BELOW if size.high < bound and size.value <= bound / margin else Lies.UNCLEAR
+
+
 @dataclass(frozen=True)
 class Weighing:
     lies: Lies
@@ -120,9 +126,7 @@ class Scales:
         """
         for runs, samples in self._looks(sides):
             size = self._estimate(samples).times(1 / per)
-            is_above = size.low > bound and size.value >= bound * margin
-            is_below = size.high < bound and size.value <= bound / margin
-            lies = Lies.ABOVE if is_above else Lies.BELOW if is_below else Lies.UNCLEAR
+            lies = _side_of(size, bound, margin)
             weighing = Weighing(lies, size, tuple(map(statistics.median, samples)), runs)
             if lies is not Lies.UNCLEAR or bound / margin < size.low <= size.high < bound * margin:
                 break

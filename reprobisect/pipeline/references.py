@@ -7,7 +7,7 @@ from itertools import chain
 
 from packaging.version import Version
 
-from reprobisect.bisect.releases import USUAL_OLDEST
+from reprobisect.bisect.releases import usual_oldest
 from reprobisect.environments import Build, Unavailable
 from reprobisect.pipeline.start import Start
 from reprobisect.symptoms import Reference, References
@@ -43,7 +43,7 @@ def _older(start: Start) -> Iterator[Reference]:
     home, settings = start.home, start.bench.settings
     if not home.version:
         return
-    floor = Version(settings.oldest) if settings.oldest else USUAL_OLDEST if home.package == "torch" else Version("0")
+    floor = Version(settings.oldest) if settings.oldest else usual_oldest(home.package)
     own = Version(home.version)
     with contextlib.suppress(Unavailable):
         releases = [b for b in start.bench.environments.catalog.releases(home.package) if floor <= b.version < own]

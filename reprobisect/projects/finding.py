@@ -46,8 +46,12 @@ def under(root: Path, entry: Path | None, installed: Sequence[str]) -> Project:
     files = {place: path for place, path in files.items() if not place.startswith(tuple(f"src/{n}/" for n in without))}
     script = entry.relative_to(root).as_posix() if entry and entry.is_relative_to(root) else None
     here = Path.cwd().relative_to(root).as_posix() if Path.cwd().is_relative_to(root) else "."
-    path = [posixpath.dirname(script or "") or ".", ".", *["src"] * (root / "src").is_dir()]
+    path = [posixpath.dirname(script or "") or ".", *source_folders(root)]
     return Project(files, Launch(here, tuple(dict.fromkeys(path)), script), (root,), root=root)
+
+
+def source_folders(root: Path) -> tuple[str, ...]:
+    return (".", "src") if (root / "src").is_dir() else (".",)
 
 
 def beside(script: Path, source: str, installed: Sequence[str]) -> Project | None:

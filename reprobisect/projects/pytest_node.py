@@ -108,7 +108,7 @@ class Node:
         place = self.file.relative_to(root).as_posix()
         above = (parent.relative_to(root) for parent in reversed(self.file.parents) if parent.is_relative_to(root))
         conftests = [found for folder in above if (found := (folder / "conftest.py").as_posix()) in project.files]
-        path = (*_setting(project, "pythonpath"), ".", *["src"] * (root / "src").is_dir())
+        path = (*_setting(project, "pythonpath"), *finding.source_folders(root))
         project = replace(project, launch=replace(project.launch, script=None, path=path), test=place + self.test)
         return finding.with_code(project, (), [*conftests, place])
 

@@ -27,7 +27,9 @@ def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
     if check.applied_to is None or check.before is None:
         yield f"{check.detail}."
         return
-    build = f"{start.package if start else ''} {check.applied_to}" + ", built from its sources," * check.is_built
+    build = f"{start.package if start else ''} {check.applied_to}"
+    if check.is_built:
+        build += ", built from its sources,"
     detail = f" ({check.detail})" if check.detail and check.verdict is not Verdict.FAIL else ""
     if start and start.version != check.applied_to:
         yield f"It does not fit {start.label}."
@@ -48,4 +50,5 @@ def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
 
 def _listed(files: Sequence[str]) -> str:
     rest = len(files) - _MOST_NAMED
-    return ", ".join(f"`{file}`" for file in files[:_MOST_NAMED]) + f" and {count(rest, 'more file')}" * (rest > 0)
+    named = ", ".join(f"`{file}`" for file in files[:_MOST_NAMED])
+    return f"{named} and {count(rest, 'more file')}" if rest > 0 else named

@@ -21,7 +21,8 @@ def dumps(report: Report) -> str:
     }
     claims = [{"kind": kind, **codec.encode(entry)} for kind, entries in parts.items() for entry in entries]
     claims += [{"kind": "silent", "should_raise": entry.should_raise, "words": entry.comment} for entry in claim.silent]
-    claims += [{"kind": "signal", "signal": claim.signal, "words": claim.signal_words}] * bool(claim.signal)
+    if claim.signal:
+        claims.append({"kind": "signal", "signal": claim.signal, "words": claim.signal_words})
     reading = {
         "title": report.title,
         "versions": dict(claim.versions),

@@ -55,7 +55,7 @@ def finding(record: Record, progress: Progress) -> Finding | None:
     is_moved = program.gap is not None and program.gap.what is Missing.DEVICE
     if seen := ruling.seen:
         record.runner.one_at_a_time()
-        bug, moved = seen.bug, ", after a move to the CPU," * is_moved
+        bug, moved = seen.bug, ", after a move to the CPU," if is_moved else ""
         if is_moved and bug.failure.kind is Kind.SLOW and not record.told:
             reason = f"The program was reported on a device that this machine lacks. On the CPU, {bug.failure}."
             return Finding(Status.CANNOT_RUN, reason, program)

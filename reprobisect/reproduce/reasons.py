@@ -85,11 +85,12 @@ def failed_otherwise(record: Record, failure: Failure) -> Finding:
     summary = record.claim.summary
     claimed = f"the report claims {summary.splitlines()[0][:200]}" if summary else "the report names no error"
     claimed = "you named another bug" if record.told else claimed
+    option = "--bug raises" if failure.type else "--bug crashes"
     return Finding(
         Status.DIFFERENT_FAILURE,
         f"On {environment.label} the program fails with {failure}, but {claimed}.",
         program,
         failure,
         ask="the exact script and torch build behind the report",
-        settle=None if record.told else "--bug raises" if failure.type else "--bug crashes",
+        settle=None if record.told else option,
     )

@@ -166,9 +166,7 @@ class Reproducer:
             failed = runs = total
         while runs < total:
             failed, runs = failed + sum(self.runner.each(fails, range(runs, total))), total
-            if failed < runs:
-                total = _RUNS_FOR_A_RATE if runs < _RUNS_FOR_A_RATE else runs if failed else runs + _RUNS_FOR_A_RATE
-            total = min(total, _MOST_RUNS_TO_CONFIRM)
+            total = _runs_wanted(failed, runs)
         if failed == 0:
             reason = f"The program failed once in a forked interpreter ({bug.failure}), and never in {runs} new ones."
             return Finding(Status.NOT_REPRODUCED, reason, program, ask=ASK_FOR_SCRIPT)
@@ -177,6 +175,15 @@ class Reproducer:
         reason = f"On {label}{moved} the program {seen.sighting.how}: {bug.failure}{rate}"
         bug = replace(bug, repeats=repeats_for(failed, runs))
         return Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug, (failed, runs))
+
+
+def _runs_wanted(failed: int, runs: int) -> int:
+    """Enough to give a rate if some have passed, and another batch for as long as none has failed."""
+    if failed == runs:
+        return runs
+    if runs < _RUNS_FOR_A_RATE:
+        return _RUNS_FOR_A_RATE
+    return runs if failed else min(runs + _RUNS_FOR_A_RATE, _MOST_RUNS_TO_CONFIRM)
 
 
 def _speaks_for(findings: list[Finding]) -> Finding:

@@ -41,7 +41,7 @@ def without_statement(program: Parsed, stack: Sequence[int]) -> str:
         else:
             lost -= names.bound_in(text)
     filler = "pass" * (len(dropped) == len(siblings))
-    return program.edited(program.rewrite(node, filler * (node is failing)) for node in dropped)
+    return program.edited(program.rewrite(node, filler if node is failing else "") for node in dropped)
 
 
 def _is_bare_call(program: Parsed, statement: Statement) -> bool:

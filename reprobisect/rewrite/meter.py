@@ -25,7 +25,8 @@ class Meter:
         if self.measure is Measure.TIME:
             gauges = {"slow": self.gauge, "against": self.against}
             options[:0] = [f"{name}={gauge!r}" for name, gauge in gauges.items() if gauge]
-            options += ["rounds=1"] * self.is_cold
+            if self.is_cold:
+                options.append("rounds=1")
         return _OPENINGS[self.measure].format(", ".join(options)) + "\n"
 
 

@@ -287,7 +287,8 @@ def with_keywords(program: Parsed, call: cst.Call, changes: Mapping[str, str | N
 
 def last_name(node: cst.CSTNode) -> str:
     """`relu` for `F.relu`, for `relu` and for `x[0].relu`."""
-    return node.attr.value if isinstance(node, cst.Attribute) else node.value if isinstance(node, cst.Name) else ""
+    name = node.attr if isinstance(node, cst.Attribute) else node
+    return name.value if isinstance(name, cst.Name) else ""
 
 
 def small(statement: cst.CSTNode) -> cst.BaseSmallStatement | None:

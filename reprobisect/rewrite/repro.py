@@ -54,9 +54,14 @@ class OutputCheck:
 
     @property
     def code(self) -> str:
-        checks = [f"_never_prints({', '.join(map(repr, self.patterns))})"] * bool(self.patterns)
-        checks += [f"_command_succeeds({self.command!r})"] * (self.command is not None)
-        return f"_Output({', '.join(checks + ['_no_worker_dies'] * self.workers)})"
+        checks = []
+        if self.patterns:
+            checks.append(f"_never_prints({', '.join(map(repr, self.patterns))})")
+        if self.command is not None:
+            checks.append(f"_command_succeeds({self.command!r})")
+        if self.workers:
+            checks.append("_no_worker_dies")
+        return f"_Output({', '.join(checks)})"
 
 
 @dataclass(frozen=True)
@@ -110,13 +115,13 @@ class Repro:
         opening = f"with {', '.join(contexts)}:\n" if contexts else ""
         if self.meter:
             opening = self.meter.opening
-        top = "".join(f"{line}\n" for line in set_up) + "\n" * bool(set_up) + opening
+        top = "\n".join([*set_up, "", opening]) if set_up else opening
         if opening or self.needs_engine:
-            called = [
-                *["_require_engine"] * self.needs_engine,
-                *(HELPERS & names.read_in(source) if self.meter else ()),
-            ]
-            top = harness.needed_by(top + "    pass\n" * bool(opening) + "\n".join(sorted(called))) + top
+            called = set(HELPERS & names.read_in(source)) if self.meter else set()
+            if self.needs_engine:
+                called.add("_require_engine")
+            whole_top = f"{top}    pass\n" if opening else top
+            top = harness.needed_by(whole_top + "\n".join(sorted(called))) + top
         if not top:
             return source, range(1, 1)
         lines, start = source.rstrip("\n").split("\n"), names.end_of_futures(source)
@@ -144,9 +149,12 @@ def _under_cell(program: Parsed, how: InMode) -> tuple[str, list[str]]:
         "against_cpu": how.against_cpu,
         "strides": how.strides,
     }
-    arguments = [f'"{how.mode}"', f"_to_{how.mode}", *["_captured_a_graph"] * (how.mode == Mode.COMPILE)]
+    arguments = [f'"{how.mode}"', f"_to_{how.mode}"]
+    if how.mode == Mode.COMPILE:
+        arguments.append("_captured_a_graph")
     arguments += [f"{name}=True" for name, is_set in options.items() if is_set]
-    arguments += ["gradients=False"] * (how.mode == Mode.TENSORRT)
+    if how.mode == Mode.TENSORRT:
+        arguments.append("gradients=False")
     forms = sorted({"traces" if site.form == "converts" else site.form for site in sites})
     lines = [f"_cell = _Cell({', '.join(arguments)})", *(f"_site_{form} = _cell.{form}" for form in forms)]
     return modes.redirect(program, sites), lines

@@ -68,7 +68,7 @@ class Secrets:
     def _masked_data(self, data: Any) -> Any:
         if isinstance(data, dict):
             return {key: self._masked_data(item) for key, item in data.items()}
-        if isinstance(data, list):
+        if isinstance(data, list | tuple):
             return [self._masked_data(item) for item in data]
         return self.masked(data) if isinstance(data, str) else data
 

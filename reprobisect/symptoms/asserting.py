@@ -38,12 +38,14 @@ def _hold(
     does_work = any(last_name(call.func) not in FOR_SHOW for call in program.find(cst.Call, node))
     changes = (node for node in program.walk() if isinstance(node, cst.AssignTarget | cst.AugAssign))
     assigned = [program.text(change.target).partition("[")[0] for change in changes]
-    assigned += [text] * bool(re.search(rf"\b{re.escape(text)}\.\w+_\(", program.source))
+    if re.search(rf"\b{re.escape(text)}\.\w+_\(", program.source):  # Changed in place.
+        assigned.append(text)
     if not does_work and (used_at_once or (isinstance(node, cst.Name) and assigned.count(text) == 1)):
         return _Held(text)
     name = names.unused_name(program.source, wish)
     # What is printed twice may be one tensor that changes in between.
-    text += ".clone()" * (is_tensor and not does_work and not used_at_once)
+    if is_tensor and not does_work and not used_at_once:
+        text += ".clone()"
     return _Held(name, (program.before(program.statement(node), f"{name} = {text}"), program.replace(node, name)))
 
 

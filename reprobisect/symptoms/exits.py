@@ -33,7 +33,8 @@ def understood(record: Record) -> Record:
         return record
     if _zero_means_bug(record, exits):
         source = program.edited(program.rewrite(node, _turned_round(program, node, status)) for node, status in exits)
-        source += f"{_SIGNAL}\n" * all(status.isdigit() and status != "0" for _, status in exits)
+        if all(status.isdigit() and status != "0" for _, status in exits):  # Running to the end is its status 0.
+            source += f"{_SIGNAL}\n"
         return record.of(source, "turned its exit status, where 0 means the bug, into an assertion")
     taken = program.statement_at(record.failing_lines[-1]) if record.failing_lines else None
     edits = [program.rewrite(node, _asserted(status)) for node, status in exits if has_exited and node is taken]

@@ -132,7 +132,7 @@ def _demanding(record: Record, statements: list[Statement], attempt: cst.Try | N
     )
     # What follows may need what the call no longer gives.
     is_on_top = program.parent(replaced[0]) is program.module
-    edits = [program.rewrite(replaced[0], check + "\nraise SystemExit" * (not is_on_top))]
+    edits = [program.rewrite(replaced[0], check if is_on_top else f"{check}\nraise SystemExit")]
     later = program.siblings(replaced[0])
     edits += [program.rewrite(node, "") for node in later[later.index(replaced[0]) + 1 :]]
     return Sighting.added(record, Basis.STATED_VALUE, record.repro.with_source(program.edited(edits)), _CHECK)

@@ -42,7 +42,7 @@ def look(record: Record) -> Evidence:
         if not has_changed:
             repro = asserting(record, target, _assertion(record, value, counts_inf))
             yield Sighting.added(
-                record, Basis.STATED_VALUE, repro, f"the result has no NaN{' or infinity' * counts_inf}"
+                record, Basis.STATED_VALUE, repro, f"the result has no NaN{' or infinity' if counts_inf else ''}"
             )
         is_clear = is_clear and (tested is not None or "nan" not in record.results[node].first.shown)
     is_numeric = any(seen.first.holds_tensors or seen.first.kind == "number" for seen in record.results.values())
@@ -66,7 +66,7 @@ def _assertion(record: Record, value: Value | None, counts_inf: bool) -> Asserti
     def assertion(got: str) -> str:
         if value and value.kind == "number":
             found = f'abs({got}) < float("inf")' if counts_inf else f"{got} == {got}"
-            return f'assert {found}, "NaN{" or infinity" * counts_inf} in the result"'
+            return f'assert {found}, "NaN{" or infinity" if counts_inf else ""} in the result"'
         has_method = (value is None or value.kind == "tensor") and checks.has_assert_close(record.environment.torch)
         found = f"{got}.{test}()" if has_method else f"torch.{test}(torch.as_tensor({got}))"
         if value and value.tensors:
