@@ -70,7 +70,7 @@ def test_no_secret_file_variable_or_command_line(contained, tmp_path, monkeypatc
     (tmp_path / "secret").write_text("hush")
     monkeypatch.setenv("TEST_SECRET", "hush")
     for reading in (f"open('{tmp_path}/secret')", f"open('{ROOT}/pyproject.toml')", f"os.listdir('{tmp_path}')"):
-        assert contained(f"import os; {reading}").failure.type in ("FileNotFoundError", "Refused")
+        assert contained(f"import os; {reading}").failure.type in ("FileNotFoundError", "PermissionError")
     with subprocess.Popen([sys.executable, "-c", "input()", "hush"], stdin=subprocess.PIPE) as neighbour:
         seen = contained(
             f"import os\nprint(os.environ, open('/proc/self/status').read())\nfor name in ('environ', 'cmdline'):\n"
@@ -103,7 +103,7 @@ def test_what_is_shared_can_be_read_and_not_changed(contained, tmp_path):
 def test_no_network_unless_it_is_given(contained):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"import socket; socket.create_connection({listener.getsockname()}, 2)"
-        assert contained(connect).failure.type in ("ConnectionRefusedError", "Refused")
+        assert contained(connect).failure.type in ("ConnectionRefusedError", "OSError")
         assert contained(connect, network=True).clean
 
 
@@ -120,7 +120,7 @@ def test_no_local_socket_of_another_program(contained, tmp_path, is_abstract):
 
 def test_loopback_is_its_own_or_is_refused_by_name(contained, kind):
     outcome = contained("from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())")
-    assert outcome.clean if kind is Containment.BUBBLEWRAP else "only bubblewrap" in outcome.failure.message
+    assert outcome.clean if kind is Containment.BUBBLEWRAP else "only bubblewrap" in outcome.failure.refusal
 
 
 def test_no_signal_reaches_another_process(contained):
@@ -187,7 +187,7 @@ def test_what_comes_back_is_not_trusted(contained):
     assert contained("import os; os.symlink('/etc/passwd', '../notes')").notes == ()
     assert "nonsense" in contained("import os; open('../error', 'w').write('[{}]'); os._exit(1)").limit
     ended = contained("import os, time; os.kill(os.getppid(), 9); time.sleep(5)")
-    assert "lost" in ended.limit if ended.limit else ended.failure.type == "Refused"
+    assert "lost" in ended.limit if ended.limit else ended.failure.refusal
 
 
 @pytest.mark.parametrize("way", ["sandboxed", "without_bubblewrap"])
@@ -209,6 +209,22 @@ def test_without_bubblewrap_a_report_is_still_contained_and_the_result_says_how(
     result = triage(f"open('{tmp_path}/escaped', 'w')\n", *ONLY_REPRODUCE, name="bug.py")
     assert (result["status"], "bubblewrap" in result["reason"]) == ("cannot_run", True)
     assert not Path("escaped").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "status"),
+    [
+        ("open('a', 'w').close()\nos.utime('a', (0, 0))\nassert os.stat('a').st_mtime == 0", "", "cannot_run"),
+        (
+            "raise PermissionError(13, 'Permission denied', 'ck')",
+            "PermissionError: [Errno 13] Permission denied: 'ck'",
+            "reproduced",
+        ),
+    ],
+)
+def test_what_landlock_may_have_caused_is_the_bug_only_if_it_is_quoted(without_bubblewrap, code, error, status):
+    text = f"# It fails\n\n```python\nimport os\n{code}\n```\n\n```\n{error}\n```\n"
+    assert triage(text, *ONLY_REPRODUCE)["status"] == status
 
 
 def test_with_no_sandbox_only_the_users_own_test_runs_without_the_flag(monkeypatch, tmp_path):

@@ -28,6 +28,11 @@ def test_a_program_that_asks_for_arguments_cannot_run(script):
     assert (result["status"], "command-line arguments" in result["reason"]) == ("cannot_run", True)
 
 
+def test_nor_can_one_that_asks_for_a_variable():
+    script = "import os\nif 'MODEL' not in os.environ:\n    raise RuntimeError('set MODEL first')\n"
+    assert triage(script, *ONLY_REPRODUCE, name="bug.py")["status"] == "cannot_run"
+
+
 def test_one_that_does_without_them_can():
     script = "import sys\nsize = int(sys.argv[1]) if sys.argv[1:] else 3\nassert size == 4\n"
     assert triage(script, *ONLY_REPRODUCE, name="bug.py")["status"] == "reproduced"

@@ -63,6 +63,8 @@ ENDINGS = [
     (TEST.format("pass", CHECK), Verdict.PASS),
     (f"{CHECK}\nsys.exit(0)", Verdict.PASS),
     (f"{CHECK}\nexit()", Verdict.PASS),
+    ("r = 1 / (WRONG != 'wrong')\nif r:\n    sys.exit(0)\nassert r == 4", Verdict.OTHER),
+    (f"try:\n    WRONG == 'early' and int('x')\n    {CHECK}\nexcept ValueError:\n    pass", Verdict.OTHER),
     (f"def main():\n    {CHECK}\nif __name__ == '__main__':\n    sys.exit(main())", Verdict.PASS),
     ("if WRONG != 'wrong':\n    sys.exit(0)\nprint('bug')\nraise AssertionError", Verdict.PASS),
     ("def fail():\n    raise AssertionError\nif WRONG == 'wrong':\n    fail()", Verdict.PASS),
@@ -84,6 +86,37 @@ def test_a_run_passes_only_if_it_came_to_the_check(make_runner, plain_python, bo
 @pytest.mark.parametrize(("after", "verdict"), [("return 2 * x", "pass"), ("return 5 * x", "other")])
 def test_once_an_error_has_gone_the_value_must_be_the_one_that_the_report_expects(index, after, verdict):
     assert verify(index, EXPECTS, "return x / 0", after)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("words", "is_asserted"),
+    [
+        ("Expected: 4", True),
+        ("The result should be 4.", True),
+        ("I expected it to print 4.", True),
+        ("To reproduce, n should be 8.", False),
+        ("Expected: no error, the exit code should be 0.", False),
+    ],
+)
+def test_only_what_is_said_of_the_result_is_asserted(words, is_asserted):
+    error = "ZeroDivisionError: integer division or modulo by zero"
+    text = f"# It raises\n\n```python\nprint(8 // 0)\n```\n\n```\n{error}\n```\n\n{words}\n"
+    assert ("assert" in triage(text, *ONLY_REPRODUCE)["program"]) is is_asserted
+
+
+def test_check_holds_a_minimized_error_to_the_value_that_the_report_expects(index):
+    for version, body in (("1.0.0", "return x / 0"), ("1.1.0", "return 5 * x")):
+        index.add("gadget", version, INIT | {CORE: core(body)})
+    triage(EXPECTS, "--package", "gadget==1.0.0", "--out", "out", command="minimize")
+    newer = cli("env", "get", "1.1.0", "--package", "gadget").stdout.strip()
+    assert cli("check", "out/repro.py", "--python", newer).returncode == 125
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_an_exit_in_a_thread_or_a_child_mends_nothing(index, worker):
+    report = "import gadget, multiprocessing, threading\ndef work():\n    assert gadget.double(2) == 4\n"
+    report += f"worker = {worker}(target=work)\nworker.start()\nworker.join()\n"
+    assert verify(index, report, "return 3 * x", "sys.exit()")["verdict"] == "other"
 
 
 def test_a_patch_that_gives_another_output_only_changes_it(index):

@@ -71,6 +71,35 @@ def test_a_module_of_settings_is_no_different(arguments):
     assert fails_with("out/repro.py").startswith("ZeroDivisionError")
 
 
+def test_settings_that_could_not_be_cut_down_stay_in_the_project():
+    test = "import json\ndef test_it():\n    assert json.load(open('a.json'))['parts'] == 3\n"
+    result = run({"test_it.py": test, "a.json": json.dumps({"host": PRIVATE, "parts": 0})})
+    assert (holders_of(PRIVATE), result["program_borrowed"][0]["place"]) == ([], "a.json")
+
+
+def test_a_secret_in_a_hidden_folder_or_in_the_script_itself_is_masked():
+    Path("project/.keys").mkdir(parents=True)
+    Path("project/.keys/a.json").write_text(json.dumps({"api_key": TOKEN}))
+    hidden = str(Path("project/.keys/a.json").absolute())
+    Path("project/main.py").write_text(f"HUB_TOKEN = 'own-7c1d99e0'\nraise ValueError(open({hidden!r}).read())\n")
+    assert (
+        cli(
+            "minimize", "project/main.py", "--project", "project", "--python", sys.executable, "--out", "out"
+        ).returncode
+        == 0
+    )
+    assert holders_of(TOKEN) == holders_of("own-7c1d99e0") == []
+
+
+def test_out_may_be_the_root_of_the_project():
+    Path("project").mkdir()
+    Path("project/pytest.ini").write_text("[pytest]\n")
+    Path("project/test_it.py").write_text("def test_it():\n    1 / 0\n")
+    command = ["minimize", "project/test_it.py::test_it", "--python", sys.executable, "--out", "project", "--json"]
+    first, second = (json.loads(cli(*command).stdout) for _ in range(2))
+    assert (first["id"], Path("project/repro.py").exists()) == (second["id"], True)
+
+
 def test_a_strangers_result_opens_none_of_the_users_files(monkeypatch, tmp_path):
     run(
         reading(".env", "int(settings()['API_TOKEN'])") | {".env": f"API_TOKEN={TOKEN}\n"},
@@ -91,6 +120,10 @@ def test_a_strangers_result_opens_none_of_the_users_files(monkeypatch, tmp_path)
         ("notes.txt", "use hf_" + "aB3" * 11, True),
         (".env.local", "ANYTHING=9f8e7d6c5b4a39281716", True),
         ("a.py", "os.environ['HUB_TOKEN'] = 'a1b2c3d4e5'", True),
+        (".env", "DB_PASSWORD=plainword\n", True),
+        (".env", "SMTP_PASS=48211937\n", True),
+        ("a.ini", 'password = "two words"\n', True),
+        ("a.jsonl", '{"token": "shape"}', False),
         ("a.py", "token = tokenizer.next_token()", False),
         ("a.json", '{"pad_token": "endoftext0", "max_tokens": 1000000}', False),
         ("a.csv", "kind,price\ntool,3\n", False),
@@ -104,7 +137,9 @@ def test_what_looks_like_a_secret(name, text, is_secret):
 BUG = "print(1 / 0)\n"
 
 
-@pytest.mark.parametrize("name", ["report.md", "test_repro.py", "original.py", "result.json", "cells/eager_cpu.py"])
+@pytest.mark.parametrize(
+    "name", ["report.md", "test_repro.py", "original.py", "result.json", "cells/eager_cpu.py", "cells", ".reprobisect"]
+)
 def test_a_file_of_the_users_in_out_is_a_clash_before_any_work(name):
     (mine := Path("out", name)).parent.mkdir(parents=True)
     mine.write_text("mine")

@@ -44,6 +44,12 @@ import shop
 def test_spread(rows, kind):
     open("left-behind.txt", "w").close()
     assert shop.spread(rows, kind) > 0
+async def test_coroutine():
+    pass
+def test_stops():
+    pytest.exit("enough")
+def test_leaves():
+    __import__("os")._exit(0)
 def test_plugin(mocker):
     pass
 @pytest.mark.skip("not today")
@@ -110,6 +116,9 @@ def test_a_parametrized_test_over_a_package_and_a_table_becomes_one_short_progra
         ("test_spread[tool]", "not_reproduced", "the test passes"),
         ("test_plugin", "cannot_run", "the fixture `mocker`"),
         ("test_skipped", "cannot_run", "not today"),
+        ("test_coroutine", "cannot_run", "needs a plugin"),
+        ("test_stops", "cannot_run", "told to stop"),
+        ("test_leaves", "cannot_run", "ended early"),
     ],
 )
 def test_a_test_that_does_not_fail(test, status, words):
@@ -123,6 +132,7 @@ def test_a_test_that_does_not_fail(test, status, words):
     [
         ("project/tests/test_prices.py::test_none", {}, "--collect-only"),
         ("project/tests/test_none.py::test_none", {}, "does not exist"),
+        (REFUND, {"conftest.py": "def pytest_collection_modifyitems(unknown):\n    pass\n"}, "does not start"),
         (REFUND, {"pytest.ini": "[pytest]\naddopts = --no-such-option\n"}, "--no-such-option"),
     ],
 )

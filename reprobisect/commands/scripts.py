@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.commands.commenting import read_result
@@ -9,7 +10,7 @@ from reprobisect.commands.session import workbench, write_out
 from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
-from reprobisect.model import Claim, Environment, Judgement, Result, Status, UserError, Verdict
+from reprobisect.model import Claim, Environment, Judgement, Kind, Result, Status, UserError, Verdict
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
@@ -70,7 +71,16 @@ def _by_its_result(source: str, result: Result, beside: Path, settings: Settings
     with workbench(settings, project, _lent_to(result, is_original, settings)) as bench:
         environment = inspect_environment(settings.python or "python", bench.budget)
         oracle = Oracle(bench.runner, signature, environment, repeats_for(*result.failed_runs or (1, 1)))
-        return environment, oracle.judge(judged or source, loosely=True)
+        judgement = oracle.judge(judged or source, loosely=True)
+    # Minimizing an error drops the assertions after it, which say whether the value in its place is right.
+    has_lost_checks = is_small and result.failure.kind is not Kind.MISMATCH and _has_a_check(str(result.original))
+    if judgement.verdict is Verdict.PASS and has_lost_checks:
+        return _by_its_result(str(result.original), replace(result, program=None), beside, settings)
+    return environment, judgement
+
+
+def _has_a_check(source: str) -> bool:
+    return bool(parses(source) and checks.all_checks(Parsed(source)))
 
 
 def _lent_to(result: Result, is_original: bool, settings: Settings) -> tuple[Path, ...]:
@@ -95,7 +105,7 @@ def _result_beside(file: Path) -> Result | None:
 
 def _quotes_a_failure(claim: Claim, source: str) -> bool:
     """The words of the script's own assertion do not tell what a run without them means."""
-    has_check = bool(parses(source) and checks.all_checks(Parsed(source)))
+    has_check = _has_a_check(source)
     return bool(claim.signal) or any(e.type != "AssertionError" or not has_check for e in quotes.errors_in(claim))
 
 

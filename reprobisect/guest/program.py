@@ -64,6 +64,8 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
             write(ENDING, {"reached": bool(reached), "exit": describe_stack(exit_stack)})
 
     watch_sudden_exits(ends)
+    if request["landmarks"]:
+        watch_hidden_exits(lambda stack: write(ENDING, {"hidden": describe_stack(stack)}))
     try:
         if request["probe"]:
             importlib.import_module("." + request["probe"], __package__).probe(execute, note, **request["given"])
@@ -97,6 +99,18 @@ def watch_sudden_exits(ends: Callable[..., None]) -> None:
 
     for name in ("_exit", "execv", "execve"):
         setattr(os, name, watched(getattr(os, name)))
+
+
+def watch_hidden_exits(tell: Callable[..., None]) -> None:
+    """A thread, a child process or an `except` keeps such an exit from ending the program."""
+    sys_exit = sys.exit
+
+    def watched(status: Any = None) -> Any:
+        if not status:
+            tell(reversed(list(traceback.walk_stack(sys._getframe(1)))))
+        sys_exit(status)
+
+    sys.exit = watched
 
 
 def execute_file(path: str, own_file: str | None, landmarks: list[int]) -> None:
@@ -172,7 +186,8 @@ def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
 
 
 def describe_stack(stack: Iterable[tuple[types.FrameType, int]]) -> list[list[Any]]:
-    frames = [[frame.f_code.co_filename, line or 0, frame.f_code.co_name] for frame, line in stack]
+    foreign = ((frame.f_code, line) for frame, line in stack if frame.f_globals is not globals())
+    frames = [[code.co_filename, line or 0, code.co_name] for code, line in foreign]
     return frames[:200] + frames[200:][-200:]
 
 

@@ -12,7 +12,7 @@ from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.rewrite import Edit, names
 from reprobisect.rewrite.parsed import last_name
-from reprobisect.runner import Project, may_hold_a_secret
+from reprobisect.runner import Project, is_uncut_settings, may_hold_a_secret
 
 _MOST_TRIES = 40
 """For one file. The last rows of a table gain little, and there may be thousands."""
@@ -103,7 +103,7 @@ class Shedding:
         text = self._project.text(place)
         if may_hold_a_secret(self._project, self.trial.oracle.runner.secrets, place):
             return
-        if text is not None and len(text) <= _MOST_INLINED_BYTES:
+        if text is not None and len(text) <= _MOST_INLINED_BYTES and not is_uncut_settings(self._project, place):
             if last_name(call.func) == "open":
                 yield needing("io", f"io.StringIO({text!r})")
             if last_name(call.func) == "read_text":

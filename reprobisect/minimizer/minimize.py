@@ -167,7 +167,9 @@ class _Reduction:
         if trial.project is None or not trial.project.files:
             return source
         # The check of a module lies outside the program, where nothing sees that it is weakened.
-        return Shedding(source, trial, self._may_change_inputs, not self._is_mismatch, self._gained).run()
+        # Rows of data that do not change the checked values can go even where nothing else may.
+        may_cut_data = self._may_change_inputs or trial.invariant == "checked values"
+        return Shedding(source, trial, may_cut_data, not self._is_mismatch, self._gained).run()
 
     def _edited(self, source: str) -> str:
         trial = self._trial

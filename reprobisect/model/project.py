@@ -6,6 +6,8 @@ from pathlib import Path
 
 REPRO_FILES, PROJECT_FILES = "repro_files", "project_files"
 """The folders beside a minimized program and beside a whole one, where those cannot run alone."""
+LEDGER = ".reprobisect"
+"""In a folder that the tool writes to: for each of its files there, the digests of what that may hold."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _HEADING = re.compile(
     r"|\Abackend='\w+' raised:\n|(?<=\w)\n +Explanation(?=:)"
 )
 REFUSED = "Refused"
-"""The type of a failure that the containment caused."""
+"""The type of the failure of a run that had none of its own, after the containment denied it something."""
 
 
 class Containment(StrEnum):
@@ -77,6 +77,8 @@ class Failure:
     """What was measured, for a slowdown or a leak."""
     landmark: str = ""
     """The last statement on the way here that a run without the bug must also reach."""
+    refusal: str | None = None
+    """What the containment denied the program, and which may be the real cause."""
     wrong_output: str | None = None
     """Set where nothing says what the right output is, so that another one is only a change."""
     device: str | None = None

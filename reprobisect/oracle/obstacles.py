@@ -66,13 +66,17 @@ def _why_it_gave_up(failure: Failure) -> str | None:
     return f"gives up ({one_line(message, 100)})" if _GIVES_UP.search(message) else None
 
 
+def _gives_up(failure: Failure) -> bool:
+    return failure.type != "AssertionError" and (failure.type == "SystemExit" or failure.statement.startswith("raise "))
+
+
 def _wants_arguments(failure: Failure, source: str) -> bool:
     """The program itself gave up, where it looked at its command line."""
     if failure.frames:
         return False
     if failure.type in ("IndexError", "ValueError") and re.search(r"argv\[\d+\]|= (?:sys\.)?argv\b", failure.statement):
         return True
-    gives_up = failure.type in ("SystemExit", "AssertionError") or failure.statement.startswith("raise ")
+    gives_up = failure.type == "AssertionError" or _gives_up(failure)
     names = "|".join(["sys\\.argv", "argv", *re.findall(r"(?m)^\s*(\w+) = sys\.argv(?:\[\d*:\])?$", source)])
     is_a_test_of_it = re.match(rf"(?:if|assert) (?:not )?(?:len\()?(?:{names})\b", failure.landmark)
     says_usage = (failure.message or "").lower().startswith("usage")
@@ -82,12 +86,20 @@ def _wants_arguments(failure: Failure, source: str) -> bool:
 def obstacle(failure: Failure, source: str = "") -> str | None:
     """What the program lacks, as the end of a sentence that starts with "it"."""
     message = failure.message or ""
-    if failure.type in (NOT_EXERCISED, REFUSED):
+    if failure.refusal:
+        return failure.refusal
+    if failure.type == NOT_EXERCISED:
         return message
     if failure.type in ("SkipTest", "Skipped"):
         return f"is a test that skips itself here ({one_line(message, 100)})"
     if _wants_arguments(failure, source):
         return _NEEDS_ARGUMENTS
+    if (
+        _gives_up(failure)
+        and re.match(r"if (?:not os\.(?:environ|getenv)|\S+ not in os\.environ|os\.\S+ is None)", failure.landmark)
+        and not failure.frames
+    ):
+        return f"needs a variable that the report does not give ({one_line(message, 100)})"
     if failure.type == "SystemExit":
         return _why_it_gave_up(failure)
     if failure.kind is not Kind.EXCEPTION:

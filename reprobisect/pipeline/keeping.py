@@ -12,6 +12,7 @@ from reprobisect.pipeline.work import Work
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.repro_store import Record, Store, fingerprints
+from reprobisect.runner import Secrets
 
 _CUT_SHORT = "it was cut short"
 
@@ -32,7 +33,8 @@ def kept_triage(
     with Workbench(request.settings, budget, progress, request.project) as bench:
         start = Start(request.report, bench)
         key = _key_of_its_start(request, start)
-        with store.begin(request.key, key, request.report, request.issue, is_anew=request.settings.again) as record:
+        report = replace(request.report, text=bench.secrets.masked(request.report.text))
+        with store.begin(request.key, key, report, request.issue, is_anew=request.settings.again) as record:
             return _added_to(record, Work(request, bench, start, store.folder(record.id)), store, out)
 
 
@@ -65,7 +67,7 @@ def _added_to(record: Record, work: Work, store: Store, out: OutFolder | None) -
         return result
 
     def keep(case: Case) -> None:
-        unfinished = replace(case, stopped=case.stopped or _CUT_SHORT)
+        unfinished = replace(_without(bench.secrets, case), stopped=case.stopped or _CUT_SHORT)
         record.save(unfinished, request.documents)
         write(unfinished)
 
@@ -76,7 +78,15 @@ def _added_to(record: Record, work: Work, store: Store, out: OutFolder | None) -
         record.starts_at(request.key_on(case.start, bench.runner.sandbox.gpu))
     if project_memo and not case.stopped:
         project_memo.forget()
-    return write(conclude(case, request, record, store))
+    return write(conclude(_without(bench.secrets, case), request, record, store))
+
+
+def _without(secrets: Secrets, case: Case) -> Case:
+    """The program itself may hold one. Masked, it need not show the bug, so a later command reproduces that again."""
+    masked = secrets.masked_in(case)
+    if masked.reproduction and masked.bug and case.bug and masked.bug.repro != case.bug.repro:
+        return replace(masked, reproduction=replace(masked.reproduction, bug=None))
+    return masked
 
 
 def conclude(case: Case, request: Request, record: Record, store: Store) -> Case:

@@ -16,7 +16,7 @@ from reprobisect.projects.usage import Usage, probe_for
 from reprobisect.reproduce import Finding
 from reprobisect.reproduce.preparation import seeded
 from reprobisect.rewrite import Parsed, Repro, checks
-from reprobisect.runner import Project, Runner, Secrets, is_private, may_hold_a_secret
+from reprobisect.runner import Project, Runner, Secrets, is_private, is_uncut_settings, may_hold_a_secret
 from reprobisect.symptoms import Bug
 
 _LAYOUT = 0.05
@@ -64,7 +64,8 @@ class Subject:
             return Withheld.SECRET
         if is_large(part.files[place]):
             return Withheld.LARGE
-        return Withheld.UNPROVEN if is_private(part, secrets, place) and not is_minimized else None
+        is_unproven = is_uncut_settings(part, place) if is_minimized else is_private(part, secrets, place)
+        return Withheld.UNPROVEN if is_unproven else None
 
 
 def as_of_a_test(finding: Finding, project: Project, environment: Environment) -> Finding:

@@ -22,7 +22,7 @@ from reprobisect.model import Budget, Claim, Containment, Environment, Progress,
 from reprobisect.pipeline.settings import Settings
 from reprobisect.projects.finding import own_names
 from reprobisect.rewrite import names
-from reprobisect.runner import Limits, Project, Runner, Sandbox, StampedMemo, best_containment, compiles, stamp
+from reprobisect.runner import Limits, Project, Runner, Sandbox, Secrets, StampedMemo, best_containment, compiles, stamp
 
 _MOST_SERIES_TRIED = 12
 
@@ -73,6 +73,10 @@ class Workbench(contextlib.ExitStack):
             settings.cache, sandbox, limits, settings.jobs, self.budget, self.progress, self.memo, self.project
         )
         return self.enter_context(runner)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets.of(self.project) if self.project else Secrets()
 
     def settle_in(self, environment: Environment) -> None:
         """Where the triage starts. What an interrupted one remembers only holds for the same files."""

@@ -1,9 +1,13 @@
 """Which files of a folder belong to a project."""
 
+import contextlib
+import json
 import os
 from collections import deque
 from collections.abc import Collection
 from pathlib import Path
+
+from reprobisect.model.project import LEDGER
 
 _NEVER = frozenset({"__pycache__", "node_modules", "site-packages"})
 # An environment, and a result of ours.
@@ -31,7 +35,7 @@ def files_under(root: Path, first: Path | None = None, without: Collection[str] 
         if not is_needed and (len(names) > _MOST_IN_A_FOLDER or len(found) > _MOST_FILES):
             found[folder.relative_to(root).as_posix()] = folder
             continue
-        for name in names:
+        for name in sorted(set(names) - _written_by_the_tool(folder, names)):
             path = folder / name
             if name in _NEVER or (folder == root and name in without) or not _is_readable_inside(path, root):
                 continue
@@ -40,6 +44,14 @@ def files_under(root: Path, first: Path | None = None, without: Collection[str] 
             elif path.is_dir() and (not name.startswith(".") or (first and first.is_relative_to(path))):
                 pending.append(path)
     return found
+
+
+def _written_by_the_tool(folder: Path, names: Collection[str]) -> set[str]:
+    """Where `--out` is a folder of the project, such as its root."""
+    if LEDGER in names:
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
+            return {LEDGER, *(name.partition("/")[0] for name in json.loads((folder / LEDGER).read_bytes()))}
+    return set()
 
 
 def _is_readable_inside(path: Path, root: Path) -> bool:

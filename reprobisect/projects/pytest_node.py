@@ -52,6 +52,10 @@ class Outcomes:
         if raised:
             self.errors.append(NoSuchTest(raised[1]))
 
+    def pytest_keyboard_interrupt(self, excinfo):
+        self.skips.append(f"pytest was told to stop: {{excinfo.value}}")
+        self.passes.clear()
+
     def pytest_internalerror(self, excinfo):
         if not self.errors:
             self.errors.append(NoSuchTest(excinfo.value))
@@ -149,4 +153,8 @@ def lack_of(failure: Failure) -> str | None:
     """Why pytest could not call the test, to follow "it"."""
     if failure.type == "NoSuchFixture":
         return f"needs the fixture `{one_line(str(failure.message), 80)}`; if a plugin has it, add that with --with"
+    if "async def functions are not natively supported" in str(failure.message):
+        return "is a coroutine, and needs a plugin such as pytest-asyncio; add that with --with"
+    if failure.type in ("SyntaxError", "IndentationError") and any("_pytest/" in f.file for f in failure.frames):
+        return f"cannot be read as Python ({one_line(str(failure.message), 100)})"
     return None

@@ -8,16 +8,15 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from reprobisect.model import Result, UserError
+from reprobisect.model import Result, UserError, codec
+from reprobisect.model.project import LEDGER
 from reprobisect.model.text import one_line
 from reprobisect.render import as_json
 from reprobisect.render.files import files_of
 
-LEDGER = ".reprobisect"
-"""For each file that the tool wrote there, the digests of what it may hold."""
 _MOST_NAMED = 5
 Content = str | Path
 """A text, or a file to copy."""
@@ -38,9 +37,7 @@ class OutFolder:
             with tempfile.TemporaryFile(dir=path, buffering=0) as trial:
                 trial.write(b"room")
             self._written = self._read_ledger()
-            there = {found for pattern in planned for found in path.glob(pattern) if not _is_a_folder(found, pattern)}
-            there |= {file for name in planned if (file := path / name).is_symlink()}
-            clashes = sorted(name for file in there if not self._may_replace(name := file.relative_to(path).as_posix()))
+            clashes = sorted(name for name in set(self._in_the_way(planned)) if not self._may_replace(name))
         except OSError as error:
             raise self._refusal(error) from error
         if clashes:
@@ -77,6 +74,16 @@ class OutFolder:
         except OSError as error:
             raise self._refusal(error) from error
 
+    def _in_the_way(self, planned: Iterable[str]) -> Iterator[str]:
+        if (self.path / LEDGER).exists() and self._ledger() is None:
+            yield LEDGER
+        for pattern in planned:
+            top = self.path / pattern.partition("/")[0]
+            if top.is_symlink() or ("/" in pattern and top.is_file()):
+                yield top.name
+            found = (path for path in self.path.glob(pattern) if not _is_a_folder(path, pattern))
+            yield from (path.relative_to(self.path).as_posix() for path in found)
+
     def _is_due(self, name: str, content: Content) -> bool:
         if isinstance(content, Path):
             version = content.stat().st_mtime_ns, content.stat().st_size
@@ -100,14 +107,19 @@ class OutFolder:
 
     def _read_ledger(self) -> dict[str, list[str]]:
         """A copy of the folder may have lost it. Its `result.json` then still accounts for the files that it holds."""
-        with contextlib.suppress(OSError, ValueError, AttributeError, TypeError, RecursionError):
-            ledger = json.loads((self.path / LEDGER).read_bytes())
-            return {name: list(map(str, digests)) for name, digests in ledger.items() if self._is_inside(name)}
+        if (ledger := self._ledger()) is not None:
+            return {name: digests for name, digests in ledger.items() if self._is_inside(name)}
         with contextlib.suppress(OSError, ValueError, RecursionError):
             text = (self.path / "result.json").read_text(encoding="utf-8")
             earlier = files_of(as_json.from_json(json.loads(text))) | {"result.json": text}
             return {name: [_digest(content)] for name, content in earlier.items()}
         return {}
+
+    def _ledger(self) -> dict[str, list[str]] | None:
+        try:
+            return codec.decode(dict[str, list[str]], json.loads((self.path / LEDGER).read_bytes()))
+        except (OSError, ValueError, RecursionError):
+            return None
 
     def _is_inside(self, name: str) -> bool:
         return (self.path / name).parent.resolve().is_relative_to(self.path.resolve())

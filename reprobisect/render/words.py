@@ -160,7 +160,10 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Stopped early", f"{result.stopped}; this is what was known by then"
     if result.repairs:
         yield "Repairs", "; ".join(result.repairs)
-    if folder := result.program_folder:
+    folder = result.program_folder
+    if folder and not folder.files and not result.program_borrowed:
+        yield "Needs", f"the project where it lies, since {folder.why}"
+    elif folder:
         yield "Needs", f"the folder {folder.name} beside it ({count(len(folder.files), 'file')}), since {folder.why}"
     for why, reason in _WITHHELD.items():
         if files := [f"`{file.path}`" for file in result.program_borrowed if file.why is why]:

@@ -13,7 +13,9 @@ from reprobisect.model.text import one_line
 from reprobisect.rewrite import names
 from reprobisect.rewrite.repro import Repro, indented
 
-_ENDS_BY_EXITING = re.compile(r"\b(?:_?exit|quit|(?:unit|py)test\.main|run_tests|app\.run)\(|SystemExit")
+_ENDS_BY_EXITING = re.compile(
+    r"\b(?:_?exit|quit|SystemExit|(?:unit|py)test\.main|run_tests|absl|click|typer|fire|hydra)\b"
+)
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ _ASK_FOR_VERSION = (444, 0, 0, 1)
 _NO_SOCKET = "address family not supported"
 """What the filter answers. Libraries word it in their own ways."""
 _DENIALS = (os.strerror(errno.EACCES), os.strerror(errno.EPERM))
+_HAS_NO_EFFECT = re.compile(r"\b(?:chmod|chown|utime|setsid|setpgid|killpg)(?=\()")
 _REMEDY = "which only bubblewrap can give safely; see `reprobisect doctor`"
 
 
@@ -81,14 +83,18 @@ def _shared_memory_library() -> list[Path]:
     return [library] if library.exists() else []
 
 
-def unless_refused(outcome: Outcome) -> Outcome:
-    """What a program does after the containment has refused it something says nothing about the bug."""
+def with_refusal(outcome: Outcome, source: str) -> Outcome:
+    """Marks an ending that the containment may have caused, and that then says nothing about the bug."""
     failure = outcome.failure
-    errors = [failure.message or "", *(message for _, message in failure.wrappers)] if failure else []
+    errors = [failure.message or "", *(message for _, message in failure.wrappers), outcome.stderr] if failure else []
+    lines = (line for text in errors for line in text.splitlines())
     if any(_NO_SOCKET in text.lower() for text in (*errors, outcome.stdout, outcome.stderr)):
         need = "needs sockets on loopback"
-    elif denied := next((text for text in errors if any(words in text for words in _DENIALS)), None):
+    elif denied := next((line for line in lines if any(words in line for words in _DENIALS)), None):
         need = f"needs something outside its own folder and processes ({one_line(denied, 100)})"
+    elif failure and (idle := _HAS_NO_EFFECT.search(source)):
+        need = f"needs `{idle[0]}` to take effect"
     else:
         return outcome
-    return replace(outcome, failure=Failure(Kind.EXCEPTION, REFUSED, f"{need}, {_REMEDY}"), limit=None)
+    failure = failure if failure and failure.kind is not Kind.HANG else Failure(Kind.EXCEPTION, REFUSED, need)
+    return replace(outcome, failure=replace(failure, refusal=f"{need}, {_REMEDY}"), limit=None)

@@ -26,13 +26,17 @@ def landmark(source: str, calls: Sequence[Frame]) -> str:
         path = _path_in_its_scope(tree, frame.line)
         if not path:
             break
-        if branch := next((node for node, _ in path if _depends_on_the_run(node)), None):
-            return _heading(branch)
         statement, siblings = path[-1]
+        if branch := next((node for node, _ in path if _decides_on(node, statement, frame.line)), None):
+            return _heading(branch)
         if _always_fails(statement):
             # Only a branch before it, which leaves if all is well, can have been the check.
             before = [node for node in siblings[: siblings.index(statement)] if isinstance(node, _COMPOUND)]
             return _heading(before[-1]) if before else found
+        # An assertion after the failing call says what that should have given.
+        later = [node for node in siblings[siblings.index(statement) + 1 :] if _is_a_check(node)]
+        if later and not _is_a_check(statement) and callee is None:
+            return _heading(later[0])
         found = _heading(statement)
         # What a library calls back, it may call in another way on another build, or compile.
         if callee and callee.function not in found and not callee.function.startswith("test"):
@@ -66,8 +70,17 @@ def _holding(owner: ast.AST, line: int) -> Iterator[tuple[ast.stmt, list[ast.stm
         yield from ((node, block) for node in block if node.lineno <= line <= node.end_lineno)
 
 
-def _depends_on_the_run(node: ast.stmt) -> bool:
-    return isinstance(node, _BRANCHES) and "__name__" not in _heading(node)
+def _decides_on(branch: ast.stmt, statement: ast.stmt, line: int) -> bool:
+    """Whether a run without the bug may rightly take another way there."""
+    if isinstance(branch, ast.Try) and line <= (branch.body[-1].end_lineno or 0):
+        return _always_fails(statement)
+    return isinstance(branch, _BRANCHES) and "__name__" not in _heading(branch)
+
+
+def _is_a_check(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return ast.unparse(node.value.func).rpartition(".")[2].startswith("assert")
+    return isinstance(node, ast.Assert) and not _always_fails(node)
 
 
 def _always_fails(node: ast.stmt) -> bool:

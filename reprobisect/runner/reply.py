@@ -30,7 +30,8 @@ _LIBRARY_ROOT = re.compile(r".*/(?:site-packages|dist-packages|lib/python3\.\d+)
 _CHECKERS = ("torch/testing/", "numpy/testing/", "unittest/", "_pytest/")
 # These only pass on an exit: that of the program itself, or that of a framework whose main function has returned.
 _ENDS_FOR_THE_PROGRAM = re.compile(
-    r"(?:<frozen )?(?:_sitebuiltins|os)(?:\.py|>)|unittest/main\.py|torch/testing/.*|(?:absl|click|typer|fire|hydra)/.*"
+    r"(?:<frozen )?(?:_sitebuiltins|os)(?:\.py|>)|unittest/main\.py|torch/testing/.*"
+    r"|(?:absl|click|typer|fire|hydra|multiprocessing)/.*"
 )
 _OF_A_RANK = re.compile(r"(?m)^\[rank\d+\]: ?")
 _LOST_ITS_PEER = re.compile(r"Connection (?:closed|reset) by (?:remote )?peer")
@@ -107,13 +108,17 @@ def _ending(
 
 def _left_early(ending: str, source: Sources) -> str | None:
     """How a run with the status 0 has missed its check, if it has."""
-    if not ending:
+    records = [json.loads(line) for line in ending.splitlines()]
+    facts = next((record for record in reversed(records) if "exit" in record), None)
+    if facts is None:
         return "it was ended early by native code, with the status 0"
-    facts = json.loads(ending.strip().rpartition("\n")[2])
-    stack = [Frame(printable(str(file)), int(line), printable(str(name))) for file, line, name in facts["exit"]]
-    in_library = [frame for frame in _below(stack, source) if not _ENDS_FOR_THE_PROGRAM.fullmatch(frame.file)]
-    if in_library:
-        return f"it was ended early by an exit in {in_library[-1].file}, with the status 0"
+    for frames in (facts["exit"], *(record["hidden"] for record in records if "hidden" in record)):
+        stack = [Frame(printable(str(file)), int(line), printable(str(name))) for file, line, name in frames]
+        in_library = [frame for frame in _below(stack, source) if not _ENDS_FOR_THE_PROGRAM.fullmatch(frame.file)]
+        if in_library:
+            return f"it was ended early by an exit in {in_library[-1].file}, with the status 0"
+        if any("/_pytest/" in frame.file for frame in stack):
+            return "it was ended early by an exit in the test, with the status 0"
     if source.landmarks and not facts["reached"]:
         return f"it ended without reaching `{one_line(_statement(source.program, source.landmarks[0]), 80)}`"
     return None

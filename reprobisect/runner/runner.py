@@ -50,7 +50,7 @@ class Runner:
         self.sandbox = self._sandbox_alone = sandbox
         self.project = project
         given = {str(path): path for path in (*sandbox.shared, *sandbox.readable)}
-        self.secrets = Secrets.of(Project({**given, **(project.files if project else {})}))
+        self.secrets = Secrets.of(replace(project, files={**given, **project.files}) if project else Project(given))
         self.jobs = jobs
         self._limits = limits
         self.budget = budget
@@ -164,7 +164,7 @@ class Runner:
                     reply, Sources(source, self.project, request.landmarks), timeout, seconds, self._limits
                 )
                 if self.sandbox.containment is Containment.LANDLOCK:
-                    outcome = landlock.unless_refused(outcome)
+                    outcome = landlock.with_refusal(outcome, self.all_of(source))
                 reusable, has_ended = bool(steps), reply.get("limit") is None
             except WorkerLost as lost:
                 outcome = Outcome(limit=str(lost))

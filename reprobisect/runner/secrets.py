@@ -1,10 +1,12 @@
 """What looks like a secret in a project's files, so that it can be kept out of all that the tool writes."""
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 from reprobisect.model import codec
@@ -12,24 +14,33 @@ from reprobisect.runner.project import Project
 
 Value = TypeVar("Value")
 MASK = "<secret>"
-_SHORTEST = 6
+_SHORTEST = 5
 _SHORTEST_END = 10
 _MOST_FILE_BYTES = 256 * 1024
 _MOST_BYTES = 32 * 10**6
 _MOST_SECRETS = 2000
+_MOST_FILES_OF_A_FOLDER = 500
+_NO_SETTINGS_IN = re.compile(r"\.(?:git|hg|tox|nox|venv|.*cache)")
+_NEVER_MASKED = ("kind", "type", "bases", "frames", "status", "verdict", "executable", "folders")
+"""The tool's own words, which a weak password may happen to equal."""
 
 _SECRET_NAME = (
-    r"(?i:(?<!pad_)(?<![eb]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token|secret|passw(?:or)?d|passphrase|pwd|credentials?"
-    r"|(?:api|access|secret|private|signing|auth)[_-]?key|_KEY|authorization|dsn|cookie)"
+    r"(?i:(?<!pad_)(?<![eb]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<=[a-z_-])token|secret|passw(?:or)?d|passphrase"
+    r"|(?<![a-z])(?:pass|pwd?)|credentials?|(?:api|access|secret|private|signing|auth)[_-]?key|_KEY|authorization|dsn"
+    # By itself, "token" is also a word of a text.
+    r"""|cookie|(?<![a-z_-])token(?!['"]? *[=:] *['"]?(?-i:[A-Z]?[a-z]+)(?:['"]|$)))"""
 )
+_QUOTED = r"""(?:"(?:Bearer )?([^"\n]+)"|'(?:Bearer )?([^'\n]+)')"""
+_PLACEHOLDER = re.compile(r"(?i)true|false|null|none|[<$\[{(].*")
 _BY_ITS_FORM = (
     r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_live_|xox[abprs]-|pypi-|npm_)[\w-]{16,}|(?:AKIA|ASIA|AIza)[\w-]{16,})",
     r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)",
     r"://[^/\s:@]{0,200}:([^/\s@]{1,200})@",
-    r"PRIVATE KEY-----\s+([^-]+)",
+    r"(?m)^([A-Za-z0-9+/]{64,76})$(?=[^-]{0,8000}-----END [A-Z ]*PRIVATE KEY)",
 )
-_IN_CODE = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}['"]?\]?(?:: \w+)? *[=:,] *['"](?:Bearer )?([^'"\s]+)['"]""")
-_IN_DATA = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}['"]? *[=:] *['"]?(?:Bearer )?([^'"\s,]+)""")
+_IN_CODE = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}(?:['"]\]? *[=:]|(?:: \w+)? *=) *{_QUOTED}""")
+_IN_DATA = (*_BY_ITS_FORM, rf"""{_SECRET_NAME}['"]? *[=:] *(?:{_QUOTED}|(?:Bearer )?([^'"\s]\S*))""")
+_OF_SETTINGS = re.compile(r"(?i)\.(?:json|ya?ml|toml|ini|cfg|conf|properties|xml)$")
 _OF_VARIABLES = r"(?i).*\.env|\.env.*"
 _OF_KEYS = re.compile(r"(?i)\.(?:p12|pfx|jks|keystore|kdbx|gpg)$")
 # Each kind of file, by its name, with where the secrets stand in it.
@@ -67,7 +78,7 @@ class Secrets:
 
     def _masked_data(self, data: Any) -> Any:
         if isinstance(data, dict):
-            return {key: self._masked_data(item) for key, item in data.items()}
+            return {key: item if key in _NEVER_MASKED else self._masked_data(item) for key, item in data.items()}
         if isinstance(data, list | tuple):
             return [self._masked_data(item) for item in data]
         return self.masked(data) if isinstance(data, str) else data
@@ -76,7 +87,8 @@ class Secrets:
     def _pattern(self) -> re.Pattern[str]:
         """Messages shorten a long value, so either of its ends counts too."""
         ends = {end for value in self.values for end in _ends(value)}
-        return re.compile("|".join(map(re.escape, sorted(ends, key=len, reverse=True))))
+        forms = (re.escape(end) if len(end) >= _SHORTEST_END else rf"(?<!\w){re.escape(end)}(?!\w)" for end in ends)
+        return re.compile("|".join(sorted(forms, key=len, reverse=True)))
 
 
 def is_private(project: Project, secrets: Secrets, place: str) -> bool:
@@ -95,6 +107,11 @@ def may_hold_a_secret(project: Project, secrets: Secrets, place: str) -> bool:
     return secrets.are_in(text) or any(_values_in(place, text))
 
 
+def is_uncut_settings(project: Project, place: str) -> bool:
+    """The failure needs the file, but nothing has shown which of its settings."""
+    return bool(_OF_SETTINGS.search(place)) and place not in project.texts
+
+
 def _ends(value: str) -> Iterator[str]:
     yield value
     for length in range(_SHORTEST_END, min(len(value), 3 * _SHORTEST_END)):
@@ -103,21 +120,25 @@ def _ends(value: str) -> Iterator[str]:
 
 def _small_texts(project: Project) -> Iterator[tuple[str, str]]:
     """The smallest first, since settings are small."""
-    sizes = {place: path.stat().st_size for place, path in project.files.items() if path.is_file()}
-    room = _MOST_BYTES
+    files = {place: path for place, path in project.files.items() if path.is_file()}
+    # A program can also read these, by their real paths.
+    folders = [path for path in project.files.values() if path.is_dir()]
+    folders += [
+        path for root in project.mounts for path in root.glob(".*/") if not _NO_SETTINGS_IN.fullmatch(path.name)
+    ]
+    for folder in folders:
+        files |= {str(path): path for path in islice(folder.rglob("*"), _MOST_FILES_OF_A_FOLDER) if path.is_file()}
+    sizes, room = {place: path.stat().st_size for place, path in files.items()}, _MOST_BYTES
     for place in sorted(sizes, key=sizes.__getitem__):
         room -= sizes[place]
         if room < 0 or sizes[place] > _MOST_FILE_BYTES:
             return
-        yield place, (project.content(place) or b"").decode(errors="replace")
+        with contextlib.suppress(OSError):
+            yield place, files[place].read_text(encoding="utf-8", errors="replace")
 
 
 def _values_in(place: str, text: str) -> Iterator[str]:
     patterns = next(signs for name, signs in _KINDS if re.fullmatch(name, posixpath.basename(place), re.DOTALL))
-    words = (word for pattern in patterns for found in re.findall(pattern, text) for word in found.split())
-    # A word of a few letters, or a name in a program, is more likely a placeholder. Masking it would garble messages.
-    yield from (
-        word
-        for word in words
-        if len(word) >= _SHORTEST and not re.fullmatch(r"[a-z_.]{,11}|[A-Z_]+|\d{,8}|[<$\[{].*", word)
-    )
+    matches = (found for pattern in patterns for found in re.finditer(pattern, text, re.MULTILINE))
+    values = (found[found.lastindex or 0].rstrip(",") for found in matches)
+    yield from (value for value in values if len(value) >= _SHORTEST and not _PLACEHOLDER.fullmatch(value))

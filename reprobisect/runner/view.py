@@ -11,7 +11,7 @@ from reprobisect.runner.gpu_devices import gpu_devices
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 USER = "reprobisect"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system")
-_SYSTEM_SETTINGS = ("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime", "fonts")
+_SYSTEM_SETTINGS = ("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime", "fonts", "mime.types")
 _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
 _GPU_FOLDERS = ("/sys/bus/pci", "/sys/devices", "/sys/module", "/sys/class/drm")
 _MOST_LINKS = 10

@@ -14,11 +14,24 @@ from reprobisect.symptoms.asserting import asserting, equality
 from reprobisect.symptoms.record import Record
 
 _PROPERTY = re.compile(r"shape|size|dtype|length|dimension")
+_OF_THE_RESULT = re.compile(
+    r"(?i)^\W*(?:expected|correct|desired)\b|\bI(?: would|'d)? expect|\b(?:should|must|ought to) (?:\w+ )?"
+    r"(?:print|return|give|yield|output|produce)|\b(?:result|output|answer|it)(?: \w+)? (?:should|must|ought)"
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?i)\b(?:exit\w*|status|inputs?|arguments?|number of|count|errors?|warnings?)\b[^.,;]*\d"
+)
 
 
 def with_expected_value(record: Record) -> tuple[Repro, str] | None:
     """With the repair. None unless it is plain which expression is meant."""
-    if not record.failing_lines or checks.all_checks(record.parsed):
+    program = record.parsed
+    if not record.failing_lines:
+        return None
+    # A check at the top that has already held is only a precondition.
+    own = (node for node in checks.all_checks(program) if program.parent(node) is not program.module
+           or program.lines(node)[-1] >= record.failing_lines[0])  # fmt: skip
+    if any(own):
         return None
     meant = {(node, wish.value) for wish in record.claim.expected for node in _meant_by(record, wish)}
     if len(meant) != 1:
@@ -36,7 +49,8 @@ def _meant_by(record: Record, wish: Expectation) -> list[cst.BaseExpression]:
     program, watched = record.parsed, record.watched
     is_from_the_error = any(wish.words.strip("`. ") in str(error) or error.message[:40] in wish.words
                             for error in record.claim.errors if error.message)  # fmt: skip
-    if is_from_the_error or wish.value == "None":
+    is_of_the_result = bool(_OF_THE_RESULT.search(wish.words)) and not _OF_SOMETHING_ELSE.search(wish.words)
+    if is_from_the_error or wish.value == "None" or not (wish.comment or is_of_the_result):
         return []
     first_unseen = program.statement_at(record.failing_lines[0])
     start = program.span(first_unseen)[0] if first_unseen else 0
