@@ -33,7 +33,7 @@ def bisected(seed, culprit):
         return Outcome(FAILURE if int(environment.executable.name) >= culprit and chance.random() < 0.7 else None)
 
     runner = SimpleNamespace(run=run, jobs=2, each=lambda work, items: list(map(work, items)))
-    prober = Prober("", Oracle(runner, Signature(FAILURE), None), Progress(), Memo())
+    prober = Prober("", Oracle(runner, Signature(FAILURE), Environment(Path("63"), "3.11", {})), Progress(), Memo())
     search = GraphSearch(
         None, lambda c: prober.probe(Commit(c)).verdict, lambda c: prober.confirm(Commit(c)), Verdict.FAIL
     )

@@ -65,8 +65,10 @@ def test_a_cause_is_stated_as_certain_only_if_the_reverse_graft_brings_the_bug_b
 
     found = bisect("--out", "out")["introduced"]
 
-    assert (found["cause"], found["reverse_graft"]) == ([{"file": "gadget/core.py", "name": "double"}], reverse)
-    assert ("The cause lies in" if reverse == "fail" else "The cause may lie in") in found["closer"]
+    units = [{"file": "gadget/core.py", "name": "double"}]
+    assert (found["cause"], found["suspects"]) == ((units, []) if reverse == "fail" else ([], units))
+    assert found["reverse_graft"] == reverse
+    assert ("The cause lies in" if reverse == "fail" else "No cause is proven") in found["closer"]
     assert ("Appeared, perhaps with this change" in Path("out/report.md").read_text()) == (reverse != "fail")
 
 

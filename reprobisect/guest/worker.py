@@ -86,7 +86,7 @@ def become_program(
         reseed()
     status = program.run(request, folder, settings["shared"])
     if not settings["warm_up"]:
-        sys.exit(status)  # A new interpreter also shuts down, and may crash there.
+        raise SystemExit(status)  # A new interpreter also shuts down, and may crash there.
     with contextlib.suppress(Exception):
         if status == 0:
             wait_for_workers()

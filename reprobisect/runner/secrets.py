@@ -79,7 +79,7 @@ class Secrets:
     def _masked_data(self, data: Any) -> Any:
         if isinstance(data, dict):
             return {key: item if key in _NEVER_MASKED else self._masked_data(item) for key, item in data.items()}
-        if isinstance(data, list | tuple):
+        if isinstance(data, list):
             return [self._masked_data(item) for item in data]
         return self.masked(data) if isinstance(data, str) else data
 
