@@ -62,7 +62,7 @@ class Change:
     """How many of those were run."""
     specific: int
     """How many of those only this program runs."""
-    parts: bool
+    diverges: bool
     """The two runs take different ways through what the two versions share."""
     is_on_both: bool
     is_code: bool
@@ -139,15 +139,17 @@ def _change(versions: Versions, sides: tuple[Side, Side]) -> Change | None:
     outlines = [[text for text, _ in side] for side in steps]
     matcher = difflib.SequenceMatcher(None, outlines[0], outlines[1], autojunk=False)
     differing: list[tuple[int, range]] = []
-    parts = False
+    diverges = False
     for tag, start, stop, other_start, other_stop in matcher.get_opcodes():
         own, other = steps[0][start:stop], steps[1][other_start:other_stop]
         if tag != "equal":
             differing += [(0, lines) for _, lines in own] + [(1, lines) for _, lines in other]
             continue
         for (_, first), (_, second) in zip(own, other, strict=True):
-            ways = [(not seen[0].isdisjoint(first), not seen[1].isdisjoint(second)) for seen in (ran, always)]
-            parts = parts or (ways[0][0] != ways[0][1] and ways[0] != ways[1])
+            reached = (not ran[0].isdisjoint(first), not ran[1].isdisjoint(second))
+            always_reached = (not always[0].isdisjoint(first), not always[1].isdisjoint(second))
+            if reached[0] != reached[1] and reached != always_reached:
+                diverges = True
     if not differing:
         return None
     run = [(side, lines) for side, lines in differing if not ran[side].isdisjoint(lines)]
@@ -159,10 +161,10 @@ def _change(versions: Versions, sides: tuple[Side, Side]) -> Change | None:
         len(differing),
         len(run),
         specific,
-        parts,
+        diverges,
         all(not lines.isdisjoint(body) for lines, body in zip(ran, bodies, strict=True)),
         is_code,
-        not (specific or parts or any(_is_used(key, is_code, side.ran) for side in sides)),
+        not (specific or diverges or any(_is_used(key, is_code, side.ran) for side in sides)),
     )
 
 
@@ -196,14 +198,13 @@ def _steps(unit: Unit) -> Iterator[tuple[str, range]]:
         pending += reversed(inner)
 
 
-def _outline(node: object, is_top: bool = True) -> str:
+def _outline(node: object, leaving_out: tuple[str, ...] = _BLOCKS) -> str:
+    """`leaving_out` are fields of this node only: further in, `body` may be that of a lambda."""
     if isinstance(node, list):
-        return ",".join(_outline(item, False) for item in node)
+        return ",".join(_outline(item, ()) for item in node)
     if not isinstance(node, ast.AST):
         return repr(node)
     if isinstance(node, ast.AnnAssign) and node.value:
         node = ast.Assign([node.target], node.value, lineno=0)
-    fields = (
-        value for name, value in ast.iter_fields(node) if name not in _NO_EFFECT and not (is_top and name in _BLOCKS)
-    )
-    return f"{type(node).__name__}({','.join(_outline(value, False) for value in fields)})"
+    fields = (value for name, value in ast.iter_fields(node) if name not in _NO_EFFECT and name not in leaving_out)
+    return f"{type(node).__name__}({','.join(_outline(value, ()) for value in fields)})"

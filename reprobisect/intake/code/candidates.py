@@ -13,6 +13,20 @@ from reprobisect.rewrite import names, parses
 
 MOST_PROGRAMS = 4
 _MOST_LISTED = 12
+_MOST_FORKS = 4 * MOST_PROGRAMS
+"""How many programs may copy blocks of an earlier one. The bound keeps the time linear."""
+
+# What a program scores. One that ends above zero is worth a run.
+_BASE = 1  # With nothing for or against it, it is tried.
+_RUNS = 6  # Definitions alone show no bug, so this counts most.
+_HAS_IMPORTS = 2  # It was written to stand alone.
+_SEEN_TO_FAIL = 2  # An error follows it, or a traceback quotes it.
+_IN_FIRST_POST = 2  # The reporter's own, where later posts may be about something else.
+_CALLED_A_REPRO = 1.5  # Words tell less than the code or a log does.
+_LACKS_NAMES = -4  # It most likely ends in a NameError.
+_QUOTES_SOURCE = -4  # A piece of the library, shown to explain the bug.
+_IS_WORKAROUND = -14  # It is meant to pass, which outweighs all but a full score.
+
 _WORKAROUND = re.compile(
     r"work[- ]?around|\binstead\b|\b(?:this|these|following|below|it|which) (?:\w+ )?(?:works|passes|runs fine|is fine)"
     r"|\bno error\b|\b(?:can|could) be (?:fixed|avoided|solved)|\bfix(?:ed|es)? (?:it|this|by|is)\b"
@@ -129,11 +143,12 @@ def _chains(pieces: Sequence[_Piece]) -> Iterator[_Chain]:
     for piece in pieces:
         if chain.pieces and not _continues(chain, piece):
             yield chain
-            # A later block may lean on the program before it. Copying is bounded, to keep the time linear.
-            leans = bool(piece.needs & chain.binds) and (forks := forks + 1) <= 4 * MOST_PROGRAMS
             earlier, chain = chain, _Chain()
-            for needed in _needed(earlier, piece) if leans else ():
-                chain.add(needed)
+            # A later block may use names from the program before it.
+            if piece.needs & earlier.binds and forks < _MOST_FORKS:
+                forks += 1
+                for needed in _needed(earlier, piece):
+                    chain.add(needed)
         chain.add(piece)
     if chain.pieces:
         yield chain
@@ -186,17 +201,17 @@ def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:
     last = chain.pieces[-1]
     lead_ins = " ".join(piece.block.lead_in for piece in chain.pieces[:20])
     in_traceback = any(line.strip() in quoted for piece in chain.pieces for line in piece.block.source.split("\n"))
-    return (
-        1
-        + 6 * chain.runs
-        - 4 * bool(chain.needs - chain.binds)
-        + 2 * bool(chain.imports)
-        + 2 * (last.failed or in_traceback)
-        + 1.5 * bool(_REPRO.search(lead_ins))
-        + 2 * (last.block.post == first_post)
-        - 14 * any(piece.is_workaround for piece in chain.pieces[-1:] + chain.pieces[:1])
-        - 4 * (bool(_QUOTED_SOURCE.search(lead_ins)) and not chain.runs)
-    )
+    signs = [
+        (_RUNS, chain.runs),
+        (_HAS_IMPORTS, chain.imports),
+        (_SEEN_TO_FAIL, last.failed or in_traceback),
+        (_IN_FIRST_POST, last.block.post == first_post),
+        (_CALLED_A_REPRO, _REPRO.search(lead_ins)),
+        (_LACKS_NAMES, chain.needs - chain.binds),
+        (_QUOTES_SOURCE, _QUOTED_SOURCE.search(lead_ins) and not chain.runs),
+        (_IS_WORKAROUND, last.is_workaround or chain.pieces[0].is_workaround),
+    ]
+    return _BASE + sum(weight for weight, applies in signs if applies)
 
 
 def _program(chain: _Chain, number: int) -> Program:

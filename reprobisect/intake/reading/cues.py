@@ -6,8 +6,12 @@ from dataclasses import dataclass
 
 from reprobisect.model import Hint, Sign, Topic
 
-PLAIN, IN_PASSING = 4, 2
+PLAIN = 4
+"""The weight of words that name a kind of bug outright."""
+IN_PASSING = 2
+"""The weight of words that reports of other kinds use too."""
 _IN_TITLE = {PLAIN: 6, IN_PASSING: 5}
+"""A title says what the report is about, so any cue there outweighs those in the text."""
 _NEGATED = re.compile(
     r"(?:\b(?:no|not|never|without|nothing|neither|nor)\b|n't)(?:[^\w,.;:]+(?!but\b|and\b)\w+){0,3}[^\w,.;:]*$",
     re.IGNORECASE,
