@@ -59,7 +59,8 @@ def _chosen(found: Ranked, block: int, name: str) -> Ranked:
             f"--block {block} is not in {name}, which has {count(len(programs), 'program')}; "
             "`reprobisect extract --json` lists them"
         )
-    return Ranked(*([p for p in programs if (p.number == block) is is_chosen] for is_chosen in (True, False)))
+    chosen = [program for program in programs if program.number == block]
+    return Ranked(chosen, [program for program in programs if program.number != block])
 
 
 def _as_script(text: str, written: str) -> Program | None:

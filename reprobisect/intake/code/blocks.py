@@ -144,7 +144,8 @@ class _PassageReader:
         self._end_run()
         if typo and self._thread.blocks:
             self._change_last(gap=Gap(Missing.CODE, f"has a syntax error on line {self._passage.first_line + number}"))
-        if (command := transcripts.command_at(self._lines, number)) and parse_within_limits(command[0]):
+        command = transcripts.command_at(self._lines, number)
+        if command and parse_within_limits(command[0]):
             self._leave([line[:200].partition(" -c ")[0]], is_log=True)
             self._add(command[0], number)
             return command[1]
@@ -204,10 +205,8 @@ class _PassageReader:
             return
         words = [line.text for line in self._thread.rest[-8:] if line.text and line.post == self._passage.post]
         if self._thread.blocks:
-            words = words[
-                len(words)
-                - min(len(words), sum(bool(line.text) for line in self._thread.blocks[-1].followed_by[-8:])) :
-            ]
+            since_last_block = sum(bool(line.text) for line in self._thread.blocks[-1].followed_by[-8:])
+            words = words[-since_last_block:] if since_last_block else []
         lead_in = " ".join(text[-300:] for text in words[-2:])
         line = self._passage.first_line + number
         block = Block(source.strip("\n") + "\n", line, self._passage.post, lead_in, self._fenced, repairs, gap=gap)

@@ -18,7 +18,8 @@ def originals(texts: Iterable[str]) -> dict[str, str]:
     found = {}
     for text in texts:
         written, tidy = text.strip("\n") + "\n", tidied(text)
-        if written != tidy and (before := parses(written)):
+        before = parses(written) if written != tidy else None
+        if before:
             after = parses(tidy)
             if after is None or ast.dump(before) != ast.dump(after):
                 found[tidy] = written

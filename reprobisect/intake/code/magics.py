@@ -22,7 +22,10 @@ def timed(line: str) -> list[str]:
     """The lines that do what this one does. Empty for any line but such a magic."""
     found = _LINE.fullmatch(line.rstrip())
     tree = parses(found[3]) if found else None
-    if found is None or tree is None or not tree.body or "\n" in (code := "; ".join(map(ast.unparse, tree.body))):
+    if found is None or tree is None or not tree.body:
+        return []
+    code = "; ".join(map(ast.unparse, tree.body))
+    if "\n" in code:
         return []
     is_expression = len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
     if found[2] == "timeit":

@@ -31,7 +31,9 @@ def typo_at(scanner: Scanner, number: int) -> Typo | None:
         return Typo(header, "added a missing colon") if header and header.opens_block else None
     if after and not following:
         return None
-    if _STARTS_A_STATEMENT.match(line) and (missing := _unclosed(line)) and (closed := _statement(line + missing)):
+    missing = _unclosed(line) if _STARTS_A_STATEMENT.match(line) else ""
+    closed = _statement(line + missing) if missing else None
+    if closed:
         return Typo(closed, f"added a missing `{missing}`")
     return Typo() if _CALLS_TORCH.fullmatch(line) else None
 

@@ -83,7 +83,8 @@ def _good_versions(prose: Sequence[str], contrasts: Sequence[Contrast]) -> Itera
         for found in _LEFT_BEHIND.finditer(line):
             versions = _VERSION.findall(line[found.end() :][:60])
             # "From 2.4 on" names the first bad one, and "from 2.3 to 2.4" the last good one.
-            yield from versions[: len(versions) > 1 or not found[0].lower().startswith("from")]
+            if len(versions) > 1 or not found[0].lower().startswith("from"):
+                yield from versions[:1]
         for clause in _CLAUSE.split(line):
             is_fine = _FINE.search(clause) and not re.search(rf"(?i)\b(?:not|{_DEAR})\b|n't", clause)
             if (is_fine or _DENIED.search(clause)) and not _COMPARISON.search(clause):
@@ -94,7 +95,10 @@ def _timings_by_version(lines: Sequence[str]) -> dict[str, float]:
     """From the rows of a table, or clauses, that each hold one version and then a time."""
     found: dict[str, float] = {}
     for clause in (clause for line in lines if "." in line for clause in _CLAUSE.split(line)):
-        if re.search(r"\d ?(?:[mµμun]?s|sec\w*)\b", clause) and len(versions := _VERSION.findall(clause)) == 1:
+        if not re.search(r"\d ?(?:[mµμun]?s|sec\w*)\b", clause):
+            continue
+        versions = _VERSION.findall(clause)
+        if len(versions) == 1:
             for seconds in durations_in(_VERSION.sub("", clause))[:1]:
                 found.setdefault(versions[0], seconds)
     return found
@@ -111,8 +115,8 @@ def _starting_elsewhere(
     others = [
         version for line in rest if _ABOUT_COST.search(line) or "leak" in line for version in _VERSION.findall(line)
     ]
-    if start := read_versions(rest).get("torch") or next(
-        (v for v in (*slowest, *others) if v[:2] in ("1.", "2.")), None
-    ):
+    plausible = (version for version in (*slowest, *others) if version.startswith(("1.", "2.")))
+    start = read_versions(rest).get("torch") or next(plausible, None)
+    if start:
         versions["torch"] = start
     return versions

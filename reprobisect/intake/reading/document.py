@@ -93,7 +93,8 @@ class _Posts:
 
 
 def _plain(line: str) -> str:
-    if line.startswith(">") and not line.startswith(">>>") and (quote := _QUOTE.match(line)):
+    quote = _QUOTE.match(line)
+    if quote and not line.startswith(">>>"):
         line = line[quote.end() :]
     if "<" in line:
         line = _HTML.sub("", line)

@@ -70,7 +70,8 @@ def _wishes(words: str) -> bool:
 def read_names(sentences: Sequence[str]) -> Iterator[Quoted]:
     """Errors that the words name without quoting them."""
     for sentence in sentences:
-        if (found := _NAME.search(sentence)) and not _ASIDE.search(sentence):
+        found = _NAME.search(sentence)
+        if found and not _ASIDE.search(sentence):
             is_denied = any(hint.means is Sign.ACCEPTS for hint in hints_in(sentence))
             yield Quoted(ClaimedError(found[1], "", sentence[:300]), is_denied)
 

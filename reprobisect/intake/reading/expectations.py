@@ -53,15 +53,17 @@ def _in_block(heading: str, after: Sequence[Line]) -> Iterator[Expectation]:
         is_words = not lines[0].is_log and bool(output.label or number)
         if is_words or not output.data or output.label[:1] in (("Actual",), ("actual",)):
             return
-        if len(output.data) == 1 and (value := _literal(output.data[0].text)):
+        value = _literal(output.data[0].text) if len(output.data) == 1 else None
+        if value:
             yield Expectation(value, label=output.label, words=f"{heading.strip()} {output.text}"[:300])
 
 
 def _stated(sentence: str) -> Iterator[str]:
     for cue in STATES.finditer(sentence):
         # In "it should be 1 instead of 2", the second is what was seen.
-        is_what_was_seen = cue[0].lower().startswith(("instead", "rather")) and _WISHED.search(sentence[: cue.start()])
-        if not is_what_was_seen and (value := _literal(value_at(sentence[cue.end() :]) or "")):
+        if cue[0].lower().startswith(("instead", "rather")) and _WISHED.search(sentence[: cue.start()]):
+            continue
+        if value := _literal(value_at(sentence[cue.end() :]) or ""):
             yield value
 
 
@@ -80,7 +82,8 @@ def _literal(text: str) -> str | None:
     if re.fullmatch(r"-?inf|nan|torch\.\w+", text):
         return text
     tree = parses(re.sub(r"grad_fn=<\w+>|(?<=^\d)\.$", "", text))
-    if not tree or not tree.body or not isinstance(statement := tree.body[0], ast.Expr):
+    statement = tree.body[0] if tree and tree.body else None
+    if not isinstance(statement, ast.Expr):
         return None
     value = statement.value
     node = value.args[0] if isinstance(value, ast.Call) and value.args else value

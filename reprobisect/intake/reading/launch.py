@@ -12,6 +12,7 @@ _COMMAND = re.compile(r"\b(?:python[\d.]*|pytest|torchrun)\b|^\W{0,4}export ")
 _TORCHRUN = re.compile(
     r"(?:torchrun|torch\.distributed\.(?:run|launch))\b(?:.{0,200}?--nproc[-_]per[-_]node[= ](\d{1,4}))?"
 )
+_DEFAULT_PROCESSES = 2
 _MOST_PROCESSES = 4
 
 
@@ -26,6 +27,8 @@ def read_variables(lines: list[str]) -> dict[str, str]:
 
 
 def read_processes(lines: list[str]) -> int | None:
-    launches = [found for line in lines if "torch" in line and (found := _TORCHRUN.search(line))]
+    launches = [found for found in map(_TORCHRUN.search, lines) if found]
+    if not launches:
+        return None
     sizes = [int(found[1]) for found in launches if found[1]]
-    return max(1, min(sizes[0], _MOST_PROCESSES)) if sizes else 2 if launches else None
+    return max(1, min(sizes[0], _MOST_PROCESSES)) if sizes else _DEFAULT_PROCESSES

@@ -46,4 +46,6 @@ def _output(output: dict[str, Any]) -> str:
 
 
 def _joined(lines: object) -> str:
-    return "".join(map(str, lines)) if isinstance(lines, list) else lines if isinstance(lines, str) else ""
+    if isinstance(lines, list):
+        return "".join(map(str, lines))
+    return lines if isinstance(lines, str) else ""

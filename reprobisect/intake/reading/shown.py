@@ -26,6 +26,8 @@ _ELSEWHERE = re.compile(
     r"\b(?:if|when|would|used to|previous\w*|before|older|earlier|correct\w*|eager|work\w*|fine)\b", re.IGNORECASE
 )
 _NOT_SEEN = re.compile(rf"{_ELSEWHERE.pattern}|should|expect|instead|ought|must|want|Error", re.IGNORECASE)
+# In a comment, a value may also open it or follow a colon.
+_BEFORE_A_VALUE_IN_COMMENT = re.compile(r"(?m)^\W*?(?=[-\w])|[:=,] +")
 _CLAUSE = re.compile(r";|\b(?:but|while|whereas|however|and)\b")
 _PROMPTED = re.compile(r"^Out ?\[\d*\]: ?")
 _STARTS_LIKE_OUTPUT = re.compile(
@@ -54,7 +56,9 @@ def _is_output(line: Line) -> bool:
 
 
 def _mark(words: str, wrong: Mark = Mark.WRONG) -> Mark:
-    return wrong if _WRONG.search(words) else Mark.RIGHT if _RIGHT.search(words) else Mark.UNMARKED
+    if _WRONG.search(words):
+        return wrong
+    return Mark.RIGHT if _RIGHT.search(words) else Mark.UNMARKED
 
 
 def in_comments(source: str) -> Iterator[Shown]:
@@ -62,7 +66,8 @@ def in_comments(source: str) -> Iterator[Shown]:
     for comment in remarks:
         seen = _without_expectations(comment)
         mark = Mark.WRONG if seen != comment else _mark(comment)
-        values = [datum.text for datum in data_in(seen) if datum.text[-1] in ")]"] or [*_results(seen, anywhere=True)]
+        bracketed = [datum.text for datum in data_in(seen) if datum.text[-1] in ")]"]
+        values = bracketed or _values_after(seen, _RESULT, _BEFORE_A_VALUE_IN_COMMENT)
         if values or mark is not Mark.UNMARKED:
             yield Shown("\n".join(values), Place.COMMENT, mark, comment)
     closing = comments.closing_comments(source)
@@ -74,7 +79,8 @@ def in_sentences(sentences: Sequence[str], source: str) -> Iterator[Shown]:
     for sentence in sentences:
         for clause in _CLAUSE.split(_without_expectations(sentence)):
             if not _ELSEWHERE.search(clause):
-                yield from (Shown(value, Place.SENTENCE, words=sentence[:300]) for value in _results(clause))
+                for value in _values_after(clause, _RESULT):
+                    yield Shown(value, Place.SENTENCE, words=sentence[:300])
         for span in re.findall(r"`([^`]{8,300})`", sentence):
             if re.search(r"\w = \w|^%\w", span) and span not in source:  # A line of a printed graph.
                 yield Shown(span, Place.SENTENCE, words=sentence[:300])
@@ -89,8 +95,7 @@ def _without_expectations(words: str) -> str:
     return words
 
 
-def _results(words: str, anywhere: bool = False) -> Iterator[str]:
-    """In a comment, a value may also open it or follow a colon."""
-    starts = [cue.end() for cue in _RESULT.finditer(words)]
-    starts += [cue.end() for cue in re.finditer(r"(?m)^\W*?(?=[-\w])|[:=,] +", words)] if anywhere else []
-    return iter(dict.fromkeys(filter(None, (value_at(words[start:].partition("\n")[0]) for start in sorted(starts)))))
+def _values_after(words: str, *cues: re.Pattern[str]) -> list[str]:
+    starts = sorted(found.end() for cue in cues for found in cue.finditer(words))
+    values = (value_at(words[start:].partition("\n")[0]) for start in starts)
+    return list(dict.fromkeys(filter(None, values)))

@@ -50,8 +50,10 @@ def read_versions(lines: Sequence[str], under_test: str = "torch") -> dict[str, 
     for package in _OTHERS:
         if version := _after_name(package, lines):
             versions[package] = version
-    if under_test not in ("torch", *_OTHERS) and (version := _after_name(under_test, _not_about_success(lines))):
-        versions[under_test] = version
+    if under_test not in ("torch", *_OTHERS):
+        version = _after_name(under_test, _not_about_success(lines))
+        if version:
+            versions[under_test] = version
     if version := _torch(lines) or _torch_behind(versions.get("torchaudio")):
         versions["torch"] = version
     return versions
@@ -71,12 +73,14 @@ def _torch(lines: Sequence[str]) -> str | None:
     clauses = _not_about_success(lines)
     for pattern in _TORCH:
         for clause in clauses:
-            if (found := pattern.search(clause)) and _is_torch(found[1]):
+            found = pattern.search(clause)
+            if found and _is_torch(found[1]):
                 return found[1]
     for number, line in enumerate(lines):
         if _HEADING.fullmatch(line):
             below = next((text for text in lines[number + 1 : number + 5] if text.strip("` ")), "")
-            if (found := _BARE.match(below.strip("`*- "))) and _is_torch(found[1]):
+            found = _BARE.match(below.strip("`*- "))
+            if found and _is_torch(found[1]):
                 return found[1]
     hints = (*map(_MOVED_TO.search, lines), *map(_UNNAMED.match, clauses))
     return next((found[1] for found in hints if found and _is_torch(found[1])), None)
@@ -88,8 +92,12 @@ def _is_torch(version: str) -> bool:
 
 def _torch_behind(torchaudio: str | None) -> str | None:
     """From 2.11 on, one torchaudio serves every torch."""
-    major, minor = map(int, re.findall(r"\d+", torchaudio or "9.9")[:2])
-    return f"1.{minor}" if major == 0 else f"2.{minor}" if (major, minor) < (2, 11) else None
+    if not torchaudio:
+        return None
+    major, minor = map(int, re.findall(r"\d+", torchaudio)[:2])
+    if major == 0:
+        return f"1.{minor}"
+    return f"2.{minor}" if (major, minor) < (2, 11) else None
 
 
 def read_worked_in(lines: Sequence[str]) -> tuple[str, ...]:

@@ -37,7 +37,8 @@ def stand_in_for_files(program: Program, available: Collection[str]) -> Program:
             continue
         files.append(string(path) or parsed.text(path))
         statement = parsed.statement(call)
-        if (outer := called(statement)) and last_name(outer.func) == "load_state_dict":
+        outer = called(statement)
+        if outer and last_name(outer.func) == "load_state_dict":
             edits.append(parsed.remove(statement))
         else:
             edits.append(parsed.replace(call, template.replace("{owner}", parsed.text(call.func).rpartition(".")[0])))

@@ -60,7 +60,8 @@ def without_debugger(program: Program) -> Program:
     if not any(word in program.source for word in ("breakpoint", "set_trace")):
         return program
     parsed = Parsed(program.source)
-    stops = [node for node in parsed.statements if (call := called(node)) and parsed.dotted(call.func) in _DEBUGGERS]
+    calls = {statement: called(statement) for statement in parsed.statements}
+    stops = [statement for statement, call in calls.items() if call and parsed.dotted(call.func) in _DEBUGGERS]
     return program.mended(parsed.edited(map(parsed.remove, stops)), "removed a call of the debugger")
 
 
