@@ -16,7 +16,8 @@ def with_only_check(program: Parsed, line: int | None, is_mismatch: bool) -> str
     kept = program.statement_at(line) if line else None
     edits: list[Edit] = []
     for statement in program.statements:
-        if statement is not kept and (test := checks.checked(statement)):
+        test = checks.checked(statement)
+        if test and statement is not kept:
             is_call = (
                 isinstance(test, cst.Call)
                 and program.parent(program.parent(test)) is statement
@@ -56,8 +57,8 @@ def skeleton(source: str) -> list[object]:
         elif isinstance(node, ast.Try) and _raises(node.body + node.orelse):
             found.append([ast.dump(handler.type) if handler.type else None for handler in node.handlers])
             found += [ast.dump(line) for handler in node.handlers for line in handler.body]
-        elif isinstance(node, ast.Raise):
-            found += ["raise"] * _raises([node])
+        elif isinstance(node, ast.Raise) and _raises([node]):
+            found.append("raise")
     return found
 
 

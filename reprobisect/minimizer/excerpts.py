@@ -79,14 +79,20 @@ def _write(program: Parsed, site: Site, excerpt: Excerpt, is_mismatch: bool) -> 
             wrapper = f"class Model(torch.nn.Module):\n    def forward(self, {', '.join(inputs)}):"
             lines[0] = f"{wrapper}\n        return {excerpt.subject}{call}\n{model} = Model()"
             named, call, examples = {}, f"({', '.join(inputs)})", f"({''.join(f'{name}, ' for name in inputs)})"
-        examples += f", {{{', '.join(f'{key!r}: {name}' for key, name in named.items())}}}" * bool(named)
-        options += f", dynamic_shapes=({', '.join(excerpt.dynamic_shapes)},)" * bool(excerpt.dynamic_shapes)
-        run = f"{program.dotted(site.name)}({model}, {examples}{options})" + f".module(){call}" * is_mismatch
+        if named:
+            examples += f", {{{', '.join(f'{key!r}: {name}' for key, name in named.items())}}}"
+        if excerpt.dynamic_shapes:
+            options += f", dynamic_shapes=({', '.join(excerpt.dynamic_shapes)},)"
+        run = f"{program.dotted(site.name)}({model}, {examples}{options})"
+        if is_mismatch:
+            run += f".module(){call}"
     elif site.form == "traces":
         run = f"torch.jit.trace({model}, ({''.join(f'{name}, ' for name in inputs)})){call}"
     else:
         entry = program.dotted(site.name) if site.mode == Mode.SCRIPT else "torch.compile"
-        run = f"{entry}({model}{options}){call * excerpt.is_called}"
+        run = f"{entry}({model}{options})"
+        if excerpt.is_called:
+            run += call
     run = f"torch.testing.assert_close({run}, {model}{call})" if is_mismatch else run
     lines.append(run if excerpt.grad else f"with torch.no_grad():\n    {run}")
     return "\n".join([text, *SETTING.findall(program.source), "torch.manual_seed(0)", *lines, ""])

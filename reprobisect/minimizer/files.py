@@ -20,7 +20,7 @@ _MOST_INLINED_BYTES = 20_000
 
 
 @dataclass
-class Shedding:
+class FileReduction:
     """`source` always passes the trial with the trial's project, which only gets smaller."""
 
     source: str
@@ -54,7 +54,10 @@ class Shedding:
 
     def _shrink_module(self, place: str) -> None:
         text, project = self._project.text(place), self._project
-        if not self.may_change_code or text is None or (start := tidy(text)) is None:
+        if not self.may_change_code or text is None:
+            return
+        start = tidy(text)
+        if start is None:
             return
 
         def holds(module: str) -> bool:
@@ -95,10 +98,11 @@ class Shedding:
 
     def _stand_ins(self, program: Traced, call: cst.Call, place: str) -> Iterator[list[Edit]]:
         def needing(module: str, code: str) -> list[Edit]:
+            if not module or program.imported.get(module) == module:
+                return [program.replace(call, code)]
             top = names.end_of_futures(program.source)
             start = sum(map(len, program.source.splitlines(keepends=True)[:top]))
-            is_imported = not module or program.imported.get(module) == module
-            return [*[Edit(start, start, f"import {module}\n")] * (not is_imported), program.replace(call, code)]
+            return [Edit(start, start, f"import {module}\n"), program.replace(call, code)]
 
         text = self._project.text(place)
         if may_hold_a_secret(self._project, self.trial.oracle.runner.secrets, place):

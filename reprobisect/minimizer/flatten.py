@@ -92,7 +92,10 @@ def _first_true(low: int, high: int, holds: Callable[[int], bool]) -> int:
     stride = 2
     while low < high:
         middle = min(low + stride - 1, (low + high) // 2)
-        low, high, stride = (low, middle, stride) if holds(middle) else (middle + 1, high, stride * 4)
+        if holds(middle):
+            high = middle
+        else:
+            low, stride = middle + 1, stride * 4
     return high
 
 
@@ -106,7 +109,8 @@ def _write(program: Parsed, site: Site, recording: Recording, steps: Sequence[St
         code = _PLACEHOLDER.sub(lambda found: name.get(int(found[1]), "None"), step.code)
         targets = [name.get(number, "_") if number is not None else "_" for number in step.unpacks or step.makes]
         code = f"if {code}: pass" if step.branches else code
-        lines.append(f"{', '.join(targets)}{',' * bool(step.unpacks)} = {code}" if step.makes else code)
+        comma = "," if step.unpacks else ""
+        lines.append(f"{', '.join(targets)}{comma} = {code}" if step.makes else code)
     results = [name[number] for number in made if number not in read]
     changed = [name[number] for number in inputs if any(number in step.changes for step in steps)]
     makers = {name[number]: recording.makers[number] for number in inputs}
@@ -136,9 +140,8 @@ def _names(recording: Recording, numbers: Sequence[int]) -> dict[int, str]:
     taken = {"torch", "slice", "float", recording.function}
     for number in numbers:
         wish = recording.names.get(number, "x")
-        chosen[number] = next(
-            name for n in range(1, len(taken) + 2) if (name := f"{wish}{n if n > 1 else ''}") not in taken
-        )
+        choices = [wish, *(f"{wish}{suffix}" for suffix in range(2, len(taken) + 2))]
+        chosen[number] = next(name for name in choices if name not in taken)
         taken.add(chosen[number])
     return chosen
 
@@ -150,7 +153,7 @@ def _in_mode(program: Parsed, site: Site, function: str) -> Callable[[str], str]
         options = plain_options(program, site)
         return lambda arguments: f"torch.export.export({module}, ({arguments},){options}).module()({arguments})"
     if site.form == "traces":
-        return lambda arguments: f"torch.jit.trace({function}, ({arguments}{',' * bool(arguments)}))({arguments})"
+        return lambda arguments: f"torch.jit.trace({function}, ({arguments}{',' if arguments else ''}))({arguments})"
     options = plain_options(program, site)
     entry = "torch.jit.script" if site.mode == Mode.SCRIPT else "torch.compile"
     return lambda arguments: f"{entry}({function}{options})({arguments})"

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from reprobisect.minimizer import excerpts, flatten, passes
 from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
-from reprobisect.minimizer.files import Shedding
+from reprobisect.minimizer.files import FileReduction
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import slicing, tensors
 from reprobisect.minimizer.size import Cost, tokens
@@ -26,7 +26,7 @@ from reprobisect.symptoms import Bug
 _CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
 """In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
-_WORTH_A_LATE_LEAP = 100
+_WORTH_EXTRACTING_LATE = 100
 _WORTH_NO_LIBRARY = 400
 """Up to this length, a program that needs torch alone is better than a shorter one that hides a library's model."""
 _LAYER = re.compile(r"nn\.(?!Module)")
@@ -98,13 +98,18 @@ class _Reduction:
             return
         self._trial.find_controls(start, self.passing_build)
         self._reduce(start)
-        if not self._trial.checks_build and not self._trial.passes_on_build(self.history[-1].repro.source, cold=True):
+        if not self._trial.checks_build and not self._trial.verify_on_build(self.history[-1].repro.source):
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
             self._trial.checks_build = True
             self._reduce(self._go_back(self._trial.passes_on_build))
         self.progress.doing("verifying in a new interpreter")
         reduced = self.history[-1].repro.source
-        verified = self._go_back(lambda source: self._holds_cold(source, is_checked_on_build=source == reduced))
+
+        def holds(source: str) -> bool:
+            # The last program has been on the passing build already.
+            return self._trial.verify(source) and (source == reduced or self._trial.passes_on_build(source))
+
+        verified = self._go_back(holds)
         self._report(self._trial.form.with_source(verified), complete=verified == reduced, final=True)
 
     def _prepared(self) -> str | None:
@@ -156,20 +161,23 @@ class _Reduction:
 
     def _reduce(self, start: str) -> None:
         self._gained(start)
-        source = self._shed_files(start)
+        source = self._reduce_files(start)
         if self._trial.project and self._trial.project.test:
             return  # The program only starts pytest.
-        while (shed := self._shed_files(edited := self._edited(source))) != edited:
-            source = shed
+        while True:
+            edited = self._edited(source)
+            source = self._reduce_files(edited)
+            if source == edited:
+                return
 
-    def _shed_files(self, source: str) -> str:
+    def _reduce_files(self, source: str) -> str:
         trial = self._trial
         if trial.project is None or not trial.project.files:
             return source
         # The check of a module lies outside the program, where nothing sees that it is weakened.
         # Rows of data that do not change the checked values can go even where nothing else may.
         may_cut_data = self._may_change_inputs or trial.invariant == "checked values"
-        return Shedding(source, trial, may_cut_data, not self._is_mismatch, self._gained).run()
+        return FileReduction(source, trial, may_cut_data, not self._is_mismatch, self._gained).run()
 
     def _edited(self, source: str) -> str:
         trial = self._trial
@@ -206,7 +214,9 @@ class _Reduction:
         hides_calls = trial.eager_passes and (
             trial.form.in_mode or _LAYER.search(engine.best) or excerpts.libraries_of(engine.best)
         )
-        has_leapt = bool(tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls) and self._leap(engine, math.inf)
+        is_extracted = False
+        if tokens(engine.best) > _WORTH_RESTRUCTURING or hides_calls:
+            is_extracted = self._extract(engine, most_tokens=math.inf)
         before = ""
         while tokens(engine.best) > _WORTH_RESTRUCTURING and engine.best != before:
             before = engine.best
@@ -217,49 +227,56 @@ class _Reduction:
             engine.apply(tensors.shrink_sizes)
         engine.reduce([*passes.SCHEDULE, *bolder])
         # By now the tensors may be small enough to be written out with the very values that the bug needs.
-        if (
-            not has_leapt
-            and tokens(trial.whole(engine.best)) > _WORTH_A_LATE_LEAP
-            and self._leap(engine, tokens(trial.whole(engine.best)))
-        ):
+        length = tokens(trial.whole(engine.best))
+        if not is_extracted and length > _WORTH_EXTRACTING_LATE and self._extract(engine, most_tokens=length):
             engine.reduce([*passes.SCHEDULE, *bolder])
 
-    def _leap(self, engine: Engine, most_tokens: float) -> bool:
-        """Straight to the calls that matter, where edits would take hundreds of steps. It lands with no harness."""
+    def _extract(self, engine: Engine, most_tokens: float) -> bool:
+        """Keep only the calls that matter, where edits would take hundreds of steps. The result has no harness."""
         trial, form = self._trial, self._trial.form
         if form.output:
             return False
         program = Parsed(modes.with_entry(engine.program, form.in_mode.mode)) if form.in_mode else engine.program
         trial.form = replace(form, in_mode=None)
-        has_landed = False
+        is_taken = False
         try:
-            landing = self._landing(program, engine, most_tokens == math.inf)
-            landing = landing and tidy(landing)
-            has_landed = bool(landing and tokens(landing) < most_tokens and engine.offer(landing))
+            if trial.eager_passes:
+                extracted = self._calls_of_subject(program, engine, most_tokens)
+            else:
+                extracted = self._call_at_fault(program)
+            extracted = extracted and tidy(extracted)
+            is_taken = bool(extracted and tokens(extracted) < most_tokens and engine.offer(extracted))
         finally:
-            trial.form = trial.form if has_landed else form
-        return has_landed
+            if not is_taken:
+                trial.form = form
+        return is_taken
 
-    def _landing(self, program: Parsed, engine: Engine, may_grow: bool) -> str | None:
+    def _calls_of_subject(self, program: Parsed, engine: Engine, most_tokens: float) -> str | None:
+        """As a list of torch calls, or else as a copy of the library's code."""
         trial = self._trial
-        if trial.eager_passes:
-            self.progress.doing("recording the subject's torch calls")
-            sites = modes.find_sites(program)
-            if not sites or sites[-1].mode == Mode.TENSORRT:
-                return None
-            watched = modes.redirect(program, sites)
-            recording = flatten.read_recording(trial.run(watched, flatten.PROBE).notes)
-            flat = None
-            if recording:
-                flat = flatten.flattened(program, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
-            if flat or not (may_grow and excerpts.libraries_of(program.source)):
-                return flat
-            self.progress.doing("copying the library's code that the subject runs")
-            copies = excerpts.programs(program, trial.run(watched, excerpts.PROBE).notes, self.bug.failure)
-            return next((copy for copy in copies if engine.holds(tidy(copy))), None)
+        self.progress.doing("recording the subject's torch calls")
+        sites = modes.find_sites(program)
+        if not sites or sites[-1].mode == Mode.TENSORRT:
+            return None
+        watched = modes.redirect(program, sites)
+        recording = flatten.read_recording(trial.run(watched, flatten.PROBE).notes)
+        flat = None
+        if recording:
+            flat = flatten.flattened(program, recording, self._is_mismatch, lambda flat: engine.holds(tidy(flat)))
+        may_grow = most_tokens == math.inf
+        if flat or not (may_grow and excerpts.libraries_of(program.source)):
+            return flat
+        self.progress.doing("copying the library's code that the subject runs")
+        copies = excerpts.programs(program, trial.run(watched, excerpts.PROBE).notes, self.bug.failure)
+        return next((copy for copy in copies if engine.holds(tidy(copy))), None)
+
+    def _call_at_fault(self, program: Parsed) -> str | None:
+        """The one that fails, or that first makes NaN. Nothing tells which call makes another wrong value."""
         if not self._is_mismatch:
-            return Calls.record(program, trial.run).last_one()
-        return Calls.record(program, trial.run).around_nan() if re.search(r"is(?:nan|finite)", engine.best) else None
+            return Calls.record(program, self._trial.run).last_one()
+        if re.search(r"is(?:nan|finite)", program.source):
+            return Calls.record(program, self._trial.run).around_nan()
+        return None
 
     def _drop_seeds(self, engine: Engine) -> None:
         """A seed goes if the failure, and the controls, hold for several others."""
@@ -268,9 +285,6 @@ class _Reduction:
             if self.bug.repeats == 1 and all(self.runner.each(self._trial, others)):
                 # An import that only the seed used goes with it.
                 engine.offer(tidy(engine.best.replace(line, ""), uses(ast.parse(engine.best))))
-
-    def _holds_cold(self, source: str, is_checked_on_build: bool) -> bool:
-        return self._trial.fails(source, cold=True) and (is_checked_on_build or self._trial.passes_on_build(source))
 
     def _go_back(self, holds: Callable[[str], bool]) -> str:
         """The last program in the history that holds, by halving. The original does."""
@@ -294,13 +308,14 @@ class _Reduction:
 
     def _report(self, repro: Repro, complete: bool, final: bool = False) -> None:
         trial = self._trial
-        controls: Sequence[str] = [
-            *["in eager"] * trial.eager_vouches,
-            *([f"on {trial.passing_build.label}"] if trial.passing_build and (final or trial.checks_build) else []),
-        ]
+        controls = []
+        if trial.eager_vouches:
+            controls.append("in eager")
+        if trial.passing_build and (final or trial.checks_build):
+            controls.append(f"on {trial.passing_build.label}")
         before = tokens(self.bug.repro.render())
         has_left_library = excerpts.libraries_of(repro.source) < excerpts.libraries_of(self.bug.repro.source)
-        most = max(before, _WORTH_NO_LIBRARY * has_left_library)
+        most = max(before, _WORTH_NO_LIBRARY) if has_left_library else before
         if tokens(repro.render()) > most and trial.project == self.runner.project:
             repro = self.bug.repro
         own = trial.verified.get(repro.render())

@@ -102,25 +102,35 @@ class Trial:
             source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe
         )
 
-    def fails(self, source: str, cold: bool = False) -> bool:
+    def fails(self, source: str) -> bool:
+        outcome = self._failing_run(source, self.warm_for, self.timeout)
+        return outcome is not None and self._is_affordable(outcome)
+
+    def verify(self, source: str) -> bool:
+        """Whether it fails in a new interpreter, under the full limits."""
+        outcome = self._failing_run(source, warm_for=None, timeout=None)
+        if outcome is None or outcome.failure is None:
+            return False
+        self.verified[self.whole(source)] = outcome.failure
+        return True
+
+    def _failing_run(self, source: str, warm_for: str | None, timeout: float | None) -> Outcome | None:
+        """None unless the run has the bug."""
         self._runs.append(None)
-        warm_for, timeout = (None, None) if cold else (self.warm_for, self.timeout)
         judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
         seen = judgement.outcome.failure if judgement.outcome else None
         if judgement.verdict is not Verdict.FAIL or seen is None or not _as_severe(self.oracle.signature.failure, seen):
-            return False
-        if cold:
-            self.verified[self.whole(source)] = seen
+            return None
         self.note_stack(source, seen)
-        return cold or self._is_affordable(judgement.outcome)
+        return judgement.outcome
 
     def note_stack(self, source: str, failure: Failure | None) -> None:
         if failure:
             quoted = [line for file, line in quoted_places(failure) if file.endswith("/repro.py")]
             self.stacks[source] = self.form.with_source(source).source_lines(dict.fromkeys([*failure.lines, *quoted]))
 
-    def _is_affordable(self, outcome: Outcome | None) -> bool:
-        return self.ceiling is None or outcome is None or self.ceiling.covers(outcome)
+    def _is_affordable(self, outcome: Outcome) -> bool:
+        return self.ceiling is None or self.ceiling.covers(outcome)
 
     def passes_in_eager(self, source: str) -> bool:
         outcome = self._in_eager(source, self.calls_subject)
@@ -129,13 +139,19 @@ class Trial:
     def _in_eager(self, source: str, watches_subject: bool) -> Outcome:
         return self.run(self.form.with_source(source).in_eager().render(), "subject" if watches_subject else None)
 
-    def passes_on_build(self, source: str, cold: bool = False) -> bool:
+    def passes_on_build(self, source: str) -> bool:
+        # Passing may take far longer than failing did, so only a hang keeps its short limit.
+        timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG else None
+        return self._passes_on_build(source, self.warm_for, timeout)
+
+    def verify_on_build(self, source: str) -> bool:
+        """Whether it passes there in a new interpreter, under the full limits."""
+        return self._passes_on_build(source, warm_for=None, timeout=None)
+
+    def _passes_on_build(self, source: str, warm_for: str | None, timeout: float | None) -> bool:
         if self.passing_build is None:
             return True
         self._runs.append(None)
-        # Passing may take far longer than failing did, so only a hang keeps its short limit.
-        timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG and not cold else None
-        warm_for = None if cold else self.warm_for
         judgement = self.oracle.judge(self.whole(source), self.passing_build, warm_for=warm_for, timeout=timeout)
         return judgement.sought is Verdict.PASS
 

@@ -138,8 +138,8 @@ def unroll_comprehensions(program: Traced) -> Iterator[Change]:
     for node in program.walk():
         if isinstance(node, cst.Arg) and node.star == "*" and isinstance(node.value, cst.List | cst.Tuple):
             yield Edit(*program.span(node), ", ".join(program.text(item).rstrip(", ") for item in node.value.elements))
-        elif isinstance(node, cst.ListComp | cst.GeneratorExp) and isinstance(target := node.for_in.target, cst.Name):
-            reads = observe.reads_of(program, target.value, node.elt)
+        elif isinstance(node, cst.ListComp | cst.GeneratorExp) and isinstance(node.for_in.target, cst.Name):
+            reads = observe.reads_of(program, node.for_in.target.value, node.elt)
             (start, end), (inner_start, inner_end) = program.span(node), program.span(node.elt)
             frame = [Edit(start, inner_start, "["), Edit(inner_end, end, "]")]
             for value in first_items(program, node.for_in.iter):

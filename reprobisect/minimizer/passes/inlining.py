@@ -34,7 +34,10 @@ def inline_variables(program: Traced) -> Iterator[Change]:
                 assignments[program.parent(statement), name].append(program.span(statement))
     for statement in program.statements:
         node = small(statement)
-        if not isinstance(node, cst.Assign) or not isinstance(target := node.targets[0].target, cst.Name):
+        if not isinstance(node, cst.Assign):
+            continue
+        target = node.targets[0].target
+        if not isinstance(target, cst.Name):
             continue
         scope, end = program.enclosing(statement, cst.FunctionDef), program.span(statement)[1]
         spans = assignments[program.parent(statement), target.value]
@@ -95,7 +98,8 @@ def inline_functions(program: Traced) -> Iterator[Change]:
         reads = observe.reads_of(program, function.name.value)
         if not reads or program.find(cst.Yield, function) or len(program.find(cst.Return, function)) > 1:
             continue
-        calls = [call for read in reads if isinstance(call := program.parent(read), cst.Call) and call.func is read]
+        parents = {read: program.parent(read) for read in reads}
+        calls = [call for read, call in parents.items() if isinstance(call, cst.Call) and call.func is read]
         if len(calls) == len(reads):
             yield [edit for call in calls for edit in _inlined(program, function, call)]
         elif len(function.body.body) == 1 and not function.decorators and len(reads) == 1:
@@ -110,14 +114,15 @@ def _inlined(program: Traced, function: cst.FunctionDef, call: cst.Call) -> list
     if arguments is None:
         return []
     *steps, last = _body_with(program, function, arguments)
-    steps, result = (
-        (steps, ast.unparse(last.value) if last.value else "None")
-        if isinstance(last, ast.Return)
-        else ([*steps, last], "None")
-    )
+    result = "None"
+    if not isinstance(last, ast.Return):
+        steps.append(last)
+    elif last.value:
+        result = ast.unparse(last.value)
     lines = "\n".join(map(ast.unparse, steps))
     for decorator in function.decorators:
-        if not re.search(r"no_grad|inference_mode|autocast", text := program.text(decorator.decorator)):
+        text = program.text(decorator.decorator)
+        if not re.search(r"no_grad|inference_mode|autocast", text):
             return []
         lines, result = f"with {text}:\n    " + f"{lines}\nresult = {result}".strip().replace("\n", "\n    "), "result"
     return [program.before(program.statement(call), lines), program.replace(call, result)]
@@ -126,16 +131,11 @@ def _inlined(program: Traced, function: cst.FunctionDef, call: cst.Call) -> list
 def dissolve_classes(program: Traced) -> Iterator[Change]:
     """A class with one instance becomes functions and variables: a module its `forward`, a test case its test."""
     for owner in program.module.body:
-        reads = (
-            [read for read in observe.reads_of(program, owner.name.value) if owner not in program.ancestors(read)]
-            if isinstance(owner, cst.ClassDef)
-            else []
-        )
-        if (
-            not isinstance(owner, cst.ClassDef)
-            or len(reads) != 1
-            or not isinstance(made := program.parent(reads[0]), cst.Call)
-        ):
+        if not isinstance(owner, cst.ClassDef):
+            continue
+        reads = [read for read in observe.reads_of(program, owner.name.value) if owner not in program.ancestors(read)]
+        made = program.parent(reads[0]) if len(reads) == 1 else None
+        if not isinstance(made, cst.Call):
             continue
         methods = {node.name.value: node for node in owner.body.body if isinstance(node, cst.FunctionDef)}
         start = methods.get("__init__") or methods.get("setUp")

@@ -110,7 +110,8 @@ def _examples(program: Traced) -> Iterator[cst.CSTNode]:
             for arg in site.call.args:
                 if arg.keyword.value in _FOR_EACH_PARAMETER if arg.keyword else arg is not site.call.args[0]:
                     value = assigned.get(program.text(arg.value), arg.value)
-                    yield from [value] * isinstance(value, cst.Tuple | cst.List | cst.Dict)
+                    if isinstance(value, cst.Tuple | cst.List | cst.Dict):
+                        yield value
 
 
 def _without(program: Traced, node: cst.CSTNode, index: int, keyword: str) -> Edit:

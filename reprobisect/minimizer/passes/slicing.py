@@ -12,6 +12,8 @@ from reprobisect.rewrite.literals import LongLiteral, long_literals
 from reprobisect.rewrite.parsed import Statement, small
 
 _MOST_CALLS = 3
+_ALWAYS_NEEDED = re.compile(r"\b(?:assert\w*|return|raise|yield|import|super)\b|seed|set_")
+_SHARED_STATE = re.compile(r"\bself\b|config")
 
 
 def shorten_long_literals(program: Traced) -> Iterator[Change]:
@@ -105,10 +107,8 @@ def delete_what_the_end_does_not_need(program: Traced) -> Iterator[Change]:
             touched = (
                 binds if is_plain and "_(" not in text else (binds | reads) - program.imported.keys() - names.BUILTINS
             )
-            is_kept = statement is body[-1] or re.search(
-                r"\b(?:assert\w*|return|raise|yield|import|super)\b|seed|set_" + r"|\bself\b|config" * (not is_plain),
-                text,
-            )
+            may_change_state = not is_plain and _SHARED_STATE.search(text)
+            is_kept = statement is body[-1] or _ALWAYS_NEEDED.search(text) or may_change_state
             if is_kept or touched & needed or not set(program.lines(statement)).isdisjoint(program.stack):
                 needed |= reads
             else:

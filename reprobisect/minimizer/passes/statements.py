@@ -41,7 +41,8 @@ def delete_prints(program: Traced) -> Iterator[Change]:
 
 def _prints(program: Traced) -> Iterator[tuple[Statement, cst.Call]]:
     for statement in program.statements:
-        if (call := called(statement)) and last_name(call.func) in _PRINTERS:
+        call = called(statement)
+        if call and last_name(call.func) in _PRINTERS:
             yield statement, call
 
 
@@ -124,9 +125,10 @@ def split_assignments(program: Traced) -> Iterator[Change]:
     """Turn `a, b = x, y` into two statements, which other passes can treat apart."""
     for statement in program.statements:
         node = small(statement)
-        if not isinstance(node, cst.Assign) or not isinstance(targets := node.targets[0].target, cst.Tuple):
+        if not isinstance(node, cst.Assign) or not isinstance(node.value, cst.Tuple):
             continue
-        if isinstance(node.value, cst.Tuple) and len(targets.elements) == len(node.value.elements):
+        targets = node.targets[0].target
+        if isinstance(targets, cst.Tuple) and len(targets.elements) == len(node.value.elements):
             pairs = zip(targets.elements, node.value.elements, strict=True)
             yield program.rewrite(
                 statement, "\n".join(f"{program.text(a.value)} = {program.text(b.value)}" for a, b in pairs)

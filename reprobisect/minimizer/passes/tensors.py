@@ -19,7 +19,8 @@ _SMALL_SIZE = 4
 def _steady(program: Traced, kinds: tuple[str, ...]) -> Iterator[tuple[cst.BaseExpression, Value]]:
     """Expressions that had one form each time that we looked, outer ones first."""
     for node in program.walk():
-        if (seen := program.seen.get(node)) and seen.first.kind in kinds and isinstance(node, cst.BaseExpression):
+        seen = program.seen.get(node)
+        if seen and seen.first.kind in kinds and isinstance(node, cst.BaseExpression):
             forms = {(value.shape, value.dtype) if value.kind == "tensor" else value.text for value in seen.values}
             if len(forms) == 1:
                 yield node, seen.first
@@ -53,7 +54,10 @@ def _fresh(value: Value, factory: str) -> str:
     content = value.text if factory == "tensor" else ", ".join(str(value.shape[dim]) for dim in order) or "()"
     is_inferred = factory == "tensor" and value.dtype in ("torch.int64", "torch.bool") and 0 not in value.shape
     options = "" if value.dtype == "torch.float32" or is_inferred else f", dtype={value.dtype}"
-    options += f', device="{value.device}"' * (value.device != "cpu") + ", requires_grad=True" * value.requires_grad
+    if value.device != "cpu":
+        options += f', device="{value.device}"'
+    if value.requires_grad:
+        options += ", requires_grad=True"
     permuted = (
         f".permute({', '.join(str(order.index(dim)) for dim in dims)})"
         if order != list(dims) and factory != "tensor"
@@ -64,7 +68,9 @@ def _fresh(value: Value, factory: str) -> str:
 
 def stand_ins(program: Traced, value: Value) -> list[str]:
     is_real = "float" in value.dtype or "complex" in value.dtype
-    factories = ["ones", "randn" if is_real and "seed" in program.source else "zeros", *["tensor"] * bool(value.text)]
+    factories = ["ones", "randn" if is_real and "seed" in program.source else "zeros"]
+    if value.text:
+        factories.append("tensor")
     return [_fresh(value, factory) for factory in factories]
 
 
