@@ -73,8 +73,9 @@ class Catalog:
         for build in reversed(builds):
             if build.series == version.release if is_series else build.version == version:
                 return build
-        if nightly and (hidden := self.unlisted(package).find(version)):
-            return hidden
+        unlisted = self.unlisted(package).find(version) if nightly else None
+        if unlisted:
+            return unlisted
         raise Unavailable(
             f"there is no {package} {version} for this machine; "
             f"choose one from {builds[0].version} to {builds[-1].version}, `latest` or `nightly`"

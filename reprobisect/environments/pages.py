@@ -104,7 +104,8 @@ def _anchors(html: str, base: str) -> list[str]:
     class Anchors(HTMLParser):
         def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
             attributes = dict(attrs)
-            if tag == "a" and (href := attributes.get("href")) and "data-yanked" not in attributes:
+            href = attributes.get("href")
+            if tag == "a" and href and "data-yanked" not in attributes:
                 links.append(urljoin(base, href))
 
     Anchors().feed(html)

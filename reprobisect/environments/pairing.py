@@ -64,7 +64,9 @@ def undeclared(package: str, torch: Version) -> dict[str, str]:
 
 def python_of_its_time(torch: Version) -> int:
     """The minor version of Python 3 to prefer when nobody asks for one."""
-    return 8 if torch < Version("1.11") else 10 if torch.release[:2] <= (2, 0) else 11
+    if torch < Version("1.11"):
+        return 8
+    return 10 if torch.release[:2] <= (2, 0) else 11
 
 
 def torch_behind(package: str, version: Version) -> Version | None:
@@ -95,21 +97,23 @@ def paired(package: str, torch: Version) -> SpecifierSet:
             rule = ">=0.29"
         case "torchvision":
             rule = f"==0.{minor + 1 if major == 1 else minor + 15}.*"
+        case "torchcodec" if series > (2, 10):
+            rule = ">=0.11"
         case "torchcodec":
-            rule = ">=0.11" if series > (2, 10) else _CODEC.get(minor, "<0") if major == 2 else "<0"
+            rule = _CODEC.get(minor, "<0") if major == 2 else "<0"
+        case "torch-tensorrt" if series >= (2, 1):
+            rule = f"=={major}.{minor}.*"
         case "torch-tensorrt":
-            rule = (
-                f"=={major}.{minor}.*"
-                if series >= (2, 1)
-                else "==1.4.*"
-                if major == 2
-                else f"==1.{max(minor - 10, 0)}.*"
-            )
-        case "numpy":
-            rule = "<1.24" if series < (1, 13) else "<2" if series < (2, 3) else ""
-        case "setuptools":
-            # Old releases read `distutils.version` and `pkg_resources.packaging`.
-            rule = "<59.6" if series < (1, 11) else "<70" if series < (2, 2) else ""
+            rule = "==1.4.*" if major == 2 else f"==1.{max(minor - 10, 0)}.*"
+        case "numpy" if series < (1, 13):
+            rule = "<1.24"
+        case "numpy" if series < (2, 3):
+            rule = "<2"
+        # Old releases read `distutils.version` and `pkg_resources.packaging`.
+        case "setuptools" if series < (1, 11):
+            rule = "<59.6"
+        case "setuptools" if series < (2, 2):
+            rule = "<70"
         case _:
             rule = ""
     return SpecifierSet(rule)

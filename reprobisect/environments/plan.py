@@ -42,9 +42,10 @@ class Plan:
         packages = {self.build.package, *self.names}
         if "torch" not in packages:
             return 0.2 * GB
-        cpu_only = self.wheel.version.local == "cpu" or "macosx" in self.wheel.url
+        if self.wheel.version.local == "cpu" or "macosx" in self.wheel.url:
+            return 1.5 * GB
         # TensorRT's libraries lie on the disk twice while they install: as a wheel, and unpacked.
-        return (1.5 if cpu_only else 14 if "torch-tensorrt" in packages else 7) * GB
+        return 14 * GB if "torch-tensorrt" in packages else 7 * GB
 
     def __str__(self) -> str:
         extras = sorted(self.names - BASICS)

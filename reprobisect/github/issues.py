@@ -137,8 +137,14 @@ def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[
         # Our own comment holds a program too, and must not be taken for the reporter's.
         if MARKER not in body and body.strip():
             posts.append(f"**someone** commented\n\n{body}")
-    text = "\n\n".join(post + "\n```" * (len(re.findall(r"(?m)^ {0,3}```", post)) % 2) for post in posts)
+    text = "\n\n".join(map(_with_fence_closed, posts))
     return Thread(issue, text, options.get("block"), options.get("bug"))
+
+
+def _with_fence_closed(post: str) -> str:
+    """A fence that is left open would swallow the next post."""
+    fences = re.findall(r"(?m)^ {0,3}```", post)
+    return f"{post}\n```" if len(fences) % 2 else post
 
 
 def _unquoted(word: str) -> str:

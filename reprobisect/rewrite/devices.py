@@ -21,7 +21,8 @@ def accelerator(program: Parsed) -> str | None:
     """The device other than the CPU that the program names."""
     for node in program.walk():
         text = node.value if isinstance(node, cst.FormattedStringText) and ":" in node.value else string(node)
-        if text and (found := _ACCELERATOR.fullmatch(text)) and not _is_printed(program, node):
+        found = _ACCELERATOR.fullmatch(text or "")
+        if found and not _is_printed(program, node):
             return found[1]
         if isinstance(node, cst.Call) and last_name(node.func) in ("cuda", "xpu"):
             return last_name(node.func)
@@ -54,15 +55,16 @@ def to_cpu(program: Parsed) -> str:
 
 def _cpu_edits(program: Parsed) -> Iterator[Edit]:
     for statement in program.statements:
-        if ((call := called(statement)) and _HOUSEKEEPING.fullmatch(program.dotted(call.func))) or re.match(
-            r"assert torch\.cuda\.is_available\(\)", program.text(statement)
-        ):
+        call = called(statement)
+        is_housekeeping = call and _HOUSEKEEPING.fullmatch(program.dotted(call.func))
+        if is_housekeeping or program.text(statement).startswith("assert torch.cuda.is_available()"):
             yield program.remove(statement)
     for branch in program.find(cst.If):  # A guard would skip the very code that was moved.
         calls = program.find(cst.Call, branch.test)
         yield from (program.replace(c, "True") for c in calls if program.dotted(c.func) == "torch.cuda.is_available")
     for node in program.walk():
-        if (text := string(node)) and _ACCELERATOR.fullmatch(text):
+        text = string(node)
+        if text and _ACCELERATOR.fullmatch(text):
             yield program.replace(node, '"cpu"')
         elif text == "nccl":
             yield program.replace(node, '"gloo"')

@@ -109,8 +109,8 @@ def _kept(program: Parsed, loop: Loop) -> Iterator[tuple[Statement, str, cst.Bas
         call, line = called(statement), small(statement)
         if call and call.args and isinstance(call.func, cst.Attribute) and last_name(call.func) in _KEEPERS:
             owner, value = call.func.value, call.args[-1].value
-        elif isinstance(line, cst.Assign) and isinstance(target := line.targets[0].target, cst.Subscript):
-            owner, value = target.value, line.value
+        elif isinstance(line, cst.Assign) and isinstance(line.targets[0].target, cst.Subscript):
+            owner, value = line.targets[0].target.value, line.value
         elif isinstance(line, cst.AugAssign):
             owner, value = line.target, line.value
         else:

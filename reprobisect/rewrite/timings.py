@@ -57,13 +57,14 @@ def reporting(program: Parsed) -> str:
     for loop in program.find(cst.For):
         if is_over_cases(program, loop):
             is_bare = isinstance(loop.iter, cst.Tuple) and not loop.iter.lpar
-            edits += program.surround(loop.iter, "_cases(" + "(" * is_bare, ")" * is_bare + ")")
+            opening, closing = ("_cases((", "))") if is_bare else ("_cases(", ")")
+            edits += program.surround(loop.iter, opening, closing)
     return without_last_exit(Parsed(program.edited(edits)))
 
 
 def timed_whole(program: Parsed) -> str:
     source = names.after_imports(without_last_exit(program), "_start = _clock()")
-    wait = '__import__("torch").cuda.synchronize()\n' * (devices.accelerator(program) == "cuda")
+    wait = '__import__("torch").cuda.synchronize()\n' if devices.accelerator(program) == "cuda" else ""
     return f'{source.rstrip()}\n{wait}_timing("{WHOLE}", _clock() - _start)\n'
 
 
@@ -92,10 +93,14 @@ def _differences(program: Parsed) -> Iterator[Timing]:
         return next(reversed(earlier or places), None)
 
     for node in program.find(cst.BinaryOperation):
-        if isinstance(node.operator, cst.Subtract) and (end := read_at(node.left)) and (start := read_at(node.right)):
+        if not isinstance(node.operator, cst.Subtract):
+            continue
+        end, start = read_at(node.left), read_at(node.right)
+        if end and start:
+            divisors = list(_count_of_calls(program, node))
             clock = start.value if isinstance(start, cst.Assign) else start
-            in_nanoseconds = isinstance(clock, cst.Call) and program.dotted(clock.func).endswith("_ns")
-            divisors = [*_count_of_calls(program, node), *["1e9"] * in_nanoseconds]
+            if isinstance(clock, cst.Call) and program.dotted(clock.func).endswith("_ns"):
+                divisors.append("1e9")
             yield Timing(node, _between(program, start, end), " * ".join(divisors))
 
 
@@ -128,9 +133,11 @@ def _between(program: Parsed, start: cst.CSTNode, end: cst.CSTNode) -> tuple[Sta
 def _timer_calls(program: Parsed) -> Iterator[Timing]:
     for call in program.find(cst.Call):
         name = last_name(call.func)
-        if (position := _TIMEIT_FUNCTIONS.get(program.dotted(call.func))) is not None:
+        position = _TIMEIT_FUNCTIONS.get(program.dotted(call.func))
+        timer = _made_by(program, call.func.value) if isinstance(call.func, cst.Attribute) else None
+        if position is not None:
             yield Timing(call, (argument(call, 0, "stmt") or call,), _number(program, call, position))
-        elif isinstance(call.func, cst.Attribute) and (timer := _made_by(program, call.func.value)):
+        elif timer:
             is_timeit, work = program.dotted(timer.func) == "timeit.Timer", argument(timer, 0, "stmt") or timer
             if is_timeit and name in _TIMEIT_METHODS:
                 position = _TIMEIT_METHODS[name]

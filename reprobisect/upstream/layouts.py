@@ -39,7 +39,9 @@ def layouts(script: str) -> Iterator[Layout]:
         read = {name for node, _ in top for name in names.read(node)}
         read |= {name for node, _ in statements for name in _declared_global(node)}
         shared = sorted(read & {name for node, _ in body for name in names.bound(node)})
-        lines = [f"global {', '.join(shared)}"] * bool(shared) + [text for _, text in body]
+        lines = [text for _, text in body]
+        if shared:
+            lines.insert(0, f"global {', '.join(shared)}")
         if body:
             yield Layout("\n".join(text for _, text in top), "\n".join(lines))
 

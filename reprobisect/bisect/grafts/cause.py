@@ -36,7 +36,9 @@ class Wheel:
         return Tree(self.installed.read)
 
     def with_units(self, donor: Tree, group: Group, prober: Prober, label: str = "") -> Overlay:
-        named = ", ".join(key.name for key in group[:3]) + " and more" * (len(group) > 3)
+        named = ", ".join(key.name for key in group[:3])
+        if len(group) > 3:
+            named += " and more"
         label = label or f"{self.environment.label} with {named}"
         return Overlay(
             label, self.environment, self.installed, grafted(self.tree, donor, group), prober.oracle.runner.new_folder
@@ -64,7 +66,7 @@ class Grafter:
     _searches: list[Trials] = field(default_factory=list)
 
     def find(self) -> Found:
-        answers = (self._best_of(trials) for trials in self._ways())
+        answers = (self._best_of(trials) for trials in self._strategies())
         units, reverse = next(filter(None, answers), ((), None))
         candidates = {change.key for trials in self._searches for change in trials.ranked}
         groups = [group for trials in self._searches for group in trials.tried]
@@ -78,7 +80,7 @@ class Grafter:
     def _comparison(self) -> Comparison:
         return Comparison(self.failing.tree, self.passing.tree)
 
-    def _ways(self) -> Iterator[Trials]:
+    def _strategies(self) -> Iterator[Trials]:
         """Forks are quick, but blind to what happens on import, and some bugs do not show in one."""
         unchanged = None if self.prober.oracle.measures else self._in_fork((), None)
         if not (unchanged and unchanged.outcome and unchanged.verdict is Verdict.FAIL):
@@ -93,16 +95,19 @@ class Grafter:
         def quickly(group: Group) -> Judgement:
             return self._in_files(group) if group in withdrawn[:_MOST_WITHDRAWN] else self._in_fork(group, timeout)
 
-        forks = Trials(ranked, partial(self._warily, quickly, sides), self._runner, _IN_FORKS)
+        forks = Trials(ranked, partial(self._judge_with_coverage, quickly, sides), self._runner, _IN_FORKS)
         self.prober.progress.doing(f"swapping changed definitions into {self.failing.environment.label}")
         yield forks
         tried = {key for group in forks.tried for key in group}
         ranked = self._ranked(list(map(Side.with_imports, sides, self._traces(self.prober.source, in_forks=False))))
         # A swap does full justice to a function that both sides run.
         ranked.sort(key=lambda change: change.is_code and change.is_on_both and change.key in tried)
-        yield Trials(ranked, partial(self._warily, self._in_files, sides), self._runner, _IN_FILES_AFTER_FORKS)
+        in_files = partial(self._judge_with_coverage, self._in_files, sides)
+        yield Trials(ranked, in_files, self._runner, _IN_FILES_AFTER_FORKS)
 
-    def _warily(self, judge: Callable[[Group], Judgement], sides: Sequence[Side], group: Group) -> Judgement:
+    def _judge_with_coverage(
+        self, judge: Callable[[Group], Judgement], sides: Sequence[Side], group: Group
+    ) -> Judgement:
         """A pass does not count if the program no longer goes where the bug was."""
         if (judgement := judge(group)).verdict is not Verdict.PASS:
             return judgement
@@ -175,4 +180,6 @@ def diff(older: Tree, newer: Tree, group: Group) -> str:
         hunks = list(difflib.unified_diff(older.text(key).splitlines(), newer.text(key).splitlines(), lineterm="", n=2))
         lines += [f"@@ {key.file}: {key.name} @@" if line.startswith("@@") else line for line in hunks[2:]]
     rest = len(lines) - _MOST_LINES_OF_DIFF
-    return "\n".join([*lines[:_MOST_LINES_OF_DIFF], *[f"... and {rest} more lines"] * (rest > 0)])
+    if rest > 0:
+        lines[_MOST_LINES_OF_DIFF:] = [f"... and {rest} more lines"]
+    return "\n".join(lines)

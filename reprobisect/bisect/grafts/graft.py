@@ -47,24 +47,20 @@ class Graft:
         else:
             self._taken.add(key)
             if theirs and unit:
-                self._take_needs(theirs, unit, is_whole=key not in ours.units)
+                # Of a class that both have, only the head is taken. Its members are units of their own.
+                self._take_needs(theirs, _head(unit.node) if key in ours.units else [unit.node])
             self.in_order.append(key)
 
     def _take_file(self, file: str) -> None:
-        if file not in self.new_files and self.base.read(file) is None and (source := self.donor.source(file)):
+        if file in self.new_files or self.base.read(file) is not None:
+            return
+        if source := self.donor.source(file):
             self.new_files.add(file)
             self._take_file(posixpath.join(posixpath.dirname(file), "__init__.py"))
             for node in ast.walk(source.tree):
                 self._take_imported(file, node)
 
-    def _take_needs(self, source: Source, unit: Unit, is_whole: bool) -> None:
-        node = unit.node
-        is_head = isinstance(node, ast.ClassDef) and not is_whole
-        parts = (
-            [*node.bases, *node.keywords, *node.decorator_list]
-            if isinstance(node, ast.ClassDef) and is_head
-            else [node]
-        )
+    def _take_needs(self, source: Source, parts: Iterable[ast.AST]) -> None:
         for part in (inner for outer in parts for inner in _evaluated(outer, _LAZY_ANNOTATIONS in source.text)):
             if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load):
                 self._take_name(source.file, part.id)
@@ -138,7 +134,8 @@ class Graft:
                 edits.append(Edit(starts[line - 1], starts[line - 1], _moved(self.new_text(key), margin)))
             elif key in self._taken:
                 span = unit.lines if key in theirs.units else unit.whole_lines
-                text = theirs.text_of(theirs.units[key].lines) if key in theirs.units else "pass\n" * (not unit.is_row)
+                placeholder = "" if unit.is_row else "pass\n"
+                text = theirs.text_of(theirs.units[key].lines) if key in theirs.units else placeholder
                 edits.append(Edit(starts[span.start - 1], starts[span.stop - 1], _moved(text, _margin(ours, unit))))
         return apply("".join(ours.lines), edits)
 
@@ -149,6 +146,11 @@ class Graft:
         if isinstance(unit.node, ast.Import | ast.ImportFrom) and key in self._imports:
             return ast.unparse(_only(unit.node, list(self._imports[key].values()))) + "\n"
         return theirs.text_of(unit.whole_lines)
+
+
+def _head(node: ast.AST) -> list[ast.AST]:
+    """A class without its body, and anything else whole."""
+    return [*node.bases, *node.keywords, *node.decorator_list] if isinstance(node, ast.ClassDef) else [node]
 
 
 def _place(unit: Unit, ours: Source, theirs: Source) -> tuple[int, str]:

@@ -104,7 +104,8 @@ class Source:
             return node.name
         if isinstance(node, ast.Assign | ast.AnnAssign):
             return ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)[:_LONGEST_NAME]
-        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            call = node.value
             first = "".join(ast.unparse(arg) for arg in call.args[:1] if arg.lineno == arg.end_lineno)
             return f"{ast.unparse(call.func)}({first})"[:_LONGEST_NAME]
         return self.lines[node.lineno - 1].strip()[:_LONGEST_NAME]

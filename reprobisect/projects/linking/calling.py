@@ -64,11 +64,10 @@ class TestCall:
                 yield from self._set_up(note, test, known)
                 known.add(note["fixture"])
         arguments = self._arguments(test, test, known)
-        yield (
-            "_case.debug()"
-            if test["is_unittest"]
-            else f"{'_case' if test['owner'] else module}.{test['test']}({arguments})"
-        )
+        if test["is_unittest"]:
+            yield "_case.debug()"
+        else:
+            yield f"{'_case' if test['owner'] else module}.{test['test']}({arguments})"
 
     def _arguments(self, note: Note, test: Note, known: set[str]) -> str:
         """In the order of the signature. A value that several take, such as a folder, is made once."""

@@ -79,7 +79,8 @@ class Namespaces:
             return bound
         if bound.name in self._assigned.get(bound.module, ()):
             return Symbol(bound.module, bound.name)
-        if bound not in seen and (onward := self._imports[bound.module].get(bound.name)):
+        onward = self._imports[bound.module].get(bound.name)
+        if onward and bound not in seen:
             return self._resolve(onward, seen | {bound})
         inner = self._modules.child(bound.module, bound.name)
         return Symbol(inner) if inner else Symbol(bound.module, bound.name)
@@ -99,7 +100,8 @@ class Namespaces:
                 if isinstance(mention.node, ast.Name) and mention.name in own:
                     self._meant[mention.node] = own[mention.name]
         for mention in mentions(holder):
-            if isinstance(mention.node, ast.Name) and (symbol := self._meaning(mention.name, place)):
+            symbol = self._meaning(mention.name, place)
+            if symbol and isinstance(mention.node, ast.Name):
                 self._meant.setdefault(mention.node, symbol)
         self._rewrite_inside(holder, place)
         return holder.body
@@ -110,7 +112,9 @@ class Namespaces:
                 setattr(node, field, self._rewrite(value, place))
             elif isinstance(value, list) and value and isinstance(value[0], ast.stmt):
                 kept = [new for old in value for new in self._statements(old, place, isinstance(node, Function))]
-                setattr(node, field, kept or [ast.Pass()] * (not isinstance(node, ast.Module)))
+                if not kept and not isinstance(node, ast.Module):
+                    kept = [ast.Pass()]
+                setattr(node, field, kept)
             elif isinstance(value, list):
                 value[:] = [self._rewrite(item, place) if isinstance(item, ast.AST) else item for item in value]
 
@@ -143,10 +147,12 @@ class Namespaces:
         return made
 
     def _rewrite(self, node: ast.AST, place: str) -> ast.AST:
-        if isinstance(node, ast.Attribute) and (module := self._module(node.value)):
-            if node.attr == "__file__":
+        if isinstance(node, ast.Attribute):
+            module = self._module(node.value)
+            if module and node.attr == "__file__":
                 return self._file(module)
-            node = self._name(self._resolve(_Taken(module, node.attr)), node.ctx)
+            if module:
+                node = self._name(self._resolve(_Taken(module, node.attr)), node.ctx)
         if isinstance(node, ast.Name):
             if node.id == "__file__" and place:
                 return self._file(place)
@@ -159,8 +165,9 @@ class Namespaces:
     def _module(self, node: ast.AST) -> str | None:
         """The module of the project that an expression stands for, if any."""
         symbol = self._meant.get(node) if isinstance(node, ast.Name) else None
-        if isinstance(node, ast.Attribute) and (outer := self._module(node.value)):
-            symbol = self._resolve(_Taken(outer, node.attr))
+        if isinstance(node, ast.Attribute):
+            outer = self._module(node.value)
+            symbol = self._resolve(_Taken(outer, node.attr)) if outer else None
         return symbol.module if symbol and not symbol.name else None
 
     def _file(self, place: str) -> ast.AST:
@@ -196,18 +203,28 @@ class Namespaces:
                 else:
                     taken.add(mention.name)
             for node in in_scope(ast.Module([statement], [])):
-                if isinstance(node, ast.alias) and (known := self._meaning(min(names.bound(node)), place)):
+                if not isinstance(node, ast.alias):
+                    continue
+                if known := self._meaning(min(names.bound(node)), place):
                     aliases[known].append(node)
         for symbol in sorted({**aliases, **uses}, key=lambda s: (s.module != _OUTSIDE, s.module != self._entry)):
             wish = re.split(r"\s", symbol.name)[-1]
             hiding = {name for mention in uses[symbol] for name in mention.hiding}
-            choices = (wish if n == 0 else f"{_stem(symbol.module)}_{wish}{n if n > 1 else ''}" for n in count())
-            name = wish if wish == "*" else next(name for name in choices if name not in taken and name not in hiding)
+            free = (name for name in _choices(wish, symbol.module) if name not in taken and name not in hiding)
+            name = wish if wish == "*" else next(free)
             taken.add(name)
             for mention in uses[symbol]:
                 mention.rename(name)
             for alias in aliases[symbol]:
                 alias.asname = alias.asname if name == wish else name
+
+
+def _choices(name: str, module: str) -> Iterator[str]:
+    """`scale`, then `utils_scale`, `utils_scale2` and so on."""
+    yield name
+    qualified = f"{_stem(module)}_{name}"
+    yield qualified
+    yield from (f"{qualified}{number}" for number in count(2))
 
 
 def _spelled(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:

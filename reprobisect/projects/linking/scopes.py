@@ -37,9 +37,10 @@ def assigned(owner: ast.AST) -> set[str]:
     """What a body binds, other than by an import."""
     found = set()
     for node in in_scope(owner):
+        name = getattr(node, "name", None)
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             found.add(node.id)
-        elif not isinstance(node, ast.alias) and isinstance(name := getattr(node, "name", None), str):
+        elif isinstance(name, str) and not isinstance(node, ast.alias):
             found.add(name)
     return found
 
