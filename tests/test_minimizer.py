@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprobisect.minimizer import passes
-from reprobisect.minimizer.check import skeleton
+from reprobisect.minimizer.check import looks_for_nan, skeleton
 from reprobisect.minimizer.engine import Engine, Traced
 from reprobisect.minimizer.passes import expressions, inlining, parameters, slicing, statements, tensors
 from reprobisect.minimizer.size import size
@@ -173,6 +173,36 @@ def test_a_list_goes_straight_to_the_element_that_broadcasts():
     engine = Engine(tidy("f([1, 2, 3])"), lambda candidate: "2" in candidate and candidate.count(",") != 1)
     engine.apply(expressions.drop_elements)
     assert engine.best == "f([2])\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "assert not x.isnan().any()",
+        "assert all(map(math.isfinite, losses))",
+        "self.assertFalse(torch.isnan(x).any())",
+        "if x.isnan().any():\n    raise AssertionError",
+        "bad = x.isnan()\nrows = bad.any(1)\nassert not rows.any()",
+        "def is_sane(x):\n    return x.isfinite().all()\nassert is_sane(x)",
+        "found = False\nif x.isnan().any():\n    found = True\nassert not found",
+        "sys.exit(int(x.isnan().any()))",
+    ],
+)
+def test_a_check_for_nan_is_recognized(source):
+    assert looks_for_nan(source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "print(x.isnan().any())\nassert x.sum() == 3",
+        "assert x.sum() == 3, 'isnan is False'",
+        "this_isnan_free = f(x)\nassert this_isnan_free == 3",
+        "if __name__ == '__main__':\n    x = f(x)\n    print(x.isnan())\n    assert x == 3",
+    ],
+)
+def test_nan_outside_the_check_does_not_count(source):
+    assert not looks_for_nan(source)
 
 
 def test_values_are_observed_in_eager():

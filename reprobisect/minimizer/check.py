@@ -2,13 +2,16 @@
 
 import ast
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 import libcst as cst
 
-from reprobisect.rewrite import Edit, Parsed, checks
+from reprobisect.rewrite import Edit, Parsed, checks, names
 from reprobisect.rewrite.parsed import Statement
 
 _PART_OF_CHECK = re.compile(r"assert\w*|allclose|equal|isclose|is(?:nan|inf|finite)|any|all|abs|max|search")
+_TESTS_FOR_NAN = frozenset({"isnan", "isfinite"})
 
 
 def with_only_check(program: Parsed, line: int | None, is_mismatch: bool) -> str:
@@ -50,7 +53,7 @@ def skeleton(source: str) -> list[object]:
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Assert):
             found.append(_outline(node.test))
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _name(node.value).startswith("assert"):
+        elif isinstance(node, ast.Expr) and _is_assertion(node.value):
             found.append(_outline(node.value))
         elif isinstance(node, ast.If) and _raises(node.body + node.orelse):
             found.append((_outline(node.test), _raises(node.body)))
@@ -60,6 +63,50 @@ def skeleton(source: str) -> list[object]:
         elif isinstance(node, ast.Raise) and _raises([node]):
             found.append("raise")
     return found
+
+
+def looks_for_nan(source: str) -> bool:
+    """Whether the check tests for NaN, itself or through the variables and functions that it reads."""
+    tree = ast.parse(source)
+    # A check that we cannot find, such as an exit status, may be anywhere.
+    pending: list[ast.AST] = list(_conditions(tree)) or [tree]
+    definitions = _definitions(tree)
+    while pending:
+        read = _names_and_attributes(pending.pop())
+        if read & _TESTS_FOR_NAN:
+            return True
+        for name in read:
+            pending += definitions.pop(name, [])
+    return False
+
+
+def _conditions(tree: ast.Module) -> Iterator[ast.expr]:
+    """What decides whether the program raises."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert):
+            yield node.test
+        elif isinstance(node, ast.Expr) and _is_assertion(node.value):
+            yield node.value
+        elif isinstance(node, ast.If) and any(isinstance(inner, ast.Raise | ast.Assert) for inner in ast.walk(node)):
+            yield node.test
+
+
+def _definitions(tree: ast.Module) -> dict[str, list[ast.AST]]:
+    """The code that gives each name its value, in whatever scope."""
+    found: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.FunctionDef | ast.If):
+            for name in names.bound(node):
+                found[name].append(node.test if isinstance(node, ast.If) else node)
+    return found
+
+
+def _names_and_attributes(tree: ast.AST) -> set[str]:
+    return names.read(tree) | {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+
+
+def _is_assertion(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and _name(node).startswith("assert")
 
 
 def _raises(statements: list[ast.stmt]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reprobisect.minimizer import excerpts, flatten, passes
-from reprobisect.minimizer.check import skeleton, with_only_check
+from reprobisect.minimizer.check import looks_for_nan, skeleton, with_only_check
 from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.files import FileReduction
@@ -274,7 +274,7 @@ class _Reduction:
         """The one that fails, or that first makes NaN. Nothing tells which call makes another wrong value."""
         if not self._is_mismatch:
             return Calls.record(program, self._trial.run).last_one()
-        if re.search(r"is(?:nan|finite)", program.source):
+        if looks_for_nan(program.source):
             return Calls.record(program, self._trial.run).around_nan()
         return None
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import libcst as cst
 
-from reprobisect.minimizer.check import find_check
+from reprobisect.minimizer.check import find_check, looks_for_nan
 from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.likeness import HAZARDS_PROBE, FailingCalls, hazards_in
@@ -189,7 +189,7 @@ class Trial:
             self.hazards = self._hazards_of(source)
         if self.keeps is Keeps.VALUES and not self.has_control:
             # A false assertion then proves nothing. So NaN keeps its origin, and other values stay.
-            origin = self._nan_origin(source) if re.search(r"is(?:nan|finite)", source) else None
+            origin = self._nan_origin(source) if looks_for_nan(source) else None
             self.invariant = "origin of NaN" if origin else "checked values"
             self.expected = origin or self._checked_values(source)
 
