@@ -30,7 +30,7 @@ _IS_WORKAROUND = -14  # It is meant to pass, which outweighs all but a full scor
 _WORKAROUND = re.compile(
     r"work[- ]?around|\binstead\b|\b(?:this|these|following|below|it|which) (?:\w+ )?(?:works|passes|runs fine|is fine)"
     r"|\bno error\b|\b(?:can|could) be (?:fixed|avoided|solved)|\bfix(?:ed|es)? (?:it|this|by|is)\b"
-    r"|(?:proposed|possible|suggested) (?:fix|solution)|\bskirt\b|goes away"
+    r"|(?:proposed|possible|suggested) (?:fix|solution)|goes away"
     r"|\bfor (?:context|comparison|reference)\b|\bin contrast\b",
     re.IGNORECASE,
 )
