@@ -45,12 +45,16 @@ def test_one_that_does_without_them_can():
         (report("import mmap\nprint(mmap.mmap(-1, 2**60))"), ["--bug", "raises"], "reproduced"),
         (report("import mmap\nprint(mmap.mmap(-1, 2**60))"), [], "cannot_run"),
         (
-            report("import io\nprint(io.open('a.pt'))", "FileNotFoundError: [Errno 2] No such file or directory: 'a.pt'"),
+            report(
+                "import io\nprint(io.open('a.pt'))", "FileNotFoundError: [Errno 2] No such file or directory: 'a.pt'"
+            ),
             [],
             "reproduced",
         ),
         (
-            report("import io\nprint(io.open('a.md'))", "FileNotFoundError: [Errno 2] No such file or directory: 'b.md'"),
+            report(
+                "import io\nprint(io.open('a.md'))", "FileNotFoundError: [Errno 2] No such file or directory: 'b.md'"
+            ),
             [],
             "cannot_run",
         ),

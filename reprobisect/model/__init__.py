@@ -1,5 +1,6 @@
 """The values that the stages hand to each other. Nothing here does I/O."""
 
+from reprobisect.model.bisection import Bisection, Boundary, Cause, Commit, PatchCheck, Probe, Proof
 from reprobisect.model.claim import (
     COST_SIGNS,
     VALUE_SIGNS,
@@ -22,18 +23,11 @@ from reprobisect.model.project import Borrowed, Folder, Withheld
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
     Basis,
-    Bisection,
-    Boundary,
-    Cause,
     Cell,
-    Commit,
     Duplicate,
     Explanation,
     Layer,
     Minimized,
-    PatchCheck,
-    Probe,
-    Proof,
     Result,
     Status,
     UpstreamTest,
