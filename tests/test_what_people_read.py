@@ -10,12 +10,9 @@ from pathlib import Path
 import pytest
 
 from reprobisect.intake import read_report
-from reprobisect.model import Failure, Kind, Program, Result, Status
-from reprobisect.render import markdown
-from reprobisect.reproduce import NO_CODE, reasons
-from reprobisect.symptoms import Record
-from reprobisect.symptoms.asserting import only_rounding
-from reprobisect.symptoms.rounding import Closeness
+from reprobisect.model import Failure, Kind, Result, Status
+from reprobisect.render import markdown, reasons
+from reprobisect.reproduce import NO_CODE
 from tests.conftest import ROOT, cli, triage
 
 ONLY_REPRODUCE = ["--skip", "matrix,minimize,bisect"]
@@ -118,13 +115,6 @@ def test_a_store_of_format_1_is_listed_with_titles_and_rechecks():
     assert "later_duplicates" not in printed("show", entry["id"])
 
 
-def test_rounding_is_handed_on_as_a_value(plain_python, make_runner):
-    read = read_report("print(1)", "bug.py")
-    record = Record(Program("print(1)"), "print(1)", read.claim, False, None, make_runner(), plain_python)
-    finding = reasons.not_seen(record, [only_rounding("`a` and `b`", Closeness(False, 0.1, 6.0))], 1)
-    assert (finding.status, finding.explanation) == ("not_reproduced", "rounding")
-
-
 @pytest.mark.parametrize(
     ("stored", "group"),
     [
@@ -179,7 +169,7 @@ def test_check_needs_a_signature_or_a_quoted_error():
     ],
 )
 def test_only_a_report_on_torch_is_asked_for_collect_env(text, package, is_asked):
-    assert ("collect_env" in NO_CODE.request(read_report(text, "issue.md"), package)) is is_asked
+    assert ("collect_env" in reasons.request(NO_CODE.ask, read_report(text, "issue.md"), package)) is is_asked
 
 
 def test_a_report_on_another_package_is_asked_for_its_own_versions(index):

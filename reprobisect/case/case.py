@@ -1,7 +1,8 @@
 """All that is known about one report on one starting build."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from reprobisect.model import (
     Basis,
@@ -20,6 +21,7 @@ from reprobisect.model import (
     Probe,
     Status,
     UpstreamTest,
+    Verdict,
 )
 from reprobisect.symptoms import Bug
 
@@ -33,6 +35,8 @@ class Script:
     borrowed: tuple[Borrowed, ...] = ()
     judged: str | None = None
     """The same with the harness, where `text` has a few lines of check in its place."""
+    header_lines: int = 0
+    """The comments at its top, which repeat the verdict."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Reproduction:
 class Modes:
     cells: tuple[Cell, ...]
     layer: Layer | None = None
+    ladder: Mapping[str, Verdict] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,16 @@ class Smallest:
     script: Script
     bug: Bug | None = None
     """The bug in that program, if it needs no file of a project."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A finding that no other stage builds on, and that so needs no field in the case or the result."""
+
+    value: Any
+    """As JSON. `result.json` has it under the stage's name."""
+    remarks: tuple[tuple[str, str], ...] = ()
+    """Sentences for the reader, each with its label."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +114,20 @@ class Case:
     smallest: Smallest | None = None
     upstream_test: UpstreamTest | None = None
     commits: Bisection | None = None
+    answers: Mapping[str, Answer] = field(default_factory=dict, hash=False)
 
     done: Mapping[str, Done] = field(default_factory=dict, hash=False)
     notes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """By stage."""
     duplicates: tuple[Duplicate, ...] = ()
     stopped: str | None = None
+
+    def with_finding(self, stage: str, finding: Any) -> "Case":
+        """None forgets it."""
+        if stage in {field.name for field in fields(self)}:
+            return replace(self, **{stage: finding})
+        others = {name: answer for name, answer in self.answers.items() if name != stage}
+        return replace(self, answers=others if finding is None else {**others, stage: finding})
 
     @property
     def bug(self) -> Bug | None:

@@ -40,6 +40,8 @@ def result_of(case: Case) -> Result:
         notes=tuple(dict.fromkeys(note for notes in case.notes.values() for note in notes)),
         duplicates=case.duplicates,
         stopped=case.stopped,
+        answers={stage: answer.value for stage, answer in case.answers.items()},
+        remarks=tuple(remark for answer in case.answers.values() for remark in answer.remarks),
     )
     if case.smallest is None:
         return _with_program(result, found.script)
@@ -65,6 +67,7 @@ def _with_program(result: Result, script: Script | None) -> Result:
         program_folder=script.folder,
         program_borrowed=script.borrowed,
         program_judged=script.judged,
+        program_header_lines=script.header_lines,
     )
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from reprobisect.matrix import costs, subject
 from reprobisect.model import Cell, Environment, Failure, Kind, Mode, Outcome, Progress, UserError, Verdict
 from reprobisect.model.text import one_line
-from reprobisect.oracle import MEMORY_FAULTS, messages, missing_api, obstacle
+from reprobisect.oracle import messages, missing_api, obstacle
 from reprobisect.rewrite import Calls, InMode, Parsed, Repro, devices, modes, names, observe
 from reprobisect.runner import Runner
-from reprobisect.symptoms import Bug
+from reprobisect.symptoms import ENDINGS, Bug
+from reprobisect.symptoms.ending import Waiting
 
 DEVICES = ("cpu", "cuda")
 _PLACES = [(mode, device) for device in DEVICES for mode in Mode if (mode, device) != (Mode.TENSORRT, "cpu")]
+_Subject = tuple[str, tuple[int, ...] | None]
+"""A source with sites, and which of them to put in each mode."""
 
 
 def written_for(repro: Repro, failing_lines: Sequence[int]) -> tuple[str, str]:
@@ -45,8 +48,8 @@ class Matrix:
         return self.bug.lines if self.bug else ()
 
     @cached_property
-    def _is_hang(self) -> bool:
-        return self.bug is not None and self.bug.failure.kind is Kind.HANG
+    def _waiting(self) -> Waiting | None:
+        return ENDINGS[self.bug.failure.kind].waiting if self.bug else None
 
     @cached_property
     def reported(self) -> tuple[str, str]:
@@ -60,13 +63,13 @@ class Matrix:
         if self.bug and self.bug.failure.effect:
             self.cells += [self._without_gpu(*p) or costs.cell(self.bug, p, self.reported, self.runner) for p in places]
             return
-        if self._subject is None:
+        if (found := self._find_subject()) is None:
             why = "no computation on tensors was found to put in this mode"
             self.cells += [self._without_gpu(*place) or Cell(*place, Verdict.SKIP, why) for place in places]
             return
         # Eager comes first: where it has the bug itself, it is no reference for the others.
         for stage in ([p for p in places if p[0] == Mode.EAGER], [p for p in reversed(places) if p[0] != Mode.EAGER]):
-            self.runner.each(self._run_cell, stage)
+            self.runner.each(partial(self._run_cell, found), stage)
 
     @property
     def failing(self) -> Iterator[tuple[str, Repro, Failure]]:
@@ -78,9 +81,7 @@ class Matrix:
         order: dict[tuple[str, str], int] = {place: index for index, place in enumerate(_PLACES)}
         return tuple(sorted(self.cells, key=lambda cell: order.get((cell.mode, cell.device), len(order))))
 
-    @cached_property
-    def _subject(self) -> tuple[str, tuple[int, ...] | None] | None:
-        """A source with sites, and which of them to put in each mode."""
+    def _find_subject(self) -> _Subject | None:
         program = Parsed(self.repro.source)
         if self.repro.in_mode:
             return program.source, self.repro.in_mode.sites
@@ -89,7 +90,8 @@ class Matrix:
             return program.source, None if chosen == sites else tuple(map(sites.index, chosen))
         self.progress.doing("looking for the subject")
         nodes = observe.readable_expressions(program)
-        timeout = self.runner.timeout_for(program.source) / 4 if self._is_hang else None
+        limit = self.runner.timeout_for(program.source)
+        timeout = self._waiting.to_repeat(program.source, limit) if self._waiting else None
         outcome = self.runner.run(
             observe.marked(program, nodes), self.environment, probe=observe.PROBE, timeout=timeout
         )
@@ -102,7 +104,7 @@ class Matrix:
         needs = "needs an NVIDIA GPU and Torch-TensorRT" if mode == Mode.TENSORRT else "needs an NVIDIA GPU"
         return Cell(mode, device, Verdict.SKIP, needs, lacks_gpu=True)
 
-    def _run_cell(self, place: tuple[str, str]) -> None:
+    def _run_cell(self, found: _Subject, place: tuple[str, str]) -> None:
         mode, device = place
         if skipped := self._without_gpu(mode, device):
             self.cells.append(skipped)
@@ -113,9 +115,9 @@ class Matrix:
         except UserError as error:
             self.cells.append(Cell(mode, device, Verdict.SKIP, f"needs Torch-TensorRT: {error}"))
             return
-        repro = self._in(mode, device)
+        repro = self._in(found, mode, device)
         # A hang gets no longer than it took to believe it in the first place.
-        timeout = self.runner.timeout_for(self.repro.render()) if self._is_hang else None
+        timeout = self.runner.timeout_for(self.repro.render()) if self._waiting else None
         for _ in range(self.bug.repeats if self.bug else 1):
             outcome = self.runner.run(repro.render(), environment, timeout=timeout)
             verdict, detail = self._judge(repro, outcome)
@@ -125,9 +127,8 @@ class Matrix:
             self._failures[place] = repro, outcome.failure
         self.cells.append(Cell(mode, device, verdict, detail, repro.render()))
 
-    def _in(self, mode: str, device: str) -> Repro:
-        assert self._subject is not None
-        source, sites = self._subject
+    def _in(self, found: _Subject, mode: str, device: str) -> Repro:
+        source, sites = found
         if device != self.reported[1]:
             parsed = Parsed(source)
             source = devices.to_cpu(parsed) if device == "cpu" else devices.to_device(parsed, device)
@@ -152,12 +153,9 @@ class Matrix:
         if not self._is_the_bug(repro, failure, calls):
             if why := obstacle(failure) or missing_api(failure):
                 return Verdict.SKIP, one_line(why)
-            return (
-                Verdict.OTHER,
-                outcome.limit or f"{failure.type}: {one_line(messages.gist(failure.message), 200)}"
-                if failure.message
-                else str(outcome),
-            )
+            if outcome.limit or not failure.message:
+                return Verdict.OTHER, outcome.limit or str(failure)
+            return Verdict.OTHER, f"{failure.type}: {one_line(messages.gist(failure.message), 200)}"
         if not calls.entered:
             return Verdict.SKIP, "the failure comes before the subject is called"
         return Verdict.FAIL, str(failure)
@@ -167,20 +165,13 @@ class Matrix:
         if self.bug is None:
             return not self.needs_gpu and (disagrees or seen.kind is Kind.CRASH or seen.is_internal)
         bug = self.bug.failure
-        if bug.kind in (Kind.CRASH, Kind.HANG):
-            if bug.kind is Kind.HANG and _is_compiling(seen) != _is_compiling(bug):
-                return False
-            # The harness stands between the program and the call, so the statement is not the same.
-            return seen.kind is bug.kind and (seen.signal == bug.signal or {seen.signal, bug.signal} <= MEMORY_FAULTS)
+        if is_same := ENDINGS[bug.kind].is_same_in_another_mode:
+            return seen.kind is bug.kind and is_same(bug, seen)
         return (
             (disagrees and bug.kind is Kind.MISMATCH)
             or self.bug.signature_in(repro).matches(seen, same_build=False)
             or _is_quoted(bug, seen)
         )
-
-
-def _is_compiling(failure: Failure) -> bool:
-    return any(frame.file == "torch/_dynamo/convert_frame.py" for frame in failure.frames)
 
 
 def _is_quoted(bug: Failure, seen: Failure) -> bool:

@@ -1,173 +1,118 @@
 """Whose bug it is."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from reprobisect.matrix import costs
 from reprobisect.matrix.cells import written_for
-from reprobisect.model import Cell, Failure, Kind, Layer, Mode, Progress, Verdict
-from reprobisect.model.text import one_line
-from reprobisect.oracle import Oracle
+from reprobisect.model import Cell, Failure, Mode, Progress, Verdict
+from reprobisect.model.blame import Blame, ExportWay, InBackend, InEager, InExport, InOtherMode, Switch
 from reprobisect.rewrite import Parsed, modes
 from reprobisect.rewrite.parsed import argument, with_keywords
 from reprobisect.runner import Runner
-from reprobisect.symptoms import Bug
+from reprobisect.symptoms import ENDINGS, Bug
+from reprobisect.symptoms.ladder import Ladder, lowest_failing
 
 _BACKENDS = {
-    "eager": ("dynamo", "Dynamo", "module: dynamo"),
-    "aot_eager": ("aot_autograd", "AOTAutograd", "module: aotdispatch"),
-    "aot_eager_decomp_partition": ("decompositions", "the decompositions or the partitioner", "module: decompositions"),
-    "inductor": ("inductor", "Inductor", "module: inductor"),
+    "eager": ("dynamo", "module: dynamo"),
+    "aot_eager": ("aot_autograd", "module: aotdispatch"),
+    "aot_eager_decomp_partition": ("decompositions", "module: decompositions"),
+    "inductor": ("inductor", "module: inductor"),
 }
+_WITH_SWITCHES = ("aot_eager_decomp_partition", "inductor")
 _OTHER_MODES = {
-    "script": ("TorchScript", "oncall: jit"),
-    "tensorrt": ("Torch-TensorRT", "bug"),
-    "onnx": ("the ONNX exporter", "module: onnx"),
-    "aotinductor": ("AOTInductor", "module: aotinductor"),
-}
-_EAGER_LABELS = {
-    Kind.CRASH: "module: crash",
-    Kind.HANG: "module: deadlock",
-    Kind.MISMATCH: "module: correctness (silent)",
-    Kind.SLOW: "module: performance",
-    Kind.LEAK: "module: memory usage",
+    "script": "oncall: jit",
+    "tensorrt": "bug",
+    "onnx": "module: onnx",
+    "aotinductor": "module: aotinductor",
 }
 LABELS = frozenset(
     {
-        *(label for *_, label in (*_BACKENDS.values(), *_OTHER_MODES.values())),
-        *_EAGER_LABELS.values(),
+        *(label for _, label in _BACKENDS.values()),
+        *_OTHER_MODES.values(),
+        *(ending.label for ending in ENDINGS.values() if ending.label),
         *("module: autograd", "module: cuda", "module: dynamic shapes", "oncall: export", "oncall: pt2"),
     }
 )
 """All that are ever suggested."""
-_SUBSYSTEMS = {"lowerings": "lowering", "decomposition": "decomposition"}
 _BISECTOR_LIMIT_S = 600
 
 
-def name_layer(bug: Bug, cells: Sequence[Cell], runner: Runner, progress: Progress) -> Layer | None:
-    failure = bug.failure
+def find_blame(
+    bug: Bug, cells: Sequence[Cell], climb: Callable[[], Ladder], runner: Runner, progress: Progress
+) -> Blame | None:
     mode, device = written_for(bug.repro, bug.lines)
     verdicts = {(cell.mode, cell.device): cell.verdict for cell in cells}
     eager = verdicts.get((Mode.EAGER, device))
     if eager is Verdict.FAIL or mode == Mode.EAGER:
-        return _eager_layer(
-            failure, on_cuda_only=device == "cuda" and verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
-        )
-    if failure.effect and not costs.is_comparable(bug):
+        passes_on_cpu = verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
+        return _in_eager(bug.failure, is_on_cuda_only=device == "cuda" and passes_on_cpu)
+    if bug.failure.effect and not costs.is_comparable(bug):
         return None
     if mode == Mode.COMPILE:
-        return _compile_layer(bug, runner, progress)
+        return _in_a_backend(bug, climb(), runner, progress)
     if mode == Mode.EXPORT:
-        return _export_layer(bug, runner, progress)
-    words, label = _OTHER_MODES[mode]
-    evidence = "eager passes" if eager is Verdict.PASS else "eager could not be compared"
-    return Layer(mode, evidence, (label,), f"The failure is in {words}: {evidence}.")
+        return _in_export(bug, runner, progress)
+    return Blame(mode, (_OTHER_MODES[mode],), InOtherMode(eager_passes=eager is Verdict.PASS))
 
 
-def _eager_layer(failure: Failure, on_cuda_only: bool) -> Layer:
+def _in_eager(failure: Failure, is_on_cuda_only: bool) -> Blame:
     places = [frame for frame in failure.library_frames if not frame.file.startswith(("torch/testing", "unittest"))]
-    detail = f"{places[-1].function} in {places[-1].file}" if places else ""
-    labels = [_EAGER_LABELS[failure.kind]] if failure.kind in _EAGER_LABELS else []
-    if "torch/autograd/" in detail:
+    place = places[-1] if places else None
+    labels = [ENDINGS[failure.kind].label]
+    if place and place.file.startswith("torch/autograd/"):
         labels.append("module: autograd")
-    if on_cuda_only:
+    if is_on_cuda_only:
         labels.append("module: cuda")
-    where = " on CUDA only" if on_cuda_only else ""
-    summary = f"It happens in eager{where}, so no compiler is at fault" + (
-        f"; it surfaces at {detail}." if detail else "."
-    )
-    return Layer("eager", detail, tuple(labels), summary)
+    return Blame("eager", tuple(filter(None, labels)), InEager(place, is_on_cuda_only))
 
 
-def _verdict_of(source: str, bug: Bug, runner: Runner) -> Verdict:
-    rewritten = bug.repro.with_source(source)
-    return bug.oracle(runner, rewritten).judge(rewritten.render(), loosely=True).sought
+def _in_a_backend(bug: Bug, ladder: Ladder, runner: Runner, progress: Progress) -> Blame:
+    backend = lowest_failing(ladder)
+    layer, label = _BACKENDS[backend]
+    switch = _switch_that_hides(bug, runner, progress) if backend in _WITH_SWITCHES else None
+    return Blame(layer, ("oncall: pt2", label), InBackend(ladder, switch))
 
 
-def _compile_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
-    program = Parsed(bug.repro.source)
-    reported = modes.backend_of(program)
-    ladder = list(_BACKENDS)
-    ladder = ladder[: ladder.index(reported)] if reported in ladder else ladder[:-1]
-    progress.doing(f"trying the backends {', '.join(ladder)}")
-    sources = [modes.with_backend(program, backend) for backend in ladder]
-    verdicts = dict(zip(ladder, runner.each(lambda source: _verdict_of(source, bug, runner), sources), strict=True))
-    backend = next(
-        (name for name in ladder if verdicts[name] is Verdict.FAIL), reported if reported in _BACKENDS else "inductor"
-    )
-    name, words, label = _BACKENDS[backend]
-    below = ladder[: ladder.index(backend)] if backend in ladder else ladder
-    evidence = ", ".join([*(f"`{lower}` {_says(verdicts[lower])}" for lower in below), f"`{backend}` fails"])
-    if below and verdicts[below[-1]] is not Verdict.PASS:
-        words = f"{words} or a layer before it"
-    detail = (
-        _culprit(bug.repro.render(), bug.oracle(runner), progress)
-        if backend in ("aot_eager_decomp_partition", "inductor")
-        else ""
-    )
-    labels = ("oncall: pt2", label)
-    hides = f" Switching {detail} hides it, though the fault may lie elsewhere." if detail else ""
-    return Layer(name, detail or evidence, labels, f"The fault is in {words}: backend {evidence}.{hides}")
-
-
-def _says(verdict: Verdict) -> str:
-    return {
-        Verdict.PASS: "passes",
-        Verdict.FAIL: "fails",
-        Verdict.OTHER: "fails differently",
-        Verdict.SKIP: "cannot run",
-    }[verdict]
-
-
-def _culprit(source: str, oracle: Oracle, progress: Progress) -> str:
-    """torch's bisector runs the program many times in one process, which a crash or a hang would end."""
-    if oracle.signature.failure.kind in (Kind.CRASH, Kind.HANG) or oracle.repeats > 1 or oracle.measures:
-        return ""
+def _switch_that_hides(bug: Bug, runner: Runner, progress: Progress) -> Switch | None:
+    """torch's bisector runs the program many times in one process, and believes each single run."""
+    if not ENDINGS[bug.failure.kind].leaves_python_running or bug.repeats > 1 or bug.failure.effect:
+        return None
     progress.doing("asking torch's CompilerBisector")
-    notes = oracle.runner.run(source, oracle.home, probe="compiler", timeout=_BISECTOR_LIMIT_S).notes
+    notes = runner.run(bug.repro.render(), bug.home, probe="compiler", timeout=_BISECTOR_LIMIT_S).notes
     found = notes[-1] if notes else {}
     if found.get("switch"):
-        return one_line(f"`{found['switch']}` in Inductor's config", 120)
-    if not found.get("subsystem"):
-        return ""
-    subsystem, culprit = str(found["subsystem"]), str(found.get("culprit") or "")
-    kind = _SUBSYSTEMS.get(subsystem) or re.sub(r"_passes$", " pass", subsystem).replace("_", "-")
-    if not culprit or culprit == subsystem:
-        return one_line(subsystem, 120)
-    return one_line(f"the {kind} {'of ' if subsystem in _SUBSYSTEMS else ''}{culprit}", 120)
+        return Switch(None, str(found["switch"]))
+    if found.get("subsystem"):
+        return Switch(str(found["subsystem"]), str(found.get("culprit") or ""))
+    return None
 
 
-def _export_layer(bug: Bug, runner: Runner, progress: Progress) -> Layer:
+def _in_export(bug: Bug, runner: Runner, progress: Progress) -> Blame:
     program = Parsed(bug.repro.source)
     progress.doing("trying strict and non-strict, static and dynamic")
     calls = [site.call for site in modes.find_sites(program) if site.mode == Mode.EXPORT and site.call]
-    is_dynamic = any(argument(call, None, "dynamic_shapes") for call in calls)
-    ways = [(strict, dynamic) for strict in (True, False) for dynamic in ((True, False) if is_dynamic else (False,))]
+    ways = [ExportWay(is_strict, is_dynamic) for is_strict in (True, False) for is_dynamic in (True, False)]
+    if not any(argument(call, None, "dynamic_shapes") for call in calls):
+        ways = [way for way in ways if not way.is_dynamic]
 
-    def verdict(way: tuple[bool, bool]) -> Verdict:
-        changes: dict[str, str | None] = {"strict": str(way[0])} | ({} if way[1] else {"dynamic_shapes": None})
-        return _verdict_of(program.edited(with_keywords(program, call, changes) for call in calls), bug, runner)
+    def verdict_of(way: ExportWay) -> Verdict:
+        changes: dict[str, str | None] = {"strict": str(way.is_strict)}
+        if not way.is_dynamic:
+            changes["dynamic_shapes"] = None
+        rewritten = bug.repro.with_source(program.edited(with_keywords(program, call, changes) for call in calls))
+        return bug.oracle(runner, rewritten).judge(rewritten.render(), loosely=True).sought
 
-    verdicts = dict(zip(ways, runner.each(verdict, ways), strict=True))
-    detail = "; ".join(
-        f"{'strict' if strict else 'non-strict'} {'dynamic' if dynamic else 'static'} {_says(found)}"
-        for (strict, dynamic), found in verdicts.items()
-    )
-    labels, conditions = ["oncall: export"], []
+    verdicts = dict(zip(ways, runner.each(verdict_of, ways), strict=True))
     failing = [way for way in ways if verdicts[way] is Verdict.FAIL]
-    if (
-        failing
-        and all(dynamic for _, dynamic in failing)
-        and all(verdicts[strict, False] is Verdict.PASS for strict, _ in failing)
-    ):
+
+    def goes_with(**change: bool) -> bool:
+        return bool(failing) and all(verdicts[replace(way, **change)] is Verdict.PASS for way in failing)
+
+    evidence = InExport(verdicts, goes_with(is_dynamic=False), goes_with(is_strict=False))
+    labels = ["oncall: export"]
+    if evidence.needs_dynamic_shapes:
         labels.append("module: dynamic shapes")
-        conditions.append("with dynamic shapes")
-    if (
-        failing
-        and all(strict for strict, _ in failing)
-        and all(verdicts[False, dynamic] is Verdict.PASS for _, dynamic in failing)
-    ):
+    if evidence.needs_strict:
         labels.append("module: dynamo")
-        conditions.append("in strict mode")
-    only = f", only {' and '.join(conditions)}" if conditions else ""
-    return Layer("export", detail, tuple(labels), f"The fault is in export{only}: {detail}.")
+    return Blame("export", tuple(labels), evidence)

@@ -48,7 +48,8 @@ class FileReduction:
     def _take(self, source: str, project: Project) -> bool:
         if not self.trial.within(project)(source):
             return False
-        self.source, self.trial.project = source, project
+        self.source = source
+        self.trial.move_to(self.trial.form, project)
         self.on_gain(source)
         return True
 

@@ -14,16 +14,15 @@ from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.files import FileReduction
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import slicing, tensors
-from reprobisect.minimizer.size import Cost, tokens
+from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
-from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress, Verdict
+from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress
 from reprobisect.oracle import messages
 from reprobisect.rewrite import Parsed, Repro, finish, modes
-from reprobisect.runner import Project, Runner, compiles, uses_inductor
+from reprobisect.runner import Project, Runner, compiles
 from reprobisect.symptoms import Bug
 
-_CHEAP_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition")
 _WORTH_RESTRUCTURING = 160
 """In tokens. A shorter program is better served by edits, which keep the reporter's own lines."""
 _WORTH_EXTRACTING_LATE = 100
@@ -54,7 +53,12 @@ class _Step:
 
 
 def minimize(
-    bug: Bug, runner: Runner, passing_build: Environment | None, progress: Progress, keep: Callable[[Smaller], None]
+    bug: Bug,
+    runner: Runner,
+    passing_build: Environment | None,
+    progress: Progress,
+    keep: Callable[[Smaller], None],
+    cheaper_backend: str | None = None,
 ) -> None:
     """`keep` gets each smaller program as it is found, and at last the verified result."""
     try:
@@ -62,7 +66,7 @@ def minimize(
             for smaller in CostReduction(bug, effect, runner, passing_build, progress).run():
                 keep(Smaller(*smaller))
         else:
-            _Reduction(bug, runner, passing_build, progress, keep).run()
+            _Reduction(bug, runner, passing_build, progress, keep, cheaper_backend).run()
     finally:
         runner.cool_down()
 
@@ -74,6 +78,7 @@ class _Reduction:
     passing_build: Environment | None
     progress: Progress
     keep: Callable[[Smaller], None]
+    cheaper_backend: str | None
     history: list[_Step] = field(default_factory=list)
     _is_slow: bool = False
     """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
@@ -100,7 +105,7 @@ class _Reduction:
         self._reduce(start)
         if not self._trial.checks_build and not self._trial.verify_on_build(self.history[-1].repro.source):
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
-            self._trial.checks_build = True
+            self._trial.check_each_on_the_build()
             self._reduce(self._go_back(self._trial.passes_on_build))
         self.progress.doing("verifying in a new interpreter")
         reduced = self.history[-1].repro.source
@@ -113,51 +118,26 @@ class _Reduction:
         self._report(self._trial.form.with_source(verified), complete=verified == reduced, final=True)
 
     def _prepared(self) -> str | None:
-        trial, failure = self._trial, self.bug.failure
         self.progress.doing("warming up")
         program, lines = Parsed(self.bug.repro.source), self.bug.lines
         check_line = lines[-1] if self._is_mismatch and lines and self.bug.repro.has_own_check else None
         source = tidy(with_only_check(program, check_line, self._is_mismatch)) or program.source
         self.runner.warm(self.bug.home, self.bug.repro.render())
         source = self._on_cheapest_backend(source)
-        if failure.kind is Kind.HANG:
-            trial.set_timeout(0, compiles(source))
-            if trial.fails(source):
-                return source
-            trial.timeout = None
-        for warm_for in (trial.warm_for, None):
-            trial.warm_for = warm_for
-            outcome = trial.run(trial.whole(source))
-            trial.note_stack(source, outcome.failure)
-            if trial.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL or (
-                self.bug.repeats > 1 and trial.fails(source)
-            ):
-                if failure.kind is not Kind.HANG:
-                    trial.set_timeout(outcome.seconds, compiles(self.runner.all_of(trial.whole(source))))
-                    builds_code = uses_inductor(self.runner.all_of(trial.whole(source)))
-                    trial.ceiling = Cost().raised_for(outcome, builds_code) if outcome.peak_bytes else None
-                    self._is_slow = outcome.seconds > _SLOW_S and not compiles(trial.whole(source))
-                return source
-        return None
+        seconds = self._trial.calibrate(source)
+        if seconds is None:
+            return None
+        self._is_slow = seconds > _SLOW_S and not compiles(self._trial.whole(source))
+        return source
 
     def _on_cheapest_backend(self, source: str) -> str:
-        program = Parsed(source)
-        reported = modes.backend_of(program)
-        is_raised_by_inductor = any("_inductor" in frame.file for frame in self.bug.failure.frames[-1:])
-        if reported not in (*_CHEAP_BACKENDS, "inductor") or is_raised_by_inductor:
+        cheaper = self.cheaper_backend and tidy(modes.with_backend(Parsed(source), self.cheaper_backend))
+        if not cheaper or not self._trial.fails(cheaper):
             return source
-        for backend in _CHEAP_BACKENDS[: (*_CHEAP_BACKENDS, "inductor").index(reported)]:
-            cheaper = tidy(modes.with_backend(program, backend))
-            # It must be the same bug there: the build that lacks it must lack it with this backend too.
-            if (
-                cheaper
-                and self._trial.fails(cheaper)
-                and (
-                    self.passing_build is None or self.runner.run(self._trial.whole(cheaper), self.passing_build).clean
-                )
-            ):
-                return cheaper
-        return source
+        # It must be the same bug there: the build that lacks it must lack it with this backend too.
+        if self.passing_build and not self.runner.run(self._trial.whole(cheaper), self.passing_build).clean:
+            return source
+        return cheaper
 
     def _reduce(self, start: str) -> None:
         self._gained(start)
@@ -237,7 +217,7 @@ class _Reduction:
         if form.output:
             return False
         program = Parsed(modes.with_entry(engine.program, form.in_mode.mode)) if form.in_mode else engine.program
-        trial.form = replace(form, in_mode=None)
+        trial.move_to(replace(form, in_mode=None), trial.project)
         is_taken = False
         try:
             if trial.eager_passes:
@@ -248,7 +228,7 @@ class _Reduction:
             is_taken = bool(extracted and tokens(extracted) < most_tokens and engine.offer(extracted))
         finally:
             if not is_taken:
-                trial.form = form
+                trial.move_to(form, trial.project)
         return is_taken
 
     def _calls_of_subject(self, program: Parsed, engine: Engine, most_tokens: float) -> str | None:
@@ -299,7 +279,7 @@ class _Reduction:
         return self._trial.form.source
 
     def _return_to(self, step: _Step) -> None:
-        self._trial.form, self._trial.project = step.repro, step.project
+        self._trial.move_to(step.repro, step.project)
 
     def _gained(self, source: str) -> None:
         self.history.append(_Step(self._trial.form.with_source(source), self._trial.project))

@@ -16,10 +16,10 @@ from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe
 from reprobisect.rewrite.observe import Seen
-from reprobisect.runner import Project
-from reprobisect.symptoms import Keeps
+from reprobisect.runner import Project, compiles, uses_inductor
+from reprobisect.symptoms import ENDINGS, Keeps
+from reprobisect.symptoms.ending import Waiting
 
-_HANG_S = 2.0
 _LEAST_TIMEOUT_S = 10.0
 _COMPILING_TIMEOUT_S = 25.0
 _DIFFERENCE = re.compile(r"Greatest (?:absolute|relative) difference: ([\d.]+(?:e[-+]\d+)?|nan|inf)")
@@ -68,14 +68,20 @@ class Trial:
     def project(self) -> Project | None:
         return self.oracle.runner.project
 
-    @project.setter
-    def project(self, part: Project | None) -> None:
+    @property
+    def _waiting(self) -> Waiting | None:
+        return ENDINGS[self.oracle.signature.failure.kind].waiting
+
+    def move_to(self, form: Repro, part: Project | None) -> None:
+        """From now on candidates are tried in this form, with that part of the project."""
+        self.form = form
         self.oracle = replace(self.oracle, runner=self.oracle.runner.within(part))
 
     def within(self, part: Project) -> "Trial":
-        other = replace(self)
-        other.project = part
-        return other
+        return replace(self, oracle=replace(self.oracle, runner=self.oracle.runner.within(part)))
+
+    def check_each_on_the_build(self) -> None:
+        self.checks_build = True
 
     def __call__(self, source: str) -> bool:
         """The cheap runs come first: most candidates are merely invalid."""
@@ -141,7 +147,7 @@ class Trial:
 
     def passes_on_build(self, source: str) -> bool:
         # Passing may take far longer than failing did, so only a hang keeps its short limit.
-        timeout = self.timeout if self.oracle.signature.failure.kind is Kind.HANG else None
+        timeout = self.timeout if self._waiting else None
         return self._passes_on_build(source, self.warm_for, timeout)
 
     def verify_on_build(self, source: str) -> bool:
@@ -163,12 +169,28 @@ class Trial:
             nodes, self.run(modes.in_eager(Parsed(observe.marked(program, nodes))), observe.PROBE).notes
         )
 
-    def set_timeout(self, seconds: float, compiles: bool) -> None:
-        """From how long the whole program took. A hang is judged in seconds, and only the result by the full limit."""
-        if self.oracle.signature.failure.kind is Kind.HANG:
-            self.timeout = (_COMPILING_TIMEOUT_S if compiles else _HANG_S) + 3 * seconds
-        else:
-            self.timeout = max(_COMPILING_TIMEOUT_S if compiles else _LEAST_TIMEOUT_S, 10 * seconds)
+    def calibrate(self, source: str) -> float | None:
+        """Finds the cheapest runs that show the bug, and their limits. Gives one's seconds; None if none shows it."""
+        if self._waiting:
+            # Candidates are judged in seconds, and only the result by the full limit.
+            self.timeout = self._waiting.for_a_candidate(0, compiles(source))
+            if self.fails(source):
+                return 0
+            self.timeout = None
+        for warm_for in (self.warm_for, None):
+            self.warm_for = warm_for
+            outcome = self.run(self.whole(source))
+            self.note_stack(source, outcome.failure)
+            has_failed = self.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL
+            if has_failed or (self.oracle.repeats > 1 and self.fails(source)):
+                return 0 if self._waiting else self._limit_by(outcome, source)
+        return None
+
+    def _limit_by(self, outcome: Outcome, source: str) -> float:
+        code = self.oracle.runner.all_of(self.whole(source))
+        self.timeout = max(_COMPILING_TIMEOUT_S if compiles(code) else _LEAST_TIMEOUT_S, 10 * outcome.seconds)
+        self.ceiling = Cost().raised_for(outcome, uses_inductor(code)) if outcome.peak_bytes else None
+        return outcome.seconds
 
     def find_controls(self, source: str, passing_build: Environment | None) -> None:
         leaves_eager = bool(modes.find_sites(Parsed(source)))

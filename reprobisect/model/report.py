@@ -47,6 +47,11 @@ class Program:
         """All of the reporter's code and data are there, so a failure is the reporter's too."""
         return self.gap is None or self.gap.what in (Missing.DEVICE, Missing.SYNTAX)
 
+    @property
+    def is_moved(self) -> bool:
+        """To the CPU, from a device that this machine lacks."""
+        return self.gap is not None and self.gap.what is Missing.DEVICE
+
     def mended(self, source: str, repair: str) -> "Program":
         return self if source == self.source else replace(self, source=source, repairs=(*self.repairs, repair))
 

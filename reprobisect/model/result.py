@@ -1,7 +1,9 @@
 """The answers of a triage."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from reprobisect.model.bisection import Bisection, PatchCheck, Probe
 from reprobisect.model.environment import Environment
@@ -141,8 +143,14 @@ class Result:
     program_judged: str | None = None
     """`program` with the harness by which `check` and `recheck` judge it, if it has a shorter check itself."""
     original_judged: str | None = None
+    program_header_lines: int = 0
+    """The comments at the top of `program`, which repeat the verdict."""
     containment: Containment | None = None
     """None if nothing ran, and in results that were stored without it."""
+    answers: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The findings of further stages, each of which is a key of its own in `result.json`."""
+    remarks: tuple[tuple[str, str], ...] = ()
+    """What those stages say, each sentence with its label."""
 
     @property
     def whole_program(self) -> str | None:

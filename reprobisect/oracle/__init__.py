@@ -10,7 +10,7 @@ from reprobisect.oracle.obstacles import (
     obstacle,
 )
 from reprobisect.oracle.oracle import Oracle, repeats_for
-from reprobisect.oracle.signature import MEMORY_FAULTS, Signature
+from reprobisect.oracle.signature import MEMORY_FAULTS, Signature, same_signal
 
 __all__ = [
     "MEMORY_FAULTS",
@@ -24,4 +24,5 @@ __all__ = [
     "missing_module",
     "obstacle",
     "repeats_for",
+    "same_signal",
 ]

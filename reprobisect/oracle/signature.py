@@ -32,8 +32,11 @@ class Signature:
             )
         if ours.kind is Kind.EXCEPTION:
             return _identical(ours, other) if same_build else _alike(ours, other)
-        same_signal = other.signal == ours.signal or {other.signal, ours.signal} <= MEMORY_FAULTS
-        return same_signal and _same_call(ours, other, same_build)
+        return same_signal(ours, other) and _same_call(ours, other, same_build)
+
+
+def same_signal(ours: Failure, other: Failure) -> bool:
+    return other.signal == ours.signal or {other.signal, ours.signal} <= MEMORY_FAULTS
 
 
 def _difference(failure: Failure) -> str:
@@ -85,6 +88,6 @@ def _same_call(ours: Failure, other: Failure, same_build: bool) -> bool:
         return ours.lines == other.lines
     calls = [set(_CALL.findall(failure.statement)) - {"print"} for failure in (ours, other)]
     same_statement = other.statement == ours.statement or not calls[0].isdisjoint(calls[1])
-    if ours.kind is Kind.HANG or not same_build:
+    if ours.signal is None or not same_build:
         return same_statement  # A hang in Python code is somewhere else each time one looks.
     return ours.place == other.place and (same_statement or bool(ours.place))

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from reprobisect.model import Basis, Borrowed, Environment, Failure, Kind, Program, Progress, Status, Verdict, Withheld
+from reprobisect.model import (
+    Basis,
+    Borrowed,
+    Failure,
+    Kind,
+    Program,
+    Progress,
+    Status,
+    Verdict,
+    Withheld,
+    reasons,
+)
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.projects import pytest_node
 from reprobisect.projects.finding import SETTINGS
@@ -54,8 +65,8 @@ class Subject:
 
     def _borrowed(self, is_minimized: bool) -> tuple[Borrowed, ...]:
         files = self.runner.project.files if self.runner.project else {}
-        reasons = {place: self._why_withheld(place, is_minimized) for place in files}
-        return tuple(Borrowed(place, files[place], why) for place, why in reasons.items() if why)
+        withheld = {place: self._why_withheld(place, is_minimized) for place in files}
+        return tuple(Borrowed(place, files[place], why) for place, why in withheld.items() if why)
 
     def _why_withheld(self, place: str, is_minimized: bool) -> Withheld | None:
         part, secrets = self.runner.project, self.runner.secrets
@@ -68,14 +79,13 @@ class Subject:
         return Withheld.UNPROVEN if is_unproven else None
 
 
-def as_of_a_test(finding: Finding, project: Project, environment: Environment) -> Finding:
+def as_of_a_test(finding: Finding, project: Project) -> Finding:
     """What the run of pytest means for the test. There is no reporter to ask."""
     pytest_node.refuse_if_missing(project, finding.failure)
     if finding.failure and (lack := pytest_node.lack_of(finding.failure)):
-        return Finding(Status.CANNOT_RUN, f"The test {lack}.", finding.program, finding.failure)
+        return Finding(Status.CANNOT_RUN, reasons.Needs(lack, subject="test"), finding.program, finding.failure)
     if finding.status is Status.NOT_REPRODUCED and finding.basis in (Basis.NONE, Basis.OWN_CHECK):
-        reason = f"On {environment.label} the test passes."
-        return Finding(Status.NOT_REPRODUCED, reason, finding.program, basis=Basis.OWN_CHECK)
+        return Finding(Status.NOT_REPRODUCED, reasons.PassingTest(), finding.program, basis=Basis.OWN_CHECK)
     return replace(finding, ask=None)
 
 

@@ -61,15 +61,18 @@ class Triage:
     def _run(self, stage: Stage, work: Work) -> None:
         bench, notes_before = work.bench, len(work.bench.notes)
 
+        def keep_notes() -> None:
+            self._update(notes={**self.case.notes, stage.name: tuple(bench.notes[notes_before:])})
+
         def keep(finding: Any) -> None:
-            notes = {**self.case.notes, stage.name: tuple(bench.notes[notes_before:])}
-            self._update(**{stage.name: finding}, notes=notes)
+            self.case = self.case.with_finding(stage.name, finding)
+            keep_notes()
 
         bench.progress.stage(stage.shown_as)
         try:
             finding = stage.run(self.case, work, keep)
         except Stopped:
-            keep(getattr(self.case, stage.name))
+            keep_notes()
             raise
         keep(finding)
         if stage.is_final(finding):
@@ -77,12 +80,12 @@ class Triage:
 
     def _forget(self, stages: list[Stage]) -> None:
         names = {stage.name for stage in stages}
-        findings: dict[str, Any] = dict.fromkeys(names)
+        for name in names:
+            self.case = self.case.with_finding(name, None)
         self.case = replace(
             self.case,
             done={name: done for name, done in self.case.done.items() if name not in names},
             notes={name: notes for name, notes in self.case.notes.items() if name not in names},
-            **findings,
         )
 
     def _update(self, **changes: Any) -> None:

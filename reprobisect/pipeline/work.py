@@ -14,8 +14,9 @@ from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.projects.packaging import Package
 from reprobisect.reproduce import shortened
-from reprobisect.rewrite import Repro, finish
-from reprobisect.symptoms import Bug
+from reprobisect.rewrite import Parsed, Repro, finish, modes
+from reprobisect.symptoms import ENDINGS, Bug, ladder
+from reprobisect.symptoms.ladder import Ladder
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Work:
     _subjects: dict[Repro, Subject] = field(default_factory=dict)
     _builds: dict[Repro, bisect.Builds] = field(default_factory=dict)
     _short: dict[Repro, Bug] = field(default_factory=dict)
+    _ladders: dict[Repro, Ladder] = field(default_factory=dict)
     _verified: list[Verified] = field(default_factory=list)
     _copied: dict[str, Package] = field(default_factory=dict)
 
@@ -62,6 +64,23 @@ class Work:
             self._builds[bug.repro] = bisect.Builds(prober, bench.environments, self.start.needs, known)
         return self._builds[bug.repro]
 
+    def ladder(self, case: Case) -> Ladder:
+        """Climbed once for a case. Only for a program that compiles."""
+        if case.modes and case.modes.ladder:
+            return case.modes.ladder
+        subject = self.subject(self.bug_of(case))
+        if subject.bug.repro not in self._ladders:
+            self._ladders[subject.bug.repro] = ladder.climb(subject.bug, subject.runner, self.bench.progress)
+        return self._ladders[subject.bug.repro]
+
+    def cheaper_backend(self, case: Case) -> str | None:
+        """One below the program's own that shows the bug too."""
+        own = modes.backend_of(Parsed(self.subject(self.bug_of(case)).bug.repro.source))
+        if own not in ladder.BACKENDS:
+            return None
+        lowest = ladder.lowest_failing(self.ladder(case))
+        return None if lowest == own else lowest
+
     def verified(self, verify: Callable[[], Verified]) -> Verified:
         if not self._verified:
             self._verified.append(verify())
@@ -81,11 +100,12 @@ class Work:
 
     def script(self, repro: Repro, failure: Failure, package: Package | None = None, folder: str = "") -> Script:
         """With what it needs of the project, which goes into `folder` if it cannot be inside it."""
-        timeout = self.bench.runner.timeout_for(repro.source)
+        if waiting := ENDINGS[failure.kind].waiting:
+            repro = waiting.ending_by_itself(repro, self.bench.runner.timeout_for(repro.source))
         if package is None:
-            return Script(finish.standalone(repro, failure, self.home, timeout))
+            return Script(finish.standalone(repro, failure, self.home), header_lines=finish.HEADER_LINES)
         if self.folder and package != self._copied.get(folder):
             package.copy_to(self.folder / folder)
             self._copied[folder] = package
-        text = finish.standalone(repro, failure, self.home, timeout, lambda script: package.around(script, folder))
-        return Script(text, package.folder(folder), package.borrowed)
+        text = finish.standalone(repro, failure, self.home, lambda script: package.around(script, folder))
+        return Script(text, package.folder(folder), package.borrowed, header_lines=finish.HEADER_LINES)

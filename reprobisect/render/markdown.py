@@ -94,6 +94,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
     if result.layer:
         labels = ", ".join(code(label, 50) for label in result.layer.labels[:8])
         yield text(result.layer.summary) + (f" Suggested labels: {labels}." if labels else "")
+    for label, remark in result.remarks[:_MOST_ROWS]:
+        yield f"**{text(label, 40)}:** {text(remark)}"
     if result.bisect:
         yield "#### When it changed\n\n" + "\n".join(
             line for entry in words.boundaries(result) for line in _boundary(*entry)

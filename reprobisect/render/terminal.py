@@ -57,6 +57,8 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
         screen.print(Text.assemble((f"{headline} ", _COLOURS[result.patch.verdict]), safe(" ".join(sentences))))
     if result.matrix:
         _show_matrix(result, screen)
+    for label, remark in result.remarks:
+        _indented(screen, Text.assemble((f"{safe(label)}: ", "bold"), safe(remark)))
     if result.program and result.status is Status.REPRODUCED:
         _show_program(result, screen)
     if result.bisect:

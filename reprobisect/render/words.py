@@ -40,7 +40,6 @@ _WITHHELD = {
     Withheld.LARGE: "it is too large to copy",
 }
 _MOST_NAMED = 4
-_HEADER_LINES = 3
 _NO_CONTROL = "There is no mode or build where it passes"
 LEGEND = "fail: this bug; other: something else; skip: could not be tried"
 
@@ -102,12 +101,9 @@ def program_heading(result: Result) -> str:
 
 def program_body(result: Result) -> str:
     """Without the header of a repro, whose build and failure the verdict has just named."""
-    lines = (result.program or "").split("\n")
-    header, body = lines[:_HEADER_LINES], lines[_HEADER_LINES:]
-    if result.status is not Status.REPRODUCED or not body or not all(line.startswith("#") for line in header):
-        return "\n".join(lines)
-    _build, advice, _failure = header
-    return "\n".join(body if advice == "#" else [advice, *body])
+    needs_its_advice = result.failure and result.failure.effect and result.failure.effect.needs_two_builds
+    skipped = 0 if needs_its_advice else result.program_header_lines
+    return "\n".join((result.program or "").split("\n")[skipped:])
 
 
 def about_the_small_program(result: Result) -> Iterator[str]:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Missing, Sign, Topic
+from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Sign, Topic
 from reprobisect.rewrite import modes
-from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
+from reprobisect.symptoms import ENDINGS, SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
 from reprobisect.symptoms.echo import echo_of
 
 # With part of the program or its data missing, only these can still vouch for a failure.
 _ENOUGH_FOR_A_PART = (Basis.USER, Basis.QUOTED_ERROR, Basis.CONTROL)
-_SIGNS = {Kind.EXCEPTION: (Sign.RAISES, Sign.DIFFERS), Kind.CRASH: (Sign.CRASHES,), Kind.HANG: (Sign.HANGS,)}
 _COMPILERS = ("_dynamo", "_inductor", "export", "_export", "jit", "fx", "onnx", "_higher_order_ops")
 
 
@@ -92,11 +91,10 @@ def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom
 
 def _may_come_of_the_move(record: Record, sighting: Sighting, failure: Failure) -> bool:
     """The CPU has errors of its own. Only what the report quotes, or a kind that it claims, may be the bug."""
-    is_moved = record.program.gap is not None and record.program.gap.what is Missing.DEVICE
     is_an_error = failure.kind is not Kind.MISMATCH or bool(failure.wrappers)
-    is_claimed = any(map(record.claim.weight, _SIGNS.get(failure.kind, ())))
+    is_claimed = failure.kind is not Kind.MISMATCH and any(map(record.claim.weight, ENDINGS[failure.kind].claimed_by))
     is_quoted = sighting.basis in (Basis.USER, Basis.QUOTED_ERROR) or record.is_quoted(failure)
-    return is_moved and is_an_error and not (is_quoted or is_claimed)
+    return record.program.is_moved and is_an_error and not (is_quoted or is_claimed)
 
 
 def _basis(record: Record, sighting: Sighting) -> Basis:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import COST_SIGNS, Basis, Claim, Kind, Missing, Progress, Sign, Status
+from reprobisect.model import COST_SIGNS, Basis, Claim, Kind, Progress, Sign, Status, reasons
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import measure
 from reprobisect.rewrite import Parsed, checks, loops, timings
@@ -47,30 +47,26 @@ def after(judged: Finding, record: Record, progress: Progress) -> Finding:
 
 def finding(record: Record, progress: Progress) -> Finding | None:
     """None if the program gave no measurement."""
-    program, label = record.program, record.environment.label
+    program = record.program
     if not program.is_whole and not record.told:
         return None
     progress.doing("measuring")
     ruling = measure(record)
-    is_moved = program.gap is not None and program.gap.what is Missing.DEVICE
     if seen := ruling.seen:
         record.runner.one_at_a_time()
-        bug, moved = seen.bug, ", after a move to the CPU," if is_moved else ""
-        if is_moved and bug.failure.kind is Kind.SLOW and not record.told:
-            reason = f"The program was reported on a device that this machine lacks. On the CPU, {bug.failure}."
-            return Finding(Status.CANNOT_RUN, reason, program)
+        bug = seen.bug
+        if program.is_moved and bug.failure.kind is Kind.SLOW and not record.told:
+            return Finding(Status.CANNOT_RUN, reasons.SlowOnAnotherDevice(bug.failure), program)
         program = replace(program, source=bug.repro.source, repairs=seen.sighting.repairs)
-        reason = f"On {label}{moved} the program {seen.sighting.how}: {bug.failure}."
+        reason = reasons.Shows(seen.sighting.how, bug.failure, program.is_moved)
         return Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug)
     if not ruling.absences:
         return None
     absence = ruling.absences[0]
     if program.gap:
-        return Finding(
-            Status.CANNOT_RUN, f"The program {program.gap.words}. Here, on {label}, it {absence.what}.", program
-        )
-    reason = f"On {label} the program {absence.what}."
-    return Finding(Status.NOT_REPRODUCED, reason, program, basis=absence.basis, ask=absence.ask, tried=ruling.tried)
+        return Finding(Status.CANNOT_RUN, reasons.RanWithout(program.gap.words, absence.what), program)
+    absent = reasons.Absent(absence.what)
+    return Finding(Status.NOT_REPRODUCED, absent, program, basis=absence.basis, ask=absence.ask, tried=ruling.tried)
 
 
 def _checks(program: Parsed) -> list[cst.CSTNode]:

@@ -7,7 +7,6 @@ from reprobisect.model import (
     Basis,
     Environment,
     Failure,
-    Kind,
     Missing,
     Program,
     Progress,
@@ -16,14 +15,16 @@ from reprobisect.model import (
     Status,
     Told,
     Verdict,
+    reasons,
 )
+from reprobisect.model.reasons import Ask
 from reprobisect.oracle import repeats_for
-from reprobisect.reproduce import measuring, preparation, reasons
-from reprobisect.reproduce.finding import ASK_FOR_SCRIPT, Finding
+from reprobisect.reproduce import measuring, preparation, unseen
+from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
 from reprobisect.rewrite import Repro, checks, cuts, names
 from reprobisect.runner import Runner, uses_cuda
-from reprobisect.symptoms import SYMPTOMS, Bug, Record, References, Sighting, exits, quotes
+from reprobisect.symptoms import ENDINGS, SYMPTOMS, Bug, Record, References, Sighting, exits, quotes
 
 # A failure that comes in one run of ten shows in 45 runs, 99 times in 100.
 _MOST_TRIES = 45
@@ -58,7 +59,7 @@ class Reproducer:
     def found_in_mode(self, program: Program, repro: Repro, failure: Failure, mode: str) -> Finding:
         """For a script with no claim, which runs cleanly as written but not in another mode."""
         how = f"runs cleanly as written, but the matrix finds that under {mode} it fails"
-        sign = {Kind.MISMATCH: Sign.DIFFERS, Kind.CRASH: Sign.CRASHES}.get(failure.kind, Sign.RAISES)
+        sign = ENDINGS[failure.kind].claimed_by[0]
         symptom = next(symptom for symptom in SYMPTOMS if symptom.sign is sign)
         sighting = Sighting(Basis.CONTROL, repro, how, (*program.repairs, f"ran its subject under {mode}"))
         bug = Bug(repro, symptom.keeps, Basis.CONTROL, failure, self.environment)
@@ -78,7 +79,7 @@ class Reproducer:
         unseeded = preparation.on_this_machine(written, claim, has_gpu)
         program = preparation.seeded(unseeded, 0)
         if need := preparation.hardware_needed(written, claim, has_gpu):
-            return Finding(Status.CANNOT_RUN, f"The program {need}.", program, needs_gpu=True)
+            return Finding(Status.CANNOT_RUN, reasons.Needs(need), program, needs_gpu=True)
         if self.told:
             claim = claim.overruled(self.told.sign)
         is_bare = self.report.is_bare and not self.told
@@ -103,16 +104,16 @@ class Reproducer:
             self.runner.warm_ahead(self.environment, record.warm_for)
         program, record = record.program, exits.understood(record)
         if record.failure and record.is_an_obstacle(record.failure):
-            return reasons.not_seen(record, (), 1)
+            return unseen.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)
         if ruling.obstacle:
-            return reasons.failed_otherwise(record, ruling.obstacle)
+            return unseen.failed_otherwise(record, ruling.obstacle)
         seen = ruling.seen or self._before_the_error(record, ruling)
         if seen:
             return replace(self._confirmed(record.program, seen, warm_for=record.warm_for), tried=ruling.tried)
         runs, seen = self._with_more_luck(record, unseeded if record.program == program else record.program, ruling)
         finding = (
-            self._confirmed(record.program, seen, (0, 0)) if seen else reasons.not_seen(record, ruling.absences, runs)
+            self._confirmed(record.program, seen, (0, 0)) if seen else unseen.not_seen(record, ruling.absences, runs)
         )
         return replace(finding, tried=ruling.tried)
 
@@ -148,12 +149,11 @@ class Reproducer:
     ) -> Finding:
         """Repeat before believing, and measure the rate of a failure that does not always come."""
         self.progress.doing("repeating the run")
-        bug, label = seen.bug, self.environment.label
+        bug = seen.bug
         program = replace(program, source=bug.repro.source, repairs=seen.sighting.repairs)
         source, oracle = bug.repro.render(), bug.oracle(self.runner)
-        # The first run gave a hang the whole limit. The others only have to get stuck at the same call.
-        is_ours_to_end = bug.failure.kind is Kind.HANG and not names.has_watchdog(source)
-        timeout = self.runner.timeout_for(source) / 4 if is_ours_to_end else None
+        waiting = ENDINGS[bug.failure.kind].waiting
+        timeout = waiting.to_repeat(source, self.runner.timeout_for(source)) if waiting else None
 
         def fails(_: int) -> bool:
             return oracle.judge(source, timeout=timeout, loosely=True).verdict is Verdict.FAIL
@@ -162,17 +162,14 @@ class Reproducer:
         total = _RUNS_TO_BELIEVE
         # A fork that fails too is a repeat at little cost. One that passes may only have hidden the bug.
         forks = (oracle.judge(source, warm_for=warm_for, loosely=True) for _ in range(runs, total))
-        if warm_for and bug.failure.kind is not Kind.HANG and all(fork.verdict is Verdict.FAIL for fork in forks):
+        if warm_for and not waiting and all(fork.verdict is Verdict.FAIL for fork in forks):
             failed = runs = total
         while runs < total:
             failed, runs = failed + sum(self.runner.each(fails, range(runs, total))), total
             total = _runs_wanted(failed, runs)
         if failed == 0:
-            reason = f"The program failed once in a forked interpreter ({bug.failure}), and never in {runs} new ones."
-            return Finding(Status.NOT_REPRODUCED, reason, program, ask=ASK_FOR_SCRIPT)
-        moved = ", after a move to the CPU," if program.gap and program.gap.what is Missing.DEVICE else ""
-        rate = f" (in {failed} of {runs} runs)" if failed < runs else ""
-        reason = f"On {label}{moved} the program {seen.sighting.how}: {bug.failure}{rate}"
+            return Finding(Status.NOT_REPRODUCED, reasons.OnlyInAFork(bug.failure, runs), program, ask=Ask.SCRIPT)
+        reason = reasons.Shows(seen.sighting.how, bug.failure, program.is_moved, (failed, runs))
         bug = replace(bug, repeats=repeats_for(failed, runs))
         return Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug, (failed, runs))
 

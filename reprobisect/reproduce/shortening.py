@@ -24,9 +24,8 @@ def _as_the_bug(bug: Bug, outcome: Outcome) -> Failure | None:
     failure = outcome.failure
     if failure is None:
         return None
-    if bug.failure.kind in (Kind.EXCEPTION, Kind.CRASH, Kind.HANG):
+    if bug.failure.kind is not Kind.MISMATCH and not bug.failure.effect:
         return failure if (failure.kind, failure.type) == (bug.failure.kind, bug.failure.type) else None
-    is_our_check = failure.kind is Kind.MISMATCH and " ".join(failure.statement.split()) not in " ".join(
-        bug.repro.source.split()
-    )
+    is_the_reporters = " ".join(failure.statement.split()) in " ".join(bug.repro.source.split())
+    is_our_check = failure.kind is Kind.MISMATCH and not is_the_reporters
     return failure if is_our_check else None

@@ -10,13 +10,13 @@ from ruff.__main__ import find_ruff_bin
 
 from reprobisect.model import Environment, Failure, Kind
 from reprobisect.model.text import one_line
-from reprobisect.rewrite import names
 from reprobisect.rewrite.repro import Repro, indented
 
 _ENDS_BY_EXITING = re.compile(
     r"\b(?:_?exit|quit|SystemExit|(?:unit|py)test\.main|run_tests|absl|click|typer|fire|hydra)\b"
 )
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+HEADER_LINES = 3
 
 
 def formatted(source: str) -> str:
@@ -39,12 +39,8 @@ def _noticing_an_early_exit(repro: Repro) -> Repro:
     return repro.with_source("\n".join([*lines[:first], "try:", *indented(source, lines)[first:], *guard]))
 
 
-def standalone(
-    repro: Repro, failure: Failure, environment: Environment, timeout: float, around: Callable[[str], str] = str
-) -> str:
-    """With a header that says what to expect, and a watchdog so that a hang ends."""
-    if failure.kind is Kind.HANG and not names.has_watchdog(repro.source):
-        repro = replace(repro, watchdog=timeout)
+def standalone(repro: Repro, failure: Failure, environment: Environment, around: Callable[[str], str] = str) -> str:
+    """With a header that says what to expect."""
     if failure.kind is Kind.MISMATCH or any(isinstance(node, ast.Assert) for node in ast.parse(repro.source).body):
         repro = _noticing_an_early_exit(repro)
     repro = replace(repro, ends_threads=failure.leaves_threads)

@@ -16,5 +16,18 @@ SYMPTOMS: tuple[Symptom, ...] = tuple(
     importlib.import_module(f"{kinds.__name__}.{module.name}").SYMPTOM
     for module in pkgutil.iter_modules(kinds.__path__)
 )
+ENDINGS = {symptom.ending.kind: symptom.ending for symptom in SYMPTOMS if symptom.ending}
 
-__all__ = ["SYMPTOMS", "Absence", "Bug", "Keeps", "Record", "Reference", "References", "Rule", "Sighting", "Symptom"]
+__all__ = [
+    "ENDINGS",
+    "SYMPTOMS",
+    "Absence",
+    "Bug",
+    "Keeps",
+    "Record",
+    "Reference",
+    "References",
+    "Rule",
+    "Sighting",
+    "Symptom",
+]

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 
 from reprobisect.model import Basis, Explanation, Failure, Kind, Outcome, Sign
 from reprobisect.rewrite import Repro
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 
 
@@ -84,3 +85,5 @@ class Symptom:
     keeps: Keeps = Keeps.VALUES
     measurements: tuple[Look, ...] = ()
     """For a kind that no single run can show. Their sightings bring their own failure."""
+    ending: Ending | None = None
+    """For the kind that introduces a way of failing."""

@@ -2,15 +2,13 @@
 
 import re
 
-from reprobisect.model import Environment, Kind, Result, UpstreamTest, Verdict
+from reprobisect.model import Environment, Result, UpstreamTest, Verdict
 from reprobisect.rewrite import finish, names, parses
 from reprobisect.runner import Runner
-from reprobisect.symptoms import Bug
+from reprobisect.symptoms import ENDINGS, Bug
 from reprobisect.upstream.homes import home_of
 from reprobisect.upstream.layouts import layouts
 
-# A hang would stop a whole suite, and a measurement is no test for a shared machine.
-_TESTABLE = (Kind.EXCEPTION, Kind.MISMATCH, Kind.CRASH)
 _MOST_WORDS = 6
 _FILLER = frozenset("a an and bug for in is of on py the to torch when with".split())
 
@@ -19,7 +17,7 @@ def upstream_test(bug: Bug, result: Result, runner: Runner, passing: Environment
     """None if the bug is not torch's, or if no layout keeps it inside a test."""
     script = bug.repro.render()
     uses_torch = any(module.startswith("torch") for module in names.modules(script))
-    if bug.failure.kind not in _TESTABLE or not uses_torch:
+    if not ENDINGS[bug.failure.kind].suits_a_test_suite or not uses_torch:
         return None
     home = home_of(bug.repro.source, result.layer.name if result.layer else None, result.mode)
     name = _name(result.title)

@@ -1,4 +1,7 @@
-"""The stages, in their order. Each is a function from a case to its finding, which is the case's field of that name."""
+"""The stages, in their order. Each is a function from a case to its finding.
+
+A finding that later stages read is the case's field of the stage's name. Any other is an `Answer`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -23,7 +23,8 @@ def minimize(case: Case, work: Work, keep: Callable[[Smallest], None]) -> Smalle
             found[:] = [_handed_out(small, subject, work)]
             keep(found[0])
 
-    minimizer.minimize(subject.bug, subject.runner, _control(case, work), work.bench.progress, gained)
+    backend = None if subject.bug.failure.effect else work.cheaper_backend(case)
+    minimizer.minimize(subject.bug, subject.runner, _control(case, work), work.bench.progress, gained, backend)
     if not found:
         work.bench.note("no smaller program was verified, so the program still refers to the project")
     return next(iter(found), None)

@@ -7,9 +7,11 @@ from functools import partial
 from reprobisect import matrix
 from reprobisect.case import Case, Modes
 from reprobisect.model import Cell
+from reprobisect.model.blame import InBackend
 from reprobisect.model.project import PROJECT_FILES
 from reprobisect.pipeline.project import Subject
 from reprobisect.pipeline.work import Work
+from reprobisect.render import layers
 from reprobisect.rewrite import Repro
 from reprobisect.runner import Runner
 from reprobisect.symptoms import Bug
@@ -26,7 +28,11 @@ def find_modes(case: Case, work: Work, keep: Callable[[Modes], None]) -> Modes |
     cells = case.reproduction.cells if case.reproduction else None
     if cells is None:
         cells = tuple(run_cells(bug.repro, bug, runner, work, lambda so_far: keep(_found(so_far, subject))).ordered)
-    return replace(_found(cells, subject), layer=matrix.name_layer(bug, cells, runner, work.bench.progress))
+    blame = matrix.find_blame(bug, cells, partial(work.ladder, case), runner, work.bench.progress)
+    if blame is None:
+        return _found(cells, subject)
+    ladder = blame.evidence.ladder if isinstance(blame.evidence, InBackend) else {}
+    return replace(_found(cells, subject), layer=layers.worded(blame), ladder=ladder)
 
 
 def run_cells(

@@ -12,6 +12,7 @@ from reprobisect.pipeline.references import references
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.modes import run_cells
 from reprobisect.pipeline.work import Work
+from reprobisect.render import reasons
 from reprobisect.reproduce import NO_CODE, Finding, Reproducer
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms import Bug
@@ -37,7 +38,7 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     )
     finding = reproducer.reproduce()
     if bench.project and bench.project.test:
-        finding = as_of_a_test(finding, bench.project, work.home)
+        finding = as_of_a_test(finding, bench.project)
     keep(found := _described(finding, work))
     if _matrix_may_find_it(finding, work):
         keep(found := _from_the_matrix(found, finding, reproducer, work, keep))
@@ -75,7 +76,8 @@ def _from_the_matrix(
 
 def _described(finding: Finding, work: Work) -> Reproduction:
     program, bug = finding.program, finding.bug
-    work.bench.progress.say(finding.reason)
+    reason = reasons.sentence(finding.reason, work.home if program else None)
+    work.bench.progress.say(reason)
     script = mode = None
     if bug:
         script, mode = work.script(bug.repro, bug.failure), matrix.written_for(bug.repro, bug.lines)[0]
@@ -83,7 +85,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         script, mode = Script(program.source), matrix.written_for(Repro(program.source), ())[0]
     return Reproduction(
         finding.status,
-        finding.reason,
+        reason,
         finding.basis,
         bug,
         script,
@@ -91,7 +93,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         mode,
         repairs=program.repairs if program else (),
         failed_runs=finding.failed_runs,
-        ask=finding.request(work.request.report, work.bench.settings.package),
+        ask=reasons.request(finding.ask, work.request.report, work.bench.settings.package),
         explanation=finding.explanation,
         tried=finding.tried,
         output=finding.output,

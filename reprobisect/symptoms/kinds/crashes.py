@@ -1,7 +1,9 @@
 """A signal that ends the interpreter."""
 
 from reprobisect.model import Basis, Kind, Sign
+from reprobisect.oracle import same_signal
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
 
@@ -20,5 +22,17 @@ def look(record: Record) -> Evidence:
 
 
 SYMPTOM = Symptom(
-    Sign.CRASHES, (Rule(Basis.QUOTED_ERROR, look),), look, lambda failure: failure.kind is Kind.CRASH, Keeps.FAILURE
+    Sign.CRASHES,
+    (Rule(Basis.QUOTED_ERROR, look),),
+    told=look,
+    explains=lambda failure: failure.kind is Kind.CRASH,
+    keeps=Keeps.FAILURE,
+    ending=Ending(
+        Kind.CRASH,
+        "module: crash",
+        claimed_by=(Sign.CRASHES,),
+        leaves_python_running=False,
+        # The harness stands between the program and the call, so the statement is not the same.
+        is_same_in_another_mode=same_signal,
+    ),
 )

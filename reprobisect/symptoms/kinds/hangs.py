@@ -1,8 +1,15 @@
 """A call that never returns."""
 
-from reprobisect.model import Basis, Kind, Sign
+from dataclasses import replace
+
+from reprobisect.model import Basis, Failure, Kind, Sign
+from reprobisect.rewrite import Repro, names
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
+
+_PATIENCE_S = 2.0
+_COMPILING_PATIENCE_S = 25.0
 
 
 def look(record: Record) -> Evidence:
@@ -14,6 +21,36 @@ def look(record: Record) -> Evidence:
         yield Absence(Basis.OWN_CHECK, "ran to the end, without a hang")
 
 
+class _Waiting:
+    def to_repeat(self, script: str, limit: float) -> float:
+        """It only has to get stuck at the same call."""
+        return limit if names.has_watchdog(script) else limit / 4
+
+    def for_a_candidate(self, seconds: float, compiles: bool) -> float:
+        return (_COMPILING_PATIENCE_S if compiles else _PATIENCE_S) + 3 * seconds
+
+    def ending_by_itself(self, repro: Repro, limit: float) -> Repro:
+        return repro if names.has_watchdog(repro.source) else replace(repro, watchdog=limit)
+
+
+def _is_compiling(failure: Failure) -> bool:
+    """A compiler that is slow is not the call that never returns."""
+    return any(frame.file == "torch/_dynamo/convert_frame.py" for frame in failure.frames)
+
+
 SYMPTOM = Symptom(
-    Sign.HANGS, (Rule(Basis.OWN_CHECK, look),), look, lambda failure: failure.kind is Kind.HANG, Keeps.FAILURE
+    Sign.HANGS,
+    (Rule(Basis.OWN_CHECK, look),),
+    told=look,
+    explains=lambda failure: failure.kind is Kind.HANG,
+    keeps=Keeps.FAILURE,
+    ending=Ending(
+        Kind.HANG,
+        "module: deadlock",
+        claimed_by=(Sign.HANGS,),
+        leaves_python_running=False,
+        suits_a_test_suite=False,
+        is_same_in_another_mode=lambda bug, seen: _is_compiling(bug) == _is_compiling(seen),
+        waiting=_Waiting(),
+    ),
 )

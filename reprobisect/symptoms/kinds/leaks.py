@@ -3,10 +3,11 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Environment, Measure, Sign, Topic, UserError, cost
+from reprobisect.model import Basis, Effect, Environment, Kind, Measure, Sign, Topic, UserError, cost
 from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro, loops, names, timings
 from reprobisect.symptoms import measured
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Symptom
 
@@ -110,4 +111,9 @@ def peak(record: Record) -> Evidence:
         yield from between.look(may_go_back=bool(record.claim.weight(Topic.REGRESSION)))
 
 
-SYMPTOM = Symptom(Sign.LEAKS, (), measurements=(peak, growth))
+SYMPTOM = Symptom(
+    Sign.LEAKS,
+    (),
+    measurements=(peak, growth),
+    ending=Ending(Kind.LEAK, "module: memory usage", suits_a_test_suite=False),
+)

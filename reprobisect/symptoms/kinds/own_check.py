@@ -6,6 +6,7 @@ from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Sign, Topic
 from reprobisect.rewrite import checks
 from reprobisect.symptoms import exits, quotes, rounding
 from reprobisect.symptoms.asserting import only_rounding
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
 
@@ -56,4 +57,8 @@ def passes(record: Record) -> Evidence:
         yield Absence(Basis.OWN_CHECK, "ran to the end, and passes its own check")
 
 
-SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.QUOTED_ERROR, fails), Rule(Basis.OWN_CHECK, passes)))
+SYMPTOM = Symptom(
+    Sign.PRINTS,
+    (Rule(Basis.QUOTED_ERROR, fails), Rule(Basis.OWN_CHECK, passes)),
+    ending=Ending(Kind.MISMATCH, "module: correctness (silent)", claimed_by=(Sign.DIFFERS,)),
+)

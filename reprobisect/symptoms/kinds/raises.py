@@ -5,6 +5,7 @@ from reprobisect.model.output import data_in
 from reprobisect.oracle import Signature, obstacle
 from reprobisect.rewrite import checks, handlers
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.expected import with_expected_value
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
@@ -111,4 +112,5 @@ SYMPTOM = Symptom(
     told,
     explains=lambda failure: failure.type is not None,
     keeps=Keeps.FAILURE,
+    ending=Ending(Kind.EXCEPTION, claimed_by=(Sign.RAISES, Sign.DIFFERS)),
 )

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Measure, Sign, Topic, UserError, cost
+from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, UserError, cost
 from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro, timings
 from reprobisect.symptoms import contrasts, measured
 from reprobisect.symptoms.contrasts import Pair, Timed
+from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Sighting, Symptom
 
@@ -163,4 +164,6 @@ def _weighed(record: Record, survey: _Survey, pair: Pair, timed: list[Timed]) ->
         yield from measured.asserted(record, checked, effect, message, repair)
 
 
-SYMPTOM = Symptom(Sign.SLOW, (), measurements=(look,))
+SYMPTOM = Symptom(
+    Sign.SLOW, (), measurements=(look,), ending=Ending(Kind.SLOW, "module: performance", suits_a_test_suite=False)
+)

@@ -1,0 +1,78 @@
+"""The sentence that opens a result, and what to ask the reporter for."""
+
+from typing import assert_never
+
+from reprobisect.model import Environment, Report, reasons
+from reprobisect.model.reasons import Ask
+from reprobisect.model.text import count
+
+_ASKS = {
+    Ask.SMALLER_PROGRAM: "a smaller program",
+    Ask.BOUND: "a script that asserts a bound",
+    Ask.ASSERTION: "an assertion that states the expected value",
+    Ask.EXACT_BUILD: "the exact script and torch build behind the report",
+}
+
+
+def sentence(reason: reasons.Reason, home: Environment | None) -> str:
+    """There is no `home` only where there is no code."""
+    build = home.label if home else ""
+    match reason:
+        case reasons.NoCode():
+            return "No Python program was found in fences, transcripts, shell commands or the text itself."
+        case reasons.Shows(how, failure, is_moved, (failed, runs)):
+            moved = ", after a move to the CPU," if is_moved else ""
+            rate = f" (in {failed} of {runs} runs)" if failed < runs else ""
+            return f"On {build}{moved} the program {how}: {failure}{'.' if failure.effect else rate}"
+        case reasons.Absent(how, clean_runs):
+            alike = f" ({count(clean_runs, 'run')}, all alike)" if clean_runs > 1 else ""
+            return f"On {build} the program {how}{alike}."
+        case reasons.PassingTest():
+            return f"On {build} the test passes."
+        case reasons.NothingToJudgeBy():
+            return f"On {build} the program ran to the end, and nothing in the report says what it should have done."
+        case reasons.NoMeasurement():
+            return f"On {build} the program ran to the end, and gave no measurement."
+        case reasons.OnlyInAFork(failure, runs):
+            return f"The program failed once in a forked interpreter ({failure}), and never in {runs} new ones."
+        case reasons.HitALimit(limit, stuck):
+            where = f", at `{stuck.statement[:80]}`" if stuck else ""
+            return f"The program was stopped: {limit}{where}."
+        case reasons.Needs(need, subject):
+            return f"The {subject} {need}."
+        case reasons.RanWithout(need, how):
+            return f"The program {need}. Here, on {build}, it {how}."
+        case reasons.SlowOnAnotherDevice(failure):
+            return f"The program was reported on a device that this machine lacks. On the CPU, {failure}."
+        case reasons.LacksAModule(need, is_of_torch):
+            remedy = "add it with --with" if home and home.home else "install it in your environment"
+            advice = remedy.capitalize() if is_of_torch else f"If it is a public package, {remedy}"
+            return f"The program {need}. {advice}."
+        case reasons.NotInThisBuild(why):
+            return f"On {build}, {why}."
+        case reasons.Incomplete(gap, failure):
+            return f"The program {gap or 'is incomplete'}; it stops with {failure}."
+        case reasons.AnotherFailure() as other:
+            return f"On {build} the program fails with {other.failure}, but {_what_was_claimed(other)}."
+        case _:
+            assert_never(reason)
+
+
+def _what_was_claimed(other: reasons.AnotherFailure) -> str:
+    if other.is_told:
+        return "you named another bug"
+    return f"the report claims {other.claimed.splitlines()[0][:200]}" if other.claimed else "the report names no error"
+
+
+def request(ask: Ask | str | None, report: Report, package: str) -> str | None:
+    """A kind of bug may have a request of its own, in words."""
+    if ask is Ask.SCRIPT:
+        lister = "python -m torch.utils.collect_env" if _is_about_torch(report, package) else "python -m pip freeze"
+        return f"a script that runs by itself, with its full output and that of `{lister}`"
+    return _ASKS[ask] if isinstance(ask, Ask) else ask
+
+
+def _is_about_torch(report: Report, package: str) -> bool:
+    """collect_env needs torch, and lists its companions too. The package is torch also where the user named none."""
+    texts = (report.text, *(program.source for program in report.programs))
+    return package.startswith("torch") and (not report.programs or any("torch" in text.lower() for text in texts))
