@@ -7,7 +7,7 @@ from itertools import chain
 from reprobisect.backlog.cluster import on_cluster
 from reprobisect.backlog.errors import explain
 from reprobisect.environments import distributions_for
-from reprobisect.model import Budget, Explanation, Progress, Result, Status, Verdict
+from reprobisect.model import Budget, Progress, Result, Status, Verdict
 from reprobisect.pipeline import sources
 from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
@@ -23,6 +23,7 @@ GROUPS = (
     "changed",
     "duplicates",
     "only rounding",
+    "expected behaviour",
     "needs more information",
     "not triaged",
 )
@@ -113,10 +114,10 @@ def _sorted(result: Result) -> tuple[str, str]:
         return "not triaged", result.stopped
     if newest and newest.verdict is Verdict.PASS:
         return "already fixed", found.fixed.summary if found else f"It passes on {newest.version}."
+    if result.explanation:
+        return "only rounding" if result.explanation == "rounding" else "expected behaviour", result.reason
     if first := next((twin for twin in result.duplicates if twin.is_earlier), None):
         return "duplicates", f"Like {first.id} ({first.title}): {first.why}."
-    if result.explanation is Explanation.ROUNDING:
-        return "only rounding", result.reason
     if result.status is not Status.REPRODUCED:
         return "needs more information", result.reason
     if found and found.fixed.outcome == "flips" and not (newest and newest.verdict is Verdict.FAIL):

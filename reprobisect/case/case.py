@@ -12,13 +12,14 @@ from reprobisect.model import (
     Containment,
     Duplicate,
     Environment,
-    Explanation,
+    Expected,
     Failure,
     Folder,
     Layer,
     Minimized,
     PatchCheck,
     Probe,
+    Rounding,
     Status,
     UpstreamTest,
     Verdict,
@@ -53,13 +54,23 @@ class Reproduction:
     repairs: tuple[str, ...] = ()
     failed_runs: tuple[int, int] | None = None
     ask: str | None = None
-    explanation: Explanation | None = None
+    explanation: str | None = None
+    """Only in a case from a store of format 1."""
+    rounding: Rounding | None = None
+    """If that is all that the bug amounts to."""
     tried: tuple[str, ...] = ()
     output: str | None = None
     settle: str | None = None
     project: str | None = None
     cells: tuple[Cell, ...] | None = None
     """Where the matrix had to be run to look for the bug."""
+
+
+@dataclass(frozen=True)
+class Explaining:
+    expected: Expected | None = None
+    remaining: Reproduction | None = None
+    """A bug that the program still shows once its expected behaviour is taken away. The later stages work on that."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class Case:
 
     # Each stage's finding, under that stage's name. The next command goes on with one that is not `done`.
     reproduction: Reproduction | None = None
+    explaining: Explaining | None = None
     patch: PatchCheck | None = None
     newest: Probe | None = None
     modes: Modes | None = None
@@ -130,8 +142,23 @@ class Case:
         return replace(self, answers=others if finding is None else {**others, stage: finding})
 
     @property
+    def reproduced(self) -> Reproduction | None:
+        return (self.explaining and self.explaining.remaining) or self.reproduction
+
+    @property
     def bug(self) -> Bug | None:
-        return self.reproduction.bug if self.reproduction else None
+        return self.reproduced.bug if self.reproduced else None
+
+    @property
+    def does_better(self) -> Probe | PatchCheck | None:
+        """A newer build or a patch with which the check passes."""
+        tried = filter(None, (self.newest, self.patch))
+        return next((found for found in tried if found.verdict is Verdict.PASS and not found.is_changed), None)
+
+    @property
+    def expected(self) -> Expected | None:
+        """What somebody has mended is not called expected."""
+        return self.explaining.expected if self.explaining and not self.does_better else None
 
     @property
     def search(self) -> Bisection | None:

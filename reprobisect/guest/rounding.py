@@ -11,6 +11,8 @@ from typing import Any, Callable
 
 import torch
 
+from .harness.rounding import _Rounding
+from .operators import uncompiled
 from .program import Note
 
 MOST_VISITS = 50
@@ -19,7 +21,7 @@ MOST_VISITS = 50
 def probe(execute: Callable[[], None], note: Note) -> None:
     narrow = collect(execute)
     try:
-        with widened():
+        with uncompiled(), widened():
             wide = collect(execute)
     except Exception:  # An old torch.
         wide = []
@@ -54,37 +56,39 @@ def measure(got: Any, want: Any, wide_got: Any, wide_want: Any) -> dict[str, Any
     floating = [tensor for tensor in (got, want) if tensor.is_floating_point() or tensor.is_complex()]
     if got.shape != want.shape or len(floating) < 2:
         return {"inexact": False, "equal": got.shape == want.shape and bool((got == want).all())}
-    finite = want[torch.isfinite(want)]
+    rounding = _Rounding(got, want)
     facts = {
         "inexact": True,
         "same_dtype": got.dtype == want.dtype,
-        "difference": distance(got, want),
-        "scale": float(finite.abs().max()) if finite.numel() else 0.0,
+        "difference": rounding.difference,
+        "scale": float(rounding.size.max()) if want.numel() else 0.0,
         "epsilon": max(torch.finfo(tensor.dtype).eps for tensor in floating),
+        "slack": rounding.slack,
         "has_nan": bool((want != want).any()),
+        "is_near": not rounding.far.any(),
+        "is_close": got.dtype == want.dtype and is_close(got, want),
     }
-    if wide_got is not None and wide_got.shape == wide_want.shape == got.shape:
+    if wide_got is not None and wide_got.shape == wide_want.shape == got.shape and want.numel():
+        errors = rounding.error(got, wide_got), rounding.error(want, wide_want)
         facts.update(
-            wide_difference=distance(wide_got, wide_want),
-            got_error=distance(got, wide_got),
-            want_error=distance(want, wide_want),
+            wide_difference=float(_Rounding.gaps(wide_got, wide_want).max()),
+            errors=errors,
+            got_is_allowed=rounding.allows(*errors),
+            want_is_allowed=rounding.allows(*errors[::-1]),
         )
     return facts
 
 
-def distance(first: Any, second: Any) -> float:
-    """The largest absolute difference: infinite where only one is NaN or infinite."""
-    wide = torch.complex128 if first.is_complex() or second.is_complex() else torch.float64
-    first, second = first.to(wide), second.to(wide)
-    differs = (first != second) & ((first == first) | (second == second))
-    gaps = (first - second).abs()[differs]
-    return float("inf") if (gaps != gaps).any() else float(gaps.max()) if gaps.numel() else 0.0
+def is_close(got: Any, want: Any) -> bool:
+    try:
+        (getattr(torch.testing, "assert_close", None) or torch.testing.assert_allclose)(got, want, equal_nan=True)
+    except AssertionError:
+        return False
+    return True
 
 
-def widened() -> contextlib.ExitStack:
+def widened() -> Any:
     """Compute in float64, from the very inputs that the narrow run had."""
-    from unittest import mock
-
     from torch.utils._python_dispatch import TorchDispatchMode
     from torch.utils._pytree import tree_map
 
@@ -108,11 +112,4 @@ def widened() -> contextlib.ExitStack:
                 return op(*args, **kwargs)
             return tree_map(widen, op(*tree_map(widen, args), **tree_map(widen, kwargs)))
 
-    def uncompiled(subject: Any = None, *arguments: Any, **options: Any) -> Any:
-        return subject if subject is not None else uncompiled
-
-    stack = contextlib.ExitStack()
-    for owner, name in ((torch, "compile"), (torch.jit, "script"), (torch.jit, "trace")):
-        stack.enter_context(mock.patch.object(owner, name, uncompiled, create=True))
-    stack.enter_context(Float64())
-    return stack
+    return Float64()

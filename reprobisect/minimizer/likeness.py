@@ -4,15 +4,9 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reprobisect.model import Outcome
 from reprobisect.rewrite import parses
 
-HAZARDS_PROBE = "hazards"
 _ONLY_PREPARES = frozenset("print compile export script trace tensor ones zeros randn rand empty arange full".split())
-
-
-def hazards_in(outcome: Outcome) -> frozenset[str]:
-    return frozenset(str(note["hazard"]) for note in outcome.notes if "hazard" in note)
 
 
 @dataclass(frozen=True)

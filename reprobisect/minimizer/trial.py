@@ -10,14 +10,14 @@ import libcst as cst
 from reprobisect.minimizer.check import find_check, looks_for_nan
 from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
-from reprobisect.minimizer.likeness import HAZARDS_PROBE, FailingCalls, hazards_in
+from reprobisect.minimizer.likeness import FailingCalls
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Project, compiles, uses_inductor
-from reprobisect.symptoms import ENDINGS, Keeps
+from reprobisect.symptoms import ENDINGS, Keeps, mechanisms
 from reprobisect.symptoms.ending import Waiting
 
 _LEAST_TIMEOUT_S = 10.0
@@ -223,7 +223,8 @@ class Trial:
         return FailingCalls.at(source, self.stacks.get(source, ()))
 
     def _hazards_of(self, source: str) -> frozenset[str]:
-        return hazards_in(self.run(modes.in_eager(Parsed(source)), HAZARDS_PROBE))
+        watched = self.run(modes.in_eager(Parsed(source)), mechanisms.PROBE)
+        return frozenset(sight.mechanism for sight in mechanisms.sights_in(watched))
 
     def _invariant_of(self, source: str) -> object:
         return self._nan_origin(source) if self.invariant == "origin of NaN" else self._checked_values(source)

@@ -19,13 +19,13 @@ from reprobisect.model.claim import (
 from reprobisect.model.control import Budget, Memo, Progress, Stopped, UserError
 from reprobisect.model.cost import Contrast, CostClaim, Effect, Estimate, Measure
 from reprobisect.model.environment import Environment
+from reprobisect.model.expected import Expected, Rounding
 from reprobisect.model.project import Borrowed, Folder, Withheld
 from reprobisect.model.report import Gap, Missing, Program, Report
 from reprobisect.model.result import (
     Basis,
     Cell,
     Duplicate,
-    Explanation,
     Layer,
     Minimized,
     Result,
@@ -55,7 +55,7 @@ __all__ = [
     "Environment",
     "Estimate",
     "Expectation",
-    "Explanation",
+    "Expected",
     "Failure",
     "Folder",
     "Frame",
@@ -79,6 +79,7 @@ __all__ = [
     "Proof",
     "Report",
     "Result",
+    "Rounding",
     "Shown",
     "Sign",
     "Silent",

@@ -7,6 +7,7 @@ from typing import Any
 
 from reprobisect.model.bisection import Bisection, PatchCheck, Probe
 from reprobisect.model.environment import Environment
+from reprobisect.model.expected import Expected
 from reprobisect.model.project import Borrowed, Folder
 from reprobisect.model.run import Containment, Failure, Verdict
 
@@ -34,12 +35,6 @@ class Basis(StrEnum):
     @property
     def rank(self) -> int:
         return list(Basis).index(self)
-
-
-class Explanation(StrEnum):
-    """Why what the reporter saw is no bug, although it was seen here too."""
-
-    ROUNDING = "rounding"
 
 
 @dataclass(frozen=True)
@@ -123,7 +118,9 @@ class Result:
     """Why the triage ended before its last stage did."""
     basis: Basis | None = None
     """None in results that were stored before verdicts had one."""
-    explanation: Explanation | None = None
+    explanation: str | None = None
+    """The name of `expected`. A result of format 1 has only this."""
+    expected: Expected | None = None
     tried: tuple[str, ...] = ()
     """Each program and check that was tried, and what came of it."""
     output: str | None = None

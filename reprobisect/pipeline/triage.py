@@ -52,10 +52,12 @@ class Triage:
         if self.case.bug.failure.effect:
             work.bench.runner.one_at_a_time()
         wanted = [stage for stage in STAGES if stage.is_wanted(work.request)]
+        if self.case.explaining and not _is_done(STAGES[0], self.case, work):
+            self._forget(list(STAGES))  # It may now be another bug that they are about.
         # All at once, so that no stage builds on an answer to other options, nor is one shown if the work stops.
         self._forget([stage for stage in wanted if not _is_done(stage, self.case, work)])
         for stage in wanted:
-            if not _is_done(stage, self.case, work):
+            if _applies(stage, self.case) and not _is_done(stage, self.case, work):
                 self._run(stage, work)
 
     def _run(self, stage: Stage, work: Work) -> None:
@@ -97,8 +99,12 @@ def answers(case: Case, request: Request) -> bool:
     """Whether it has been through all that is asked, whatever has been published since."""
     if case.stopped or case.reproduction is None:
         return False
-    wanted = [REPRODUCE, *(stage for stage in STAGES if case.bug and stage.is_wanted(request))]
+    wanted = [REPRODUCE, *(stage for stage in STAGES if _applies(stage, case) and stage.is_wanted(request))]
     return all(stage.name in case.notes and _has_same_options(stage, case, request) for stage in wanted)
+
+
+def _applies(stage: Stage, case: Case) -> bool:
+    return case.bug is not None and not (stage.needs_a_real_bug and case.expected)
 
 
 def _has_same_options(stage: Stage, case: Case, request: Request) -> bool:

@@ -6,9 +6,9 @@ Anything may have come from a stranger, so every value goes through `text`, `cod
 import re
 from collections.abc import Iterator
 
-from reprobisect.model import Boundary, Result, Status, Verdict
+from reprobisect.model import Boundary, Expected, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import patches, plot, words
+from reprobisect.render import expected, patches, plot, words
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -16,6 +16,7 @@ _LINKED = re.compile(r"(@|#|:(?=[/:\w])|(?i:www)(?=\.)|(?i:GH)(?=-\d))")
 _GITHUB_URL = re.compile(
     r"https://github\.com/[\w.-]+/[\w.-]+/(?:pull/\d+|commit/[0-9a-f]+|compare/[0-9a-f]+\.\.\.[0-9a-f]+)", re.ASCII
 )
+_DOCUMENTATION_URL = re.compile(r"https://docs\.pytorch\.org/[\w./#-]+", re.ASCII)
 _MARKS = {
     Verdict.FAIL: "❌&nbsp;fail",
     Verdict.PASS: "✅&nbsp;pass",
@@ -65,6 +66,8 @@ def to_markdown(result: Result, command: str | None = None, most: int | None = N
 
 def _sections(result: Result, command: str | None) -> Iterator[str]:
     yield f"**{words.headline(result)}.** {text(result.reason)}"
+    if result.expected:
+        yield from _expected(result.expected)
     if result.output:
         yield f"It printed:\n\n{fence(result.output, 'text')}"
     yield from map(text, filter(None, (words.rests_on(result), words.settle(result))))
@@ -113,6 +116,15 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         ]
         yield folded("Builds tried", "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]]))
     yield folded("Details", "\n".join(_details(result, command)))
+
+
+def _expected(found: Expected) -> Iterator[str]:
+    if _DOCUMENTATION_URL.fullmatch(found.link):
+        yield f"See [PyTorch's documentation]({found.link})."
+    if found.change:
+        yield f"{expected.change_heading(found)}:\n\n{fence(found.change, 'diff')}"
+    if found.prints:
+        yield f"It then prints:\n\n{fence(found.prints, 'text')}"
 
 
 def _boundary(label: str, boundary: Boundary) -> Iterator[str]:

@@ -11,9 +11,9 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from reprobisect.model import Result, Status, Verdict
+from reprobisect.model import Expected, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import patches, plot, words
+from reprobisect.render import expected, patches, plot, words
 from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
@@ -44,6 +44,8 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
     """`more` are remarks, each with its label."""
     colour = "bold red" if result.status is Status.REPRODUCED else "bold yellow"
     screen.print(Text.assemble((f"{words.headline(result)}. ", colour), safe(result.reason)))
+    if result.expected:
+        _show_expected(result.expected, screen)
     if result.output:
         _heading(screen, "What it printed")
         _indented(screen, "\n".join(result.output.rstrip().split("\n")[-_MOST_PROGRAM_LINES:]))
@@ -78,6 +80,20 @@ def _heading(screen: Console, text: str) -> None:
 
 def _indented(screen: Console, text: str | Text | Syntax | Table, style: str = "none") -> None:
     screen.print(Padding(Text(safe(text), style) if isinstance(text, str) else text, (0, 0, 0, 2), expand=False))
+
+
+def _show_expected(found: Expected, screen: Console) -> None:
+    screen.print(safe(f"See {found.link}"), soft_wrap=True)
+    if found.change:
+        _heading(screen, expected.change_heading(found))
+        _indented(
+            screen,
+            Syntax(safe(found.change.rstrip()), "diff", theme="ansi_dark", background_color="default", word_wrap=True),
+        )
+    if found.prints:
+        _heading(screen, "It then prints")
+        _indented(screen, found.prints.rstrip())
+    screen.print()
 
 
 def _show_matrix(result: Result, screen: Console) -> None:

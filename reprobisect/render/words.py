@@ -58,6 +58,8 @@ def could_not_tell(result: Result) -> bool:
 
 
 def rests_on(result: Result) -> str | None:
+    if result.expected:
+        return "If it is a bug all the same, say what it is with `--bug`."
     return f"The verdict rests on {_BASES[result.basis]}." if result.basis in _BASES else None
 
 
@@ -67,6 +69,8 @@ def settle(result: Result) -> str | None:
 
 def headline(result: Result) -> str:
     has_no_verdict = result.stopped and result.status is Status.CANNOT_RUN and result.program is None
+    if result.explanation:
+        return "Expected behaviour"
     if could_not_tell(result):
         return "Could not tell"
     return "Unfinished" if has_no_verdict else _HEADLINES[result.status]
@@ -128,7 +132,7 @@ def newest(result: Result) -> str | None:
     if result.newest is None or (result.bisect and result.newest in result.bisect.builds):
         return None
     says = {
-        Verdict.FAIL: "still fails",
+        Verdict.FAIL: "does the same" if result.explanation else "still fails",
         Verdict.PASS: "passes",
         Verdict.OTHER: "fails differently",
         Verdict.SKIP: "cannot be tried",

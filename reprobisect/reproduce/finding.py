@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reprobisect.model import Basis, Explanation, Failure, Program, Status
+from reprobisect.model import Basis, Failure, Program, Rounding, Status
 from reprobisect.model.reasons import Ask, NoCode, Reason
 from reprobisect.symptoms import Bug
 
@@ -22,7 +22,8 @@ class Finding:
     tried: tuple[str, ...] = ()
     output: str | None = None
     settle: str | None = None
-    explanation: Explanation | None = None
+    rounding: Rounding | None = None
+    """If that is all that the bug amounts to."""
 
 
 NO_CODE = Finding(Status.NO_CODE, NoCode(), ask=Ask.SCRIPT)

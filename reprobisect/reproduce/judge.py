@@ -32,7 +32,11 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
     absences: list[Absence] = []
     tried: list[str] = []
     in_eager_too: Seen | None = None
+    only_rounding: Seen | None = None
     for symptom, evidence in _evidence(record, with_last_resorts):
+        # A weaker rule would see the same difference again, and take it for more.
+        if only_rounding and not (isinstance(evidence, Sighting) and evidence.is_beyond_rounding):
+            continue
         if isinstance(evidence, Absence):
             absences.append(replace(evidence, basis=Basis.USER) if record.told else evidence)
             if evidence.closes:
@@ -51,11 +55,16 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
             return Ruling(None, (), tuple(tried))
         failure = replace(failure, wrong_output=evidence.wrong_output)
         seen = Seen(Bug(evidence.repro, symptom.keeps, _basis(record, evidence), failure, record.environment), evidence)
+        if evidence.rounding:
+            only_rounding = seen
+            continue
         if not _stays_in_eager(record, seen.bug):
             return Ruling(seen, (), tuple(tried))
         tried.append(f"ran it in eager, where it also ends in {failure}")
         absences.append(Absence(Basis.CONTROL, f"ends in {failure} in eager too, so that is no fault of {record.mode}"))
         in_eager_too = in_eager_too or seen
+    if only_rounding:
+        return Ruling(only_rounding, (), tuple(tried))
     if in_eager_too and not _blames_the_compiler(record):
         return Ruling(in_eager_too, (), tuple(tried))
     return Ruling(None, tuple(sorted(absences, key=lambda absence: absence.basis.rank)), tuple(tried))

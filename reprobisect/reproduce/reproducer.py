@@ -52,7 +52,7 @@ class Reproducer:
             finding = self._try(program, with_last_resorts=all(f.basis is Basis.NONE for f in findings))
             tried += [f"program {program.number} ({program.origin}): {entry}" for entry in ("ran it", *finding.tried)]
             findings.append(finding)
-            if finding.bug or finding.needs_gpu:
+            if (finding.bug and not finding.rounding) or finding.needs_gpu:
                 break
         return self._on_its_device(replace(_speaks_for(findings), tried=tuple(tried)))
 
@@ -171,7 +171,8 @@ class Reproducer:
             return Finding(Status.NOT_REPRODUCED, reasons.OnlyInAFork(bug.failure, runs), program, ask=Ask.SCRIPT)
         reason = reasons.Shows(seen.sighting.how, bug.failure, program.is_moved, (failed, runs))
         bug = replace(bug, repeats=repeats_for(failed, runs))
-        return Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug, (failed, runs))
+        found = Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug, (failed, runs))
+        return replace(found, rounding=seen.sighting.rounding)
 
 
 def _runs_wanted(failed: int, runs: int) -> int:
@@ -186,7 +187,7 @@ def _runs_wanted(failed: int, runs: int) -> int:
 def _speaks_for(findings: list[Finding]) -> Finding:
     """The likeliest program speaks for the report, unless it was incomplete and a later post has a whole one."""
     first = findings[0]
-    if findings[-1].bug:
+    if findings[-1].bug and not findings[-1].rounding:
         return findings[-1]
     is_incomplete = first.status is Status.CANNOT_RUN and first.failure is not None and quotes.is_trivial(first.failure)
     whole = (f for f in findings if f.status is Status.NOT_REPRODUCED and f.program and f.program.post)

@@ -38,7 +38,6 @@ def not_seen(record: Record, absences: Sequence[Absence], clean_runs: int) -> Fi
         program,
         basis=absences[0].basis,
         ask=absences[0].ask or Ask.SCRIPT,
-        explanation=absences[0].explanation,
     )
 
 

@@ -24,10 +24,10 @@ class Comparison:
     want: cst.BaseExpression
 
 
-def comparison_in(program: Parsed, node: cst.CSTNode) -> Comparison | None:
+def comparison_in(program: Parsed, node: cst.BaseExpression) -> Comparison | None:
     """`allclose(a, b)`, `a.equal(b)`, `(a == b).all()` or `(a - b).abs().max()`, and their like."""
     reduced = False
-    while isinstance(node := _behind(program, node), cst.Call):
+    while isinstance(node := behind(program, node), cst.Call):
         name = last_name(node.func)
         is_method = isinstance(node.func, cst.Attribute) and not program.dotted(node.func).startswith(_LIBRARIES)
         owner = [node.func.value] if is_method and isinstance(node.func, cst.Attribute) else []
@@ -48,7 +48,7 @@ def comparison_in(program: Parsed, node: cst.CSTNode) -> Comparison | None:
     return None
 
 
-def _behind(program: Parsed, node: cst.CSTNode) -> cst.CSTNode:
+def behind(program: Parsed, node: cst.BaseExpression) -> cst.BaseExpression:
     """What a variable stands for, if it is set once, by an earlier statement."""
     if not isinstance(node, cst.Name):
         return node

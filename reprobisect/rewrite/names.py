@@ -113,6 +113,12 @@ def with_import(source: str, module: str) -> str:
     return source if any(module in bound(node) for node in top) else after_imports(source, f"import {module}")
 
 
+def with_setting(source: str, setting: str) -> str:
+    """A line that configures torch, before the program's own work."""
+    source = with_import(source, "torch")
+    return after_imports(source, f"import torch._inductor.config\n{setting}" if "._inductor." in setting else setting)
+
+
 def opening(tree: ast.Module) -> int:
     """How many statements at the top only import, or prepare for an import."""
     return _opening(tree, after_imports=True)

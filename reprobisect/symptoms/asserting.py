@@ -3,17 +3,17 @@
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import libcst as cst
 
-from reprobisect.model import Basis, Explanation, Topic
+from reprobisect.model import Basis, Topic
 from reprobisect.rewrite import Edit, Parsed, Repro, checks, cuts, handlers, names
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import last_name, tight
 from reprobisect.symptoms import rounding
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Sighting
+from reprobisect.symptoms.symptom import Evidence, Sighting
 from reprobisect.symptoms.watching import FOR_SHOW
 
 Assertion = Callable[[str], str]
@@ -88,21 +88,13 @@ def agreement(record: Record, got: cst.BaseExpression, want: cst.BaseExpression,
     closeness = rounding.judge_closeness(notes, want_is_reference=basis is Basis.CONTROL)
     if closeness is None:
         return  # What could not be measured is never taken for more than rounding.
-    is_rounding = not closeness.is_real and bool(closeness.difference)
-    if is_rounding and not record.claim.weight(Topic.EXACT):
-        yield only_rounding(f"`{parsed.text(got)}` and `{parsed.text(want)}`", closeness)
-        return
-    options = ", rtol=0, atol=0" if is_rounding else closeness.options
-    if closeness.is_real or is_rounding or values[0].dtype != values[1].dtype:
-        yield sighting(checks.assert_close(first.text, second.text, options, record.environment.torch))
+    only_rounding = closeness.as_rounding(parsed.text(got), parsed.text(want))
+    if closeness.is_real or only_rounding or values[0].dtype != values[1].dtype:
+        found = sighting(checks.assert_close(first.text, second.text, closeness.options, record.environment.torch))
+        is_excused = only_rounding and not record.claim.weight(Topic.EXACT)
+        yield replace(found, rounding=only_rounding) if is_excused else replace(found, is_beyond_rounding=True)
     elif _signed_zeros(values[0]) != _signed_zeros(values[1]):
         yield sighting(f"assert str({first.text}) == str({second.text}), {tight(first.text)}")
-
-
-def only_rounding(what: str, closeness: rounding.Closeness) -> Absence:
-    said = f"shows only ordinary rounding in {what}, judged against float64: {closeness}"
-    ask = "a case that is still wrong in float64"
-    return Absence(Basis.CONTROL, said, closes=True, ask=ask, explanation=Explanation.ROUNDING)
 
 
 def _is_numeric(value: Value) -> bool:

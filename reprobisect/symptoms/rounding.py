@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from reprobisect.model import Rounding
+
 PROBE = "rounding"
 _DEFAULT_ATOL = 1e-5
 _FLOAT32_EPSILON = 1.2e-7
@@ -16,12 +18,12 @@ class Closeness:
     is_real: bool
     """The values differ by more than rounding explains."""
     difference: float = 0.0
-    noise: float = 0.0
     options: str = ""
-    """What `assert_close` needs to ignore the rounding and still see the fault."""
+    """What `assert_close` needs to see the difference: for a real one, while it ignores the rounding."""
+    errors: tuple[float, float] | None = None
 
-    def __str__(self) -> str:
-        return f"they differ by {self.difference:.2g}, and rounding explains up to {self.noise:.2g}"
+    def as_rounding(self, got: str, want: str) -> Rounding | None:
+        return Rounding(got, want, self.difference, self.errors) if self.difference and not self.is_real else None
 
 
 def judge_closeness(notes: Iterable[Mapping[str, Any]], want_is_reference: bool) -> Closeness | None:
@@ -36,21 +38,37 @@ def judge_closeness(notes: Iterable[Mapping[str, Any]], want_is_reference: bool)
 def _one_pair(note: Mapping[str, Any], want_is_reference: bool) -> Closeness:
     if not note["inexact"]:
         return Closeness(not note["equal"])
-    difference, scale, epsilon = (float(note[name]) for name in ("difference", "scale", "epsilon"))
-    # A third of the digits is far more than rounding usually costs, and far less than a bug does.
-    noise, own_error = epsilon ** (2 / 3) * scale, 0.0
-    if "want_error" in note:
-        own_error = float(note["want_error"] if want_is_reference else min(note["want_error"], note["got_error"]))
-        noise += 10 * own_error if math.isfinite(own_error) else 0
-        # What float64 does not make smaller is not rounding, however small it is.
-        if float(note["wide_difference"]) > max(difference / 2, 8 * epsilon * scale, 1e-9 * scale):
-            noise = min(noise, difference / 4)
+    difference = float(note["difference"])
+    errors = (float(note["errors"][0][0]), float(note["errors"][1][0])) if "errors" in note else None
+    is_real = not _is_rounding(note, want_is_reference)
+    if is_real:
+        options = _tolerance_for_a_fault(note, want_is_reference)
     else:
-        noise *= 4
-    default_would_mislead = (
-        4 * own_error > _DEFAULT_ATOL or epsilon > _FLOAT32_EPSILON or difference < 4 * _DEFAULT_ATOL
-    )
-    options = f", rtol=0, atol={noise:.2g}" if default_would_mislead and difference and math.isfinite(noise) else ""
-    options += ", equal_nan=True" if note["has_nan"] else ""
-    options += "" if note["same_dtype"] or want_is_reference else ", check_dtype=False"
-    return Closeness(difference > noise, difference, noise, options)
+        options = ", rtol=0, atol=0" if note["is_close"] and difference else ""
+    if note["has_nan"]:
+        options += ", equal_nan=True"
+    if not (note["same_dtype"] or want_is_reference):
+        options += ", check_dtype=False"
+    return Closeness(is_real, difference, options, errors)
+
+
+def _is_rounding(note: Mapping[str, Any], want_is_reference: bool) -> bool:
+    difference, scale, epsilon, slack = (float(note[name]) for name in ("difference", "scale", "epsilon", "slack"))
+    if "errors" not in note:  # It does not run in float64.
+        return bool(note["is_near"]) or difference <= 4 * slack * scale
+    # What float64 does not make smaller is not rounding, however small it is.
+    if float(note["wide_difference"]) > max(difference / 2, 8 * epsilon * scale, 1e-9 * scale):
+        return False
+    return bool(note["is_near"] or (note["got_is_allowed"] and (want_is_reference or note["want_is_allowed"])))
+
+
+def _tolerance_for_a_fault(note: Mapping[str, Any], want_is_reference: bool) -> str:
+    """As wide as rounding could ever be, so that the check passes once the fault is mended."""
+    difference, scale, epsilon = (float(note[name]) for name in ("difference", "scale", "epsilon"))
+    got_error, want_error = (float(largest) for _, largest in note.get("errors", ((0, 0), (0, 0))))
+    own_error = want_error if want_is_reference else min(got_error, want_error)
+    own_error = own_error if math.isfinite(own_error) else 0
+    default_would_mislead = 4 * own_error > _DEFAULT_ATOL or epsilon > _FLOAT32_EPSILON or note["is_close"]
+    if not default_would_mislead and difference >= 4 * _DEFAULT_ATOL:
+        return ""
+    return f", rtol=0, atol={min(epsilon ** (2 / 3) * scale + 10 * own_error, difference / 2):.2g}"

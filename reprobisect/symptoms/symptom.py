@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from reprobisect.model import Basis, Explanation, Failure, Kind, Outcome, Sign
+from reprobisect.model import Basis, Failure, Kind, Outcome, Rounding, Sign
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
@@ -23,6 +23,10 @@ class Sighting:
     """If it has been run already."""
     wrong_output: str | None = None
     """If its check only asserts that this output is gone."""
+    rounding: Rounding | None = None
+    """If that is all that its check fails on."""
+    is_beyond_rounding: bool = False
+    """It was measured to be more than that."""
 
     @classmethod
     def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":
@@ -46,7 +50,6 @@ class Absence:
     closes: bool = False
     """It explains what later rules would mistake for the bug."""
     ask: str | None = None
-    explanation: Explanation | None = None
 
 
 Evidence = Iterator[Sighting | Absence]

@@ -1,6 +1,7 @@
 """Eager as the control of one call."""
 
 from .basics import _Any, _tell
+from .rounding import _Rounding
 
 
 class _Reference:
@@ -158,13 +159,6 @@ class _Reference:
     def same(self, what: str, got: _Any, want: _Any, precise: _Any) -> None:
         import torch
 
-        def gap(first: _Any, second: _Any) -> float:
-            first, second = first.detach().cpu(), second.detach().cpu()
-            differs = (first != second) & ((first == first) | (second == second))
-            wide = torch.complex128 if first.is_complex() else torch.float64
-            gaps = (first[differs].to(wide) - second[differs].to(wide)).abs()
-            return float("inf") if (gaps != gaps).any() else float(gaps.max()) if gaps.numel() else 0.0
-
         problem = f"the {what} differs from eager's"
         got, want = self.tensors(got), self.tensors(want)
         assert len(got) == len(want), f"{problem}: {len(got)} tensors, not {len(want)}"
@@ -175,14 +169,16 @@ class _Reference:
             assert kinds[0] == kinds[1], f"{problem}: {kinds[0]}, not {kinds[1]}"
             steps = [[s for s, size in zip(t.stride(), t.shape) if size > 1] for t in (ours, theirs)]
             assert not self.strides or steps[0] == steps[1], f"{problem}: strides {steps[0]}, not {steps[1]}"
-            difference, noise = gap(ours, theirs), 0.0
-            if difference and (theirs.is_floating_point() or theirs.is_complex()):
-                finite = theirs.detach()[torch.isfinite(theirs)].abs()
-                noise = torch.finfo(theirs.dtype).eps ** (2 / 3) * (float(finite.max()) if finite.numel() else 0)
-                if difference > noise:
-                    # Rounding is no bug: allow ten times eager's own error against float64.
-                    try:
-                        noise += min(10 * gap(theirs, self.tensors(precise())[index]), 1e30)
-                    except Exception:
-                        noise *= 4
-            assert difference <= noise, f"{problem} by {difference:.3g}, where rounding explains {noise:.3g}"
+            if not (theirs.is_floating_point() or theirs.is_complex()):
+                ours, theirs = ours.cpu(), theirs.cpu()
+                assert torch.equal(ours, theirs), f"{problem} by {float(_Rounding.gaps(ours, theirs).max()):.3g}"
+                continue
+            rounding = _Rounding(ours, theirs)
+            if not rounding.far.any():
+                continue
+            try:
+                exact = self.tensors(precise())[index]
+                is_rounding = rounding.allows(rounding.error(ours, exact), rounding.error(theirs, exact))
+            except Exception:  # It does not run in float64.
+                is_rounding = rounding.difference <= 4 * rounding.slack * float(rounding.size.max())
+            assert is_rounding, f"{problem} by {rounding.difference:.3g}, which rounding does not explain"

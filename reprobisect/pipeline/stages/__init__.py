@@ -10,7 +10,7 @@ from typing import Any
 from reprobisect.case import Case
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
-from reprobisect.pipeline.stages import history, minimizing, modes, patches, reproducing
+from reprobisect.pipeline.stages import explaining, history, minimizing, modes, patches, reproducing
 from reprobisect.pipeline.work import Work
 
 
@@ -27,6 +27,8 @@ class Stage:
     """The same for what others publish."""
     is_final: Callable[[Any], bool] = lambda finding: finding is not None
     """Otherwise the next command tries again."""
+    needs_a_real_bug: bool = True
+    """Otherwise it also runs on expected behaviour."""
 
 
 def _asked(stage: str) -> Callable[[Request], bool]:
@@ -40,7 +42,22 @@ def _bounds(request: Request, case: Case) -> object:
 
 REPRODUCE = Stage("reproduction", reproducing.reproduce, "reproduce", lambda request: True, reproducing.options)
 STAGES = (
-    Stage("patch", patches.verify, "verify", lambda request: request.patch is not None, is_final=lambda finding: False),
+    Stage(
+        "explaining",
+        explaining.explain,
+        "explain",
+        lambda request: True,
+        lambda request, case: bool(request.settings.good),
+        needs_a_real_bug=False,
+    ),
+    Stage(
+        "patch",
+        patches.verify,
+        "verify",
+        lambda request: request.patch is not None,
+        is_final=lambda finding: False,
+        needs_a_real_bug=False,
+    ),
     Stage(
         "newest",
         history.try_newest,
@@ -48,6 +65,7 @@ STAGES = (
         lambda request: request.settings.tries_newest,
         published=history.newest_builds,
         is_final=history.is_a_verdict,
+        needs_a_real_bug=False,
     ),
     Stage("modes", modes.find_modes, "matrix", _asked("matrix")),
     Stage(

@@ -1,6 +1,7 @@
 """When it appeared, and when it went away."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -41,7 +42,7 @@ def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe |
             keep(found := work.builds(case).probe(newest))
     except (Unavailable, InstallFailed) as error:
         work.bench.note(f"the newest release was not tried: {error}")
-    if "minimize" in work.bench.settings.stages:
+    if "minimize" in work.bench.settings.stages and not replace(case, newest=found).expected:
         # Its lease keeps the bisection's installs from evicting the minimizer's control.
         passing_build(case, work)
     return found

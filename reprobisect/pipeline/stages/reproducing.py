@@ -40,8 +40,18 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     if bench.project and bench.project.test:
         finding = as_of_a_test(finding, bench.project)
     keep(found := _described(finding, work))
+    bench.progress.say(found.reason)
     if _matrix_may_find_it(finding, work):
         keep(found := _from_the_matrix(found, finding, reproducer, work, keep))
+        bench.progress.say(found.reason)
+    return _handed_out(found, found.bug, work) if found.bug else found
+
+
+def reproduce_anew(source: str, repair: str, work: Work) -> Reproduction:
+    """With a changed program in place of the report's own."""
+    bench, report = work.bench, work.request.report
+    changed = replace(report, programs=(report.programs[0].mended(source, repair),))
+    found = _described(Reproducer(changed, bench.runner, work.home, bench.progress).reproduce(), work)
     return _handed_out(found, found.bug, work) if found.bug else found
 
 
@@ -77,7 +87,6 @@ def _from_the_matrix(
 def _described(finding: Finding, work: Work) -> Reproduction:
     program, bug = finding.program, finding.bug
     reason = reasons.sentence(finding.reason, work.home if program else None)
-    work.bench.progress.say(reason)
     script = mode = None
     if bug:
         script, mode = work.script(bug.repro, bug.failure), matrix.written_for(bug.repro, bug.lines)[0]
@@ -94,7 +103,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         repairs=program.repairs if program else (),
         failed_runs=finding.failed_runs,
         ask=reasons.request(finding.ask, work.request.report, work.bench.settings.package),
-        explanation=finding.explanation,
+        rounding=finding.rounding,
         tried=finding.tried,
         output=finding.output,
         settle=finding.settle,

@@ -28,7 +28,9 @@ def look(record: Record) -> Evidence:
     failure = control.outcome.failure
     if failure and control.calls.differs and failure.kind is Kind.MISMATCH and _is_this_bug(record, failure):
         repairs = (*control.repairs, f"compared each call under {record.mode} with the same call in eager")
-        yield Sighting(Basis.CONTROL, control.repro, "differs from eager", repairs, control.outcome)
+        yield Sighting(
+            Basis.CONTROL, control.repro, "differs from eager", repairs, control.outcome, is_beyond_rounding=True
+        )
     elif control.outcome.clean and control.calls.compared and not control.calls.not_compared:
         yield from _as_in_eager(record, changed)
         yield from _agrees(record, control)

@@ -1,11 +1,11 @@
 """The program's own assertion."""
 
 import re
+from dataclasses import replace
 
-from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Sign, Topic
+from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Rounding, Sign, Topic
 from reprobisect.rewrite import checks
 from reprobisect.symptoms import exits, quotes, rounding
-from reprobisect.symptoms.asserting import only_rounding
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
@@ -23,26 +23,25 @@ def fails(record: Record) -> Evidence:
         if _BUG_IS_GONE.search(failure.message or "") and not is_quoted:
             yield Absence(Basis.OWN_CHECK, f"says that the bug is gone: {failure}", closes=True)
         elif is_quoted or claim.leading & VALUE_SIGNS or not (quotes.errors_in(claim) or claim.signal):
-            yield from _unless_rounding(ending, failure)
-            yield Sighting.as_run(ending, Basis.QUOTED_ERROR if is_quoted else Basis.OWN_CHECK, "fails its own check")
+            found = Sighting.as_run(ending, Basis.QUOTED_ERROR if is_quoted else Basis.OWN_CHECK, "fails its own check")
+            yield replace(found, rounding=_as_rounding(ending, failure))
 
 
-def _unless_rounding(record: Record, failure: Failure) -> Evidence:
+def _as_rounding(record: Record, failure: Failure) -> Rounding | None:
     """A report's own check may fail on rounding alone. A script without a claim is taken at its word."""
     if record.claim.weight(Topic.EXACT) or record.is_bare or not record.failing_lines or not record.environment.torch:
-        return
+        return None
     program = record.parsed
     statement = program.statement_at(record.failing_lines[-1])
     test = checks.checked(statement) if statement else None
     pair = checks.comparison_in(program, test) if test else None
     if statement is None or pair is None or "attribute '" in str(failure.message):
-        return
-    source = program.edited(
-        [program.rewrite(statement, f"_probe_({program.text(pair.got)}, {program.text(pair.want)})")]
-    )
-    closeness = rounding.judge_closeness(record.fork(source, rounding.PROBE).notes, want_is_reference=False)
-    if closeness and closeness.difference and not closeness.is_real:
-        yield only_rounding("the check that it fails", closeness)
+        return None
+    got, want = program.text(pair.got), program.text(pair.want)
+    notes = record.fork(program.edited([program.rewrite(statement, f"_probe_({got}, {want})")]), rounding.PROBE).notes
+    # Beside compiled code, the check's second operand need not be the eager one.
+    closeness = rounding.judge_closeness(notes, want_is_reference=False)
+    return closeness.as_rounding(got, want) if closeness else None
 
 
 def passes(record: Record) -> Evidence:

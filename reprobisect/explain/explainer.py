@@ -1,0 +1,185 @@
+"""An explanation holds if its mechanism occurred, it accounts for all that differs, and the symptom goes without it."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from reprobisect.explain.catalog import Explanation, explanations
+from reprobisect.explain.changes import Change, Editor
+from reprobisect.model import Expected, Kind, Outcome, Progress, Rounding, Verdict
+from reprobisect.rewrite import Parsed, Repro, checks, modes, parses
+from reprobisect.rewrite.parsed import Statement
+from reprobisect.runner import Runner, uses_inductor
+from reprobisect.symptoms import Bug, mechanisms
+from reprobisect.symptoms.mechanisms import Sight
+
+_EXPERIMENTS_PROBE = "experiments"
+_PLAIN_OPERATORS = frozenset(
+    """
+    lift_fresh detach alias clone copy to_copy local_scalar_dense view unsafe_view reshape expand select slice t
+    transpose permute squeeze unsqueeze unbind flip cat stack index gather repeat arange linspace full zeros ones eye
+    zeros_like ones_like full_like scalar_tensor rand randn randint randperm fill zero add sub mul div neg abs sum max
+    min argmax argmin eq ne lt le gt ge all any equal isfinite isnan masked_select bitwise_and ceil
+    empty empty_like new_empty topk sort kthvalue median scatter index_put index_copy put
+    """.split()
+)
+"""Those of a program that is about nothing but the mechanism: they make, move and print data, or are its own."""
+
+
+@dataclass(frozen=True)
+class Explained:
+    expected: Expected
+    changed: Repro | None
+    """The program with the change. It may still show another bug."""
+    passes: bool = True
+    """If not, it gets past the failing check, and fails a later one."""
+
+
+@dataclass(frozen=True)
+class Unproven:
+    """The mechanism accounts for the difference, but no change that takes it away made the check pass."""
+
+    mechanism: str
+    statement: str
+
+
+@dataclass(frozen=True)
+class Explainer:
+    bug: Bug
+    runner: Runner
+    progress: Progress
+
+    def by_rounding(self, rounding: Rounding) -> Explained:
+        """That has been measured. A change is only sought to be shown."""
+        explanation = explanations()["rounding"]
+        editor = self._editor(explanation, (), f"{2 * rounding.difference:.1g}")
+        found = self._with_a_change(explanation, explanation.changes, editor, "", rounding)
+        return found or Explained(_expected(explanation, "", rounding), None)
+
+    def by_mechanism(self) -> Explained | Unproven | None:
+        self.progress.doing("watching the operators")
+        watched = self._fork(self._program.source, mechanisms.PROBE)
+        if not any("watched_to_the_end" in note for note in watched.notes):
+            return None
+        sights = mechanisms.sights_in(watched)
+        faulty = {sight.mechanism for sight in sights if not sight.is_allowed}
+        occurred = sorted({sight.mechanism for sight in sights} & explanations().keys())
+        if faulty or not occurred or not self._may_be_judged(watched):
+            return None
+        accounts = self._experiments(occurred)
+        unproven = None
+        for name in occurred:
+            own = [sight for sight in sights if sight.mechanism == name]
+            explanation, statement = explanations()[name], self._text_at(own[0])
+            changes = self._telling(explanation.changes, accounts.get(name))
+            if found := self._with_a_change(explanation, changes, self._editor(explanation, own), statement):
+                return found
+            if accounts.get(name):
+                unproven = unproven or Unproven(explanation.mechanism, statement)
+        return unproven
+
+    @cached_property
+    def _program(self) -> Parsed:
+        return Parsed(self.bug.repro.source)
+
+    @cached_property
+    def _check(self) -> Statement | None:
+        has_one = self.bug.repro.has_own_check and self.bug.lines
+        return self._program.statement_at(self.bug.lines[-1]) if has_one else None
+
+    @cached_property
+    def _pair(self) -> checks.Comparison | None:
+        test = checks.checked(self._check) if self._check else None
+        return checks.comparison_in(self._program, test) if test else None
+
+    def _editor(self, explanation: Explanation, sights: Sequence[Sight], tolerance: str = "") -> Editor:
+        return Editor(self._program, sights, self._check, self._pair, explanation.functions, tolerance)
+
+    def _text_at(self, sight: Sight) -> str:
+        statement = self._program.statement_at(sight.lines[-1])
+        return self._program.text(statement).partition("\n")[0] if statement else ""
+
+    def _fork(self, source: str, probe: str, **given: object) -> Outcome:
+        return self.runner.run(source, self.bug.home, warm_for=self.bug.repro.render(), probe=probe, given=given)
+
+    def _may_be_judged(self, watched: Outcome) -> bool:
+        """Where only the wrong output is known, any change of it passes. Then nothing else may have had a part in it."""
+        if not self.bug.failure.wrong_output:
+            return True
+        operators = {str(note["operator"]) for note in watched.notes if "operator" in note}
+        return operators <= _PLAIN_OPERATORS and not modes.find_sites(self._program)
+
+    def _experiments(self, names: list[str]) -> dict[str, bool]:
+        """Whether each accounts for what differs. One that compares elements has no answer without a comparison."""
+        self.progress.doing(f"trying whether it is expected: {', '.join(names)}")
+        program, source = self._program, self._program.source
+        if self._check and self._pair:
+            marked = f"_probe_({program.text(self._pair.got)}, {program.text(self._pair.want)})"
+            source = program.edited([program.rewrite(self._check, marked)])
+        notes = self._fork(source, _EXPERIMENTS_PROBE, names=names).notes
+        return {str(note["explanation"]): note.get("accounts") is True for note in notes if "explanation" in note}
+
+    def _telling(self, changes: Sequence[Change], accounts: bool | None) -> Sequence[Change]:
+        """Those whose passing would complete the proof.
+
+        In eager each operator was seen to give an allowed result, so a change to those operators alone is proof enough.
+        """
+        if accounts is None and self._pair is None and not modes.find_sites(self._program):
+            return [change for change in changes if change.is_local]
+        return changes if accounts else ()
+
+    def _with_a_change(
+        self,
+        explanation: Explanation,
+        changes: Sequence[Change],
+        editor: Editor,
+        statement: str,
+        rounding: Rounding | None = None,
+    ) -> Explained | None:
+        for source in self._sources(changes, editor):
+            self.progress.doing("trying a change that would give what the report wants")
+            changed = self.bug.repro.with_source(source)
+            # A fork rules most of them out cheaply. What is shown has passed in a new interpreter.
+            if self._past_the_check(changed, self.bug.repro.render()) and (
+                ended := self._past_the_check(changed, None)
+            ):
+                prints = ended.stdout[-2000:] if self.bug.failure.wrong_output else None
+                expected = _expected(explanation, statement, rounding, _diff(self._program.source, source), prints)
+                return Explained(expected, changed, passes=ended.clean)
+        return None
+
+    def _sources(self, changes: Sequence[Change], editor: Editor) -> Iterator[str]:
+        compiles = uses_inductor(self._program.source)
+        fitting = (change for change in changes if compiles or "_inductor" not in (change.setting or ""))
+        return (source for source in dict.fromkeys(map(editor.changed, fitting)) if source and parses(source))
+
+    def _past_the_check(self, changed: Repro, warm_for: str | None) -> Outcome | None:
+        judgement = self.bug.oracle(self.runner, changed).judge(changed.render(), warm_for=warm_for, loosely=True)
+        if judgement.sought is Verdict.PASS:
+            return judgement.outcome
+        failure = judgement.outcome.failure if judgement.outcome else None
+        if failure is None or failure.kind is not Kind.MISMATCH or not (self._check and failure.lines):
+            return None
+        later = _checks_after(Parsed(changed.source), failure.lines[-1])
+        return judgement.outcome if later < _checks_after(self._program, self.bug.lines[-1]) else None
+
+
+def _checks_after(program: Parsed, line: int) -> int:
+    return sum(program.lines(check)[0] > line for check in checks.all_checks(program))
+
+
+def _expected(
+    explanation: Explanation,
+    statement: str,
+    rounding: Rounding | None,
+    change: str | None = None,
+    prints: str | None = None,
+) -> Expected:
+    facts = explanation.name, explanation.mechanism, explanation.experiment, explanation.link
+    return Expected(*facts, statement=statement, rounding=rounding, change=change, prints=prints)
+
+
+def _diff(before: str, after: str) -> str:
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    return "".join(f"{line}\n" for line in lines if not line.startswith("@@") and line[1:].strip())

@@ -1,0 +1,48 @@
+"""`where` gives a gradient of zero to the branch it did not select, and zero times an infinite derivative is NaN."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from ..operators import Call, Sight, watching
+
+EXPERIMENT = "The NaN is born from such a zero in the backward pass, and only in elements that were not selected."
+DOCUMENTED_AT = (
+    "https://docs.pytorch.org/tutorials/prototype/maskedtensor_overview.html#distinguishing-between-0-and-nan-gradient"
+)
+CHANGES = [
+    {"branch_inputs": "only_where({condition}, {x})"},
+    {"branch_inputs": "only_where({condition}, {x})", "inlined": 1},
+    {"branch_inputs": "only_where({condition}, {x})", "inlined": 2},
+]
+
+
+def only_where(selected: Any, x: Any) -> Any:
+    if not (torch.is_tensor(x) and x.requires_grad):
+        return x
+    return torch.where(selected.reshape(selected.shape + (1,) * (x.dim() - selected.dim())), x, x.detach())
+
+
+def _is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() != -1)
+
+
+def watch(call: Call) -> Sight | None:
+    if call.name != "where" or _is_in_backward() or not any(branch.requires_grad for branch in call.args[1:]):
+        return None
+    return Sight(is_allowed=True) if call.is_called_by_the_program() else None
+
+
+def experiment(execute: Callable[[], None]) -> bool:
+    """The change shows the rest: it keeps every operator and value, and stops only the unselected gradients."""
+    births = []
+
+    def look(call: Call) -> None:
+        if _is_in_backward() and isinstance(call.result, torch.Tensor) and call.result.isnan().any():
+            alike = (value for value in call.args if getattr(value, "shape", None) == call.result.shape)
+            births.append(any((value[call.result.isnan()] == 0).all() for value in alike))
+
+    watching(execute, look)
+    return any(births)

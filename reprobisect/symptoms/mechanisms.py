@@ -1,0 +1,29 @@
+"""Where a program does something whose result is left open, such as writing twice to one index."""
+
+import contextlib
+from dataclasses import dataclass
+
+from reprobisect.model import Outcome, codec
+
+PROBE = "mechanisms"
+
+
+@dataclass(frozen=True)
+class Sight:
+    mechanism: str
+    """The name of the explanation that it would be."""
+    is_allowed: bool
+    """The operator gave one of the results that it may give."""
+    lines: tuple[int, ...]
+    """The program's, outermost first."""
+    end: tuple[int, int] | None = None
+    """The line and the column, in bytes, at which the innermost expression ends."""
+    dtype: str = ""
+
+
+def sights_in(outcome: Outcome) -> list[Sight]:
+    sights = []
+    for note in outcome.notes:
+        with contextlib.suppress(ValueError):
+            sights.append(codec.decode(Sight, note))
+    return [sight for sight in sights if sight.lines]
