@@ -27,25 +27,28 @@ def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
     if check.applied_to is None or check.before is None:
         yield f"{check.detail}."
         return
-    build = f"{start.package if start else ''} {check.applied_to}"
-    if check.is_built:
-        build += ", built from its sources,"
-    detail = f" ({check.detail})" if check.detail and check.verdict is not Verdict.FAIL else ""
     if start and start.version != check.applied_to:
         yield f"It does not fit {start.label}."
-    if check.before is not Verdict.FAIL:
-        yield f"{build} {_DOES[check.before]} without {check.name}{detail}, so it has no bug to show mended."
-    elif check.verdict is Verdict.SKIP and check.native and not check.is_built:
-        yield f"{build} fails without {check.name}, and does not pass with its Python part alone{detail}."
-    elif check.is_changed:
-        yield f"With {check.name}, {build} {check.detail}."
-    else:
-        yield f"{build} fails without {check.name}, and {_DOES[check.verdict]} with it{detail}."
+    yield _before_and_after(check, check.before, start.package if start else "")
     yield f"It changes {_listed(check.files)}."
     if check.native and not check.is_built:
         yield f"Its native changes were not tried, since they need `--build`: {_listed(check.native)}."
     if check.left_out:
         yield f"Left out, as no part of the wheel's code: {_listed(check.left_out)}."
+
+
+def _before_and_after(check: PatchCheck, before: Verdict, package: str) -> str:
+    build = f"{package} {check.applied_to}"
+    if check.is_built:
+        build += ", built from its sources,"
+    detail = f" ({check.detail})" if check.detail and check.verdict is not Verdict.FAIL else ""
+    if before is not Verdict.FAIL:
+        return f"{build} {_DOES[before]} without {check.name}{detail}, so it has no bug to show mended."
+    if check.verdict is Verdict.SKIP and check.native and not check.is_built:
+        return f"{build} fails without {check.name}, and does not pass with its Python part alone{detail}."
+    if check.is_changed:
+        return f"With {check.name}, {build} {check.detail}."
+    return f"{build} fails without {check.name}, and {_DOES[check.verdict]} with it{detail}."
 
 
 def _listed(files: Sequence[str]) -> str:

@@ -72,7 +72,8 @@ def patched(changes: Iterable[Change], read: Callable[[str], bytes | None], budg
             is_in = before is not None and _applied(change.hunks, before, budget, "--reverse") is not None
             raise Misfit(f"already has the change to {source}" if is_in else f"has other lines in {source}")
         files[source] = None
-        files |= {change.new: after} if change.new else {}
+        if change.new:
+            files[change.new] = after
     return files
 
 

@@ -14,6 +14,7 @@ from reprobisect.model.text import one_line
 
 _MOST_NAME_BYTES = 255
 _MOST_PATH_BYTES = 2000
+_MOST_NAMED = 3
 
 
 class Role(Enum):
@@ -96,7 +97,9 @@ def read_patch(text: str, name: str, can_build: bool = False) -> Patch:
 
 
 def needs_a_build(name: str, native: list[str]) -> UserError:
-    listed = ", ".join(native[:3]) + " and more" * (len(native) > 3)
+    listed = ", ".join(native[:_MOST_NAMED])
+    if len(native) > _MOST_NAMED:
+        listed += " and more"
     return UserError(f"{name} changes only native code ({listed}); give --build COMMAND and --repo to build it")
 
 

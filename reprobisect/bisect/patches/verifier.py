@@ -13,7 +13,7 @@ from reprobisect.bisect.patches.fitting import Misfit, patched, place
 from reprobisect.bisect.patches.patch import Patch, needs_a_build
 from reprobisect.bisect.targets import Target
 from reprobisect.bisect.targets.overlay import Overlay
-from reprobisect.bisect.targets.patch import Workshop
+from reprobisect.bisect.targets.patch import SourceCopy
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Environment, PatchCheck, UserError, Verdict
@@ -54,7 +54,9 @@ class Verifier:
         """Each build with a way to its verdict, which is wanted only where the patch fits."""
         builds, home = self.builds, self.builds.oracle.home
         yield home, lambda: Verdict.FAIL
-        for newest in ("latest", "nightly") if home.version else ():
+        if not home.version:
+            return
+        for newest in ("latest", "nightly"):
             try:
                 build = builds.environments.catalog.find(home.package, newest)
                 if build.version <= Version(home.version):
@@ -91,21 +93,24 @@ class Verifier:
         try:
             history = self.history()
             commit = history.commit_of(wheel.version, git_version(wheel))
-            shop = Workshop(history, commit, command, wheel, self.builds.oracle.runner, self.builds.environments.budget)
+            sources = SourceCopy(
+                history, commit, command, wheel, self.builds.oracle.runner, self.builds.environments.budget
+            )
             changes = [change for change in self.patch.changes if not change.is_binary]
-            files = patched(changes, shop.read, self.builds.environments.budget)
+            files = patched(changes, sources.read, self.builds.environments.budget)
         except NoHistory as why:
             raise UserError(f"--build needs the sources of {wheel.label}, and {why}; check --repo") from None
         # Our build may differ from the wheel in more than the patch, so it must show the bug first.
-        before = self.builds.prober.probe(shop.built(f"{wheel.label} built from its sources", {}))
+        before = self.builds.prober.probe(sources.built(f"{wheel.label} built from its sources", {}))
         check = replace(
             check, before=before.as_reported.verdict, detail=before.detail, files=tuple(files), is_built=True
         )
-        return self._judged(shop.built(f"{wheel.label} built with the patch", files), check)
+        return self._judged(sources.built(f"{wheel.label} built with the patch", files), check)
 
     def _judged(self, target: Target, check: PatchCheck) -> Verified:
         if check.before is not Verdict.FAIL:
             return Verified(check)
-        passes, after = self.builds.prober.confirm(target), self.builds.prober.probe(target).as_reported
+        passes = self.builds.prober.confirm(target)
+        after = self.builds.prober.probe(target).as_reported
         check = replace(check, verdict=after.verdict, detail=after.detail, is_changed=after.is_changed)
         return Verified(check, self.lease(target.environment()) if passes and not after.is_changed else None)

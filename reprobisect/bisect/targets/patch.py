@@ -18,7 +18,7 @@ from reprobisect.runner import Runner
 
 
 @dataclass(frozen=True)
-class Workshop:
+class SourceCopy:
     """A copy of the sources, since the checkout in the cache is also built outside the sandbox."""
 
     history: History
@@ -69,12 +69,12 @@ class Workshop:
 class BuiltPatch:
     label: str
     key: str
-    workshop: Workshop
+    sources: SourceCopy
     files: Files
     _built: list[Environment] = field(default_factory=list)
 
     @contextlib.contextmanager
     def environment(self) -> Iterator[Environment]:
         if not self._built:
-            self._built.append(self.workshop.build(self.files))
+            self._built.append(self.sources.build(self.files))
         yield self._built[0]
