@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from reprobisect.model import Bisection, Boundary, Cause, codec
+from reprobisect.model.bisection import Companion, Effort, Fact, Saw
+from reprobisect.render.bisection import worded
 from tests.conftest import cli
 from tests.support.project import Project
 from tests.test_verify import diff
 
-# Every view says so if the sandbox is not bubblewrap.
-pytestmark = pytest.mark.usefixtures("sandboxed")
 VIEWS = Path(__file__).parent / "golden/views"
 REPORT = "import gadget\nassert gadget.double(2) == 4\n"
 SHOWS_ONLY_THE_WRONG_OUTPUT = """# double is wrong
@@ -49,8 +50,21 @@ def normalized(text, result):
 
 
 @pytest.fixture
-def views_hold(request, monkeypatch):
-    """Runs a command, and compares its three views with the files that bear the test's name."""
+def holds(request):
+    """Compares a text with the file that bears the test's name."""
+
+    def compare(suffix, text):
+        expected = VIEWS / f"{request.node.name.removeprefix('test_')}.{suffix}"
+        if request.config.getoption("--rewrite-golden"):
+            expected.write_text(text)
+        assert text == expected.read_text()
+
+    return compare
+
+
+@pytest.fixture
+def views_hold(holds, sandboxed, monkeypatch):
+    """Runs a command, and compares its three views. They would say so if the sandbox were not bubblewrap."""
     monkeypatch.setenv("COLUMNS", "1000")  # Where a line wraps would depend on the lengths of what is normalized.
 
     def compare(command, version, *arguments, report=REPORT, name="bug.py"):
@@ -61,10 +75,7 @@ def views_hold(request, monkeypatch):
         views["json"] = Path("out/result.json").read_text()
         result = json.loads(views["json"])
         for suffix, text in views.items():
-            expected = VIEWS / f"{request.node.name.removeprefix('test_')}.{suffix}"
-            if request.config.getoption("--rewrite-golden"):
-                expected.write_text(normalized(text, result))
-            assert normalized(text, result) == expected.read_text()
+            holds(suffix, normalized(text, result))
         assert json.loads(cli("show", result["id"], "--json").stdout)["bisect"] == result["bisect"]
 
     return compare
@@ -132,3 +143,19 @@ def test_verified_patch(index, views_hold):
 def test_not_reproduced(index, views_hold):
     publish(index, GOOD)
     views_hold("run", "1.0.0", "--skip", "matrix")  # Its cells would tell whether there is a GPU.
+
+
+def test_every_fact(holds):
+    lines = []
+    for saw in Saw:
+        fact = Fact(saw, "FAILING", "OTHER", "DETAIL", 2, (Companion("widget", "0.2", "0.1"),), Effort(30, 20, 10))
+        boundary = Boundary("flips", candidates=("abc",), cause=(Cause(CORE, "double"),), details=(fact,))
+        stored = codec.encode(Bisection((), boundary, boundary, "gadget"))
+        found = worded(codec.decode(Bisection, stored))
+        lines += [f"{saw}: {said}\n" for said in dict.fromkeys((found.introduced.closer, found.fixed.closer))]
+    holds("txt", "".join(lines))
+
+
+def test_a_search_that_was_stored_in_words_keeps_them():
+    boundary = Boundary("flips", summary="A regression: 1.0 passes and 1.1 fails.", closer="No nightlies.")
+    assert worded(found := Bisection((), boundary, boundary)) == found

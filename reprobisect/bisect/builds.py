@@ -28,11 +28,12 @@ class Builds:
 
     def __post_init__(self) -> None:
         home, failure = self.oracle.home, self.oracle.signature.failure
-        if home.commit is None:
-            self.tried[home.version] = Probe(
-                home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind, failure.size
-            )
-        for probe in self.known if home.commit is None else ():
+        if home.commit is not None:
+            return
+        self.tried[home.version] = Probe(
+            home.version, Verdict.FAIL, str(failure), git_version(home), failure.kind, failure.size
+        )
+        for probe in self.known:
             # What could not be tried then may be now, and a commit is no build.
             with contextlib.suppress(UserError):
                 if probe.verdict is not Verdict.SKIP and probe.version != home.version:
@@ -78,6 +79,11 @@ class Builds:
     def in_order(self) -> tuple[Probe, ...]:
         """A nightly's version names the release that it leads to, so this places a release at its branch cut."""
         return tuple(self.tried[version] for version in sorted(self.tried, key=Version))
+
+    def known_verdicts(self, builds: Sequence[Build]) -> dict[int, Verdict]:
+        """Of those that were tried, by their places in the list."""
+        versions = (str(build.version) for build in builds)
+        return {index: self.tried[version].verdict for index, version in enumerate(versions) if version in self.tried}
 
     def is_installed(self, build: Build) -> bool:
         return self.environments.is_installed(build, self.needs)

@@ -16,10 +16,11 @@ from reprobisect.bisect.ranking import rank
 from reprobisect.bisect.targets import Target
 from reprobisect.bisect.targets.built import Built
 from reprobisect.bisect.targets.overlay import Overlay
-from reprobisect.model import Boundary, Budget, Proof, Verdict
-from reprobisect.model.text import count
+from reprobisect.model import Boundary, Budget, Environment, Proof, Verdict
+from reprobisect.model.bisection import Direction, Fact, Saw
 
 _MOST_DESCRIBED = 5
+_PROVEN_BY = {Proof.TREE: Saw.PROVEN_BY_TREE, Proof.GRAFT: Saw.PROVEN_BY_GRAFT, Proof.BUILD: Saw.PROVEN_BY_BUILD}
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ class Base:
 
 
 @dataclass
-class Commits:
+class CommitSearch:
     prober: Prober
     history: History
     older: str
     newer: str
-    is_fix: bool
+    direction: Direction
     bases: Sequence[Base]
     """The failing build's comes first."""
     _probed: set[str] = field(default_factory=set)
@@ -60,10 +61,10 @@ class Commits:
             search = self._search(partial(base.at, history=self.history, new_folder=new_folder))
             # The end that differs from the wheel comes first: it is the one that can show the way to be useless.
             far = self.older if base.commit == self.newer else self.newer
-            if search.probe(far) is self._verdict_at(far) and (flip := search.between(self.older, self.newer)):
-                return self._answer(
-                    boundary, flip, Proof.TREE, f"laying its whole tree over {base.wheel.environment.label}"
-                )
+            if search.probe(far) is not self._verdict_at(far):
+                continue
+            if flip := search.between(self.older, self.newer):
+                return self._answer(boundary, flip, Proof.TREE, base.wheel.environment)
         return None
 
     def by_grafts(self, boundary: Boundary, cause: Group) -> Boundary | None:
@@ -87,41 +88,43 @@ class Commits:
             lambda commit: wheel.with_units(tree(commit), cause, self.prober, f"the graft of {commit[:12]}")
         )
         chain = [self.history.parents(touching[0])[0], *touching]
-        is_sound = search.probe(chain[0]) is self._verdict_at(self.older) and search.probe(chain[-1]) is search.new
-        if not is_sound or (flip := search.along(chain)) is None:
-            return self._candidates(boundary, touching, "Their grafts do not give the wheels' verdicts at both ends")
+        old = self._verdict_at(self.older)
+        is_sound = search.probe(chain[0]) is old and search.probe(chain[-1]) is search.new
+        flip = search.along(chain) if is_sound else None
+        if flip is None:
+            return self._candidates(boundary, touching, Saw.GRAFTS_MISS_THE_ENDS)
+
+        def has_old_verdict(commit: str) -> bool:
+            return search.probe(commit) is old and (old is Verdict.FAIL or search.confirm(commit))
+
         # On another branch, the commit before it in this list need not be its parent.
         parents = self.history.parents(flip.after)
-        old = self._verdict_at(self.older)
-        if flip.is_proven and all(search.probe(p) is old and (self.is_fix or search.confirm(p)) for p in parents):
+        if flip.is_proven and all(map(has_old_verdict, parents)):
             if boundary.suspects:
-                return self._candidates(boundary, [flip.after], "This one's graft flips it, but may only avoid the bug")
-            how = f"grafting its version of the cause into {wheel.environment.label}"
-            return self._answer(boundary, replace(flip, before=parents[0]), Proof.GRAFT, how)
+                return self._candidates(boundary, [flip.after], Saw.GRAFT_OF_A_SUSPECT)
+            return self._answer(boundary, replace(flip, before=parents[0]), Proof.GRAFT, wheel.environment)
         remaining = chain[chain.index(flip.before) + 1 : chain.index(flip.after) + 1]
-        return self._candidates(boundary, remaining, "These touched the cause, and their grafts cannot be told apart")
+        return self._candidates(boundary, remaining, Saw.GRAFTS_ALIKE)
 
     def by_building(self, boundary: Boundary, command: str, budget: Budget) -> Boundary:
-        wheel = self.bases[-1 if self.is_fix else 0].wheel.environment
+        _, newer = self.direction.older_first(self.bases[0], self.bases[-1])
+        wheel = newer.wheel.environment
         search = self._search(lambda commit: Built(commit, command, self.history, wheel, budget))
         if flip := search.between(self.older, self.newer):
-            return self._answer(boundary, flip, Proof.BUILD, "building it")
-        return self._candidates(boundary, self._all(), "Building the two ends did not give the wheels' verdicts")
+            return self._answer(boundary, flip, Proof.BUILD, wheel)
+        return self._candidates(boundary, self._all(), Saw.BUILDS_MISS_THE_ENDS)
 
     def unproven(self, boundary: Boundary) -> Boundary:
         has_native = any(file.endswith(NATIVE) for file in self.history.changed_files(self.older, self.newer))
-        why = "Their files, laid over a wheel, do not give the verdicts of the two builds"
-        if has_native:
-            why += "; native code differs too, and --build COMMAND can try that"
-        else:
-            why += "; no native code differs, so look at dependencies and at how the wheels were made"
-        return self._candidates(boundary, self._all(), why, suspect_native=has_native)
+        why = Saw.NATIVE_CODE_DIFFERS if has_native else Saw.NO_NATIVE_CODE_DIFFERS
+        return self._candidates(boundary, self._all(), why)
 
     def _all(self) -> list[str]:
         return self.history.touching(self.older, self.newer)
 
     def _verdict_at(self, end: str) -> Verdict:
-        return Verdict.PASS if (end == self.newer) is self.is_fix else Verdict.FAIL
+        old, new = self.direction.older_first(Verdict.FAIL, Verdict.PASS)
+        return new if end == self.newer else old
 
     def _search(self, make: Callable[[str], Target]) -> GraphSearch:
         target = cache(make)
@@ -134,27 +137,24 @@ class Commits:
             self.history, probe, lambda commit: self.prober.confirm(target(commit)), self._verdict_at(self.newer)
         )
 
-    def _answer(self, boundary: Boundary, flip: Flip, proof: Proof, how: str) -> Boundary:
+    def _answer(self, boundary: Boundary, flip: Flip, proof: Proof, wheel: Environment) -> Boundary:
         if not flip.is_proven:
-            return self._candidates(
-                boundary, self.history.touching(flip.before, flip.after), "The commits between them cannot be judged"
-            )
-        passes = self.prober.passes
-        verdicts = f"{passes}, and its parent fails" if self.is_fix else f"fails, and its parent {passes}"
-        verb = "Fixed" if self.is_fix else "Introduced"
-        if self.prober.seeks_a_change:
-            verb = "Changed"
-        said = f"{verb} by this commit, proven by {how}: it {verdicts}."
-        described = (self.history.describe(flip.after),)
-        boundary = replace(boundary, commit=flip.after, proof=proof, candidates=(), commits=described)
-        return replace(boundary.saying(said), compare_url=self.history.compare_url(flip.before, flip.after))
-
-    def _candidates(self, boundary: Boundary, commits: list[str], why: str, suspect_native: bool = False) -> Boundary:
-        ranked = rank(
-            self.history.touched(commits), self.prober.oracle.signature.failure, self.prober.source, suspect_native
-        )
+            return self._candidates(boundary, self.history.touching(flip.before, flip.after), Saw.COMMITS_UNJUDGED)
         return replace(
-            boundary.saying(f"No commit is proven. {why}. {count(len(ranked), 'candidate')}, the likeliest first:"),
+            boundary.with_details(Fact(_PROVEN_BY[proof], other=wheel.label)),
+            commit=flip.after,
+            proof=proof,
+            candidates=(),
+            commits=(self.history.describe(flip.after),),
+            compare_url=self.history.compare_url(flip.before, flip.after),
+        )
+
+    def _candidates(self, boundary: Boundary, commits: list[str], why: Saw) -> Boundary:
+        suspect_endings = (*NATIVE, ".yaml") if why is Saw.NATIVE_CODE_DIFFERS else ()
+        failure = self.prober.oracle.signature.failure
+        ranked = rank(self.history.touched(commits), failure, self.prober.source, suspect_endings)
+        return replace(
+            boundary.with_details(Fact(why)),
             candidates=tuple(ranked),
             commits=tuple(map(self.history.describe, ranked[:_MOST_DESCRIBED])),
             compare_url=self.history.compare_url(self.older, self.newer),

@@ -5,24 +5,23 @@ from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Overlay
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Environment, Verdict
+from reprobisect.model.bisection import Companion, Fact, Saw
 
 
-def blame(prober: Prober, bad: Environment, good: Environment) -> tuple[str | None, str]:
-    """The package at fault, or None if that is unknown, and a sentence. The sentence is empty if only one moved."""
+def blame(prober: Prober, bad: Environment, good: Environment) -> tuple[str | None, list[Fact]]:
+    """The package at fault, or None if that is unknown, and how that was seen, unless only one package moved."""
     others = sorted(({"torch", *COMPANIONS} & bad.versions.keys()) - {bad.package})
-    moved = [name for name in others if bad.versions.get(name) != good.versions.get(name)]
+    companions = (Companion(name, bad.versions[name], good.versions.get(name)) for name in others)
+    moved = tuple(companion for companion in companions if companion.in_failing != companion.in_passing)
     if not moved:
-        return bad.package, ""
-    verdicts = {name: _with_other_version(prober, name, bad, good) for name in moved}
-    if culprit := next((name for name in moved if verdicts[name] is Verdict.PASS), None):
-        return culprit, (
-            f"The change is in {culprit}: {bad.label} {prober.passes} with {culprit} {good.versions[culprit]} "
-            f"in place of {bad.versions[culprit]}. For its commit, bisect with --package {culprit}."
-        )
-    names = " and ".join(moved)
-    if all(verdict is Verdict.FAIL for verdict in verdicts.values()):
-        return bad.package, f"The change is in {bad.package}: it also fails with the passing build's {names}."
-    return None, f"{names} changed along with {bad.package}, and which of them is at fault is unknown."
+        return bad.package, []
+    verdicts = [_with_other_version(prober, companion.name, bad, good) for companion in moved]
+    if Verdict.PASS in verdicts:
+        culprit = moved[verdicts.index(Verdict.PASS)]
+        return culprit.name, [Fact(Saw.COMPANION_AT_FAULT, bad.label, companions=(culprit,))]
+    if set(verdicts) == {Verdict.FAIL}:
+        return bad.package, [Fact(Saw.COMPANIONS_CLEARED, companions=moved)]
+    return None, [Fact(Saw.COMPANIONS_UNCLEAR, companions=moved)]
 
 
 def _with_other_version(prober: Prober, package: str, bad: Environment, good: Environment) -> Verdict:
@@ -35,9 +34,6 @@ def _with_other_version(prober: Prober, package: str, bad: Environment, good: En
     if prober.confirm(whole) or prober.probe(whole).verdict is Verdict.FAIL:
         return prober.probe(whole).verdict
     files = dict.fromkeys(ours.python_files) | {name: theirs.read(name) for name in theirs.python_files}
+    python_only = Overlay(f"{label}'s Python files", bad, ours, files, new_folder)
     # A failure may still lie in its native code.
-    return (
-        Verdict.PASS
-        if prober.confirm(Overlay(f"{label}'s Python files", bad, ours, files, new_folder))
-        else Verdict.SKIP
-    )
+    return Verdict.PASS if prober.confirm(python_only) else Verdict.SKIP

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from reprobisect.bisect.commits import Base, Commits
+from reprobisect.bisect.boundaries import flip, not_good, unsearched
+from reprobisect.bisect.commits import Base, CommitSearch
 from reprobisect.bisect.history import History, NoHistory
-from reprobisect.bisect.narrowing import flipping
 from reprobisect.bisect.prober import Prober
-from reprobisect.bisect.releases import NOT_SEARCHED, not_good
 from reprobisect.environments import Build, Catalog
 from reprobisect.model import Bisection, Boundary, Budget, Probe, UserError, Verdict
+from reprobisect.model.bisection import Direction, Fact, Saw
 
 
 def names_a_build(end: str) -> bool:
@@ -38,23 +38,28 @@ class Ends:
 
     def bisect(self, prober: Prober, build_command: str | None, budget: Budget) -> Bisection:
         """The failure has been seen at `bad`."""
-        is_fix = self.history.is_later(self.good, self.bad)
-        good = replace(
-            prober.probe(self.base.at(self.good, self.history, prober.oracle.runner.new_folder)), version=self.good[:12]
-        )
+        direction = Direction.FORWARD if self.history.is_later(self.good, self.bad) else Direction.BACKWARD
+        good_tree = self.base.at(self.good, self.history, prober.oracle.runner.new_folder)
+        good = replace(prober.probe(good_tree), version=self.good[:12])
         failure = prober.oracle.signature.failure
         bad = Probe(self.bad[:12], Verdict.FAIL, str(failure), size=failure.size)
-        commits = Commits(
-            prober, self.history, *((self.bad, self.good) if is_fix else (self.good, self.bad)), is_fix, [self.base]
-        )
-        boundary = flipping(Boundary("flips"), bad.version, good.version, is_fix)
+        older, newer = direction.older_first(self.bad, self.good)
+        commits = CommitSearch(prober, self.history, older, newer, direction, [self.base])
+        boundary = flip(bad.version, good, direction)
         try:
-            answer = commits.by_whole_trees(boundary) if good.verdict is Verdict.PASS else None
-            if build_command and not (answer and answer.commit):
-                built = commits.by_building(boundary, build_command, budget)
-                answer = built if built.commit or good.verdict is Verdict.PASS else None
-            boundary = answer or (commits.unproven(boundary) if good.verdict is Verdict.PASS else not_good(good))
+            boundary = _commit(commits, boundary, good, build_command, budget)
         except NoHistory as why:
-            boundary = boundary.saying(f"It stops here: {why}.")
-        probes, edges = ((bad, good), (NOT_SEARCHED, boundary)) if is_fix else ((good, bad), (boundary, NOT_SEARCHED))
-        return Bisection(probes, *edges, prober.oracle.home.package, commits.probes)
+            boundary = boundary.with_details(Fact(Saw.STOPPED, detail=str(why)))
+        found = unsearched(direction.older_first(bad, good), prober).with_boundary(direction, boundary)
+        return replace(found, commit_probes=commits.probes)
+
+
+def _commit(commits: CommitSearch, boundary: Boundary, good: Probe, command: str | None, budget: Budget) -> Boundary:
+    if good.verdict is not Verdict.PASS:
+        # Laid over a wheel, it lacks its own native code, with which it may yet pass.
+        built = commits.by_building(boundary, command, budget) if command else None
+        return built if built and built.commit else not_good(good)
+    answer = commits.by_whole_trees(boundary)
+    if command and not (answer and answer.commit):
+        return commits.by_building(boundary, command, budget)
+    return answer or commits.unproven(boundary)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from packaging.version import Version
@@ -15,52 +15,61 @@ from reprobisect.environments import Build
 from reprobisect.environments.build import day_of
 from reprobisect.environments.unlisted import start_of_listing
 from reprobisect.model import Verdict
+from reprobisect.model.bisection import Direction, Fact, Saw
 
 _PATIENCE = 8
+_MOST_TRIED_BEYOND = 3
 _MOST_UNLISTED_DAYS = 200
 # Nightlies are cut from a branch that trails main, so their dates place them only roughly.
 _SLACK = timedelta(days=3)
 
 
+@dataclass(frozen=True)
+class Span:
+    """The closest builds known on either side of the change, and what else the search for them has seen."""
+
+    before: str
+    after: str
+    facts: tuple[Fact, ...] = ()
+
+
 @dataclass
 class Nightlies:
     builds: Builds
+    direction: Direction
     history: History | None
 
     def __post_init__(self) -> None:
         self.listed = self.builds.environments.catalog.nightlies(self.builds.package)
 
-    def passing_beyond(self, failing: str, later: bool) -> str | None:
+    def passing_beyond(self, failing: str) -> str | None:
         """The farthest nightly on that side of a failing build that runs, if it passes."""
-        side = [
-            build
-            for build in self.listed
-            if (build.version > Version(failing)) == later and str(build.version) != failing
-        ]
-        for build in (side[::-1] if later else side)[:3]:
-            verdict = self.builds.probe(build).verdict
-            if verdict in (Verdict.PASS, Verdict.FAIL):
-                return (
-                    str(build.version) if verdict is Verdict.PASS and self.builds.confirm(str(build.version)) else None
-                )
+        if self.direction is Direction.FORWARD:
+            farthest_first = [build for build in reversed(self.listed) if build.version > Version(failing)]
+        else:
+            farthest_first = [build for build in self.listed if build.version < Version(failing)]
+        for build in farthest_first[:_MOST_TRIED_BEYOND]:
+            probe = self.builds.probe(build)
+            if probe.verdict is Verdict.FAIL:
+                return None
+            if probe.verdict is Verdict.PASS:
+                return probe.version if self.builds.confirm(probe.version) else None
         return None
 
-    def narrow(self, before: str, after: str, is_fix: bool) -> tuple[str, str, str]:
-        """The closest builds on either side of the change, and what is worth saying about the search."""
+    def narrow(self, before: str, after: str) -> Span:
         older, newer = Version(before), Version(after)
         if older.release[:2] == newer.release[:2] and not older.is_devrelease:
-            return before, after, "Both are releases of one branch, so no nightly lies between them."
+            return Span(before, after, (Fact(Saw.ONE_BRANCH),))
         series = [f"{version.major}.{version.minor}.0" for version in (newer, older)]
-        before, after, remark = self._search(before, after, is_fix, self.listed)
-        older, newer = Version(before), Version(after)
+        span = self._search(before, after, self.listed)
+        older, newer = Version(span.before), Version(span.after)
         start = start_of_listing(self.listed)
         if self._is_within_listing(older, newer, start.version):
-            return before, after, remark
-        unlisted = self._unlisted(older, newer, series, start.day)
-        before, after, remark = self._search(before, after, is_fix, unlisted)
-        if not Version(before).is_devrelease:
-            remark = f"The change is older than the nightlies that the index has (listed from {start.version})."
-        return before, after, remark
+            return span
+        span = self._search(span.before, span.after, self._unlisted(older, newer, series, start.day))
+        if Version(span.before).is_devrelease:
+            return span
+        return replace(span, facts=(Fact(Saw.OLDER_THAN_NIGHTLIES, other=str(start.version)),))
 
     @staticmethod
     def _is_within_listing(older: Version, newer: Version, start: Version) -> bool:
@@ -88,7 +97,7 @@ class Nightlies:
         cut = self._cut(version)
         return self.history.day_of(cut) if self.history and cut else None
 
-    def _search(self, before: str, after: str, is_fix: bool, nightlies: Sequence[Build]) -> tuple[str, str, str]:
+    def _search(self, before: str, after: str, nightlies: Sequence[Build]) -> Span:
         between = [
             build
             for build in nightlies
@@ -96,12 +105,9 @@ class Nightlies:
             and not self._is_after(build.version, Version(after))
             and str(build.version) != after
         ]
-        failing, passing, away = (before, after, between) if is_fix else (after, before, between[::-1])
-        known = {
-            index: found.verdict
-            for index, build in enumerate(away)
-            if (found := self.builds.tried.get(str(build.version)))
-        }
+        failing, passing = self.direction.failing_first(before, after)
+        away = between if self.direction is Direction.FORWARD else between[::-1]
+        known = self.builds.known_verdicts(away)
         upcoming: list[Build] = []
 
         def probe(index: int) -> Verdict:
@@ -123,10 +129,13 @@ class Nightlies:
         assert edge.nearest_pass is not None
         versions = [*(str(build.version) for build in away), passing]
         if not self.builds.confirm(versions[edge.nearest_pass]) and edge.nearest_pass < len(away):
-            return self._search(before, after, is_fix, nightlies)
-        remark = "" if edge.comes_back is None else f"It comes and goes: it fails again on {versions[edge.comes_back]}."
-        failing, passing = failing if edge.last_fail == START else versions[edge.last_fail], versions[edge.nearest_pass]
-        return (failing, passing, remark) if is_fix else (passing, failing, remark)
+            return self._search(before, after, nightlies)
+        if edge.last_fail != START:
+            failing = versions[edge.last_fail]
+        span = Span(*self.direction.older_first(failing, versions[edge.nearest_pass]))
+        if edge.comes_back is None:
+            return span
+        return replace(span, facts=(Fact(Saw.COMES_AND_GOES, versions[edge.comes_back]),))
 
     def _unlisted(self, older: Version, newer: Version, bases: Sequence[str], listed_from: date | None) -> list[Build]:
         last, python = self._day(newer), self.builds.needs.python

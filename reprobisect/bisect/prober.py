@@ -31,11 +31,6 @@ class Prober:
         """Only the wrong output is known."""
         return self.oracle.signature.failure.wrong_output is not None
 
-    @property
-    def passes(self) -> str:
-        """The word for what the far side of a boundary does."""
-        return "gives another output" if self.seeks_a_change else "passes"
-
     def probe(self, target: Target, quietly: bool = False) -> Probe:
         """Raises InstallFailed, which says nothing about the target."""
         if target.key not in self._known:
@@ -54,7 +49,8 @@ class Prober:
         # A measured pass already rests on a rank test.
         if found.verdict is not Verdict.PASS or target.key in self._confirmed or self.oracle.measures:
             return found.verdict is Verdict.PASS
-        self.progress.doing(f"confirming that {target.label} {self.passes}")
+        passes = "gives another output" if self.seeks_a_change else "passes"
+        self.progress.doing(f"confirming that {target.label} {passes}")
         once, runner = replace(self.oracle, repeats=1), self.oracle.runner
         with target.environment() as environment:
             start, runs = time.monotonic(), self.oracle.repeats

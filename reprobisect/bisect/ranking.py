@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from reprobisect.bisect.installed import NATIVE
 from reprobisect.model import Failure
 
 _EVERYWHERE = frozenset(
@@ -12,10 +11,17 @@ _EVERYWHERE = frozenset(
     manual_seed clone item main any all float int list
     """.split()
 )
+_NOT_CODE = re.compile(r"(?:^|/)(?:tests?|docs?|\.\w+)/")
+_LEAST_PART_OF_A_WORD = 5  # A shorter name, such as `add`, is part of too many others.
+
+_INNERMOST_FILE = 6  # The error was raised in it. The second file of the traceback counts a half, the third a third.
+_NAMES_AN_OPERATOR = 4  # A subject or a file's name tells what a commit is about.
+_SUSPECT_KIND_OF_FILE = 2  # It narrows the field, but many commits touch such a file.
+_TOUCHES_CODE = 0.5  # It only breaks ties: tests and documentation cannot change a run.
 
 
 def rank(
-    touched: Mapping[str, tuple[str, Sequence[str]]], failure: Failure, source: str, suspect_native: bool
+    touched: Mapping[str, tuple[str, Sequence[str]]], failure: Failure, source: str, suspect_endings: tuple[str, ...]
 ) -> list[str]:
     """By the files in the traceback, the deepest counting most, and by the operators that the program calls."""
     stack = list(dict.fromkeys(frame.file for frame in reversed(failure.frames)))
@@ -23,22 +29,22 @@ def rank(
 
     def score(commit: str) -> float:
         subject, files = touched[commit]
-        code = [file for file in files if not re.search(r"(?:^|/)(?:tests?|docs?|\.\w+)/", file)]
-        words = set(re.findall(r"\w+", subject.lower())) | {
-            re.split(r"[/.]", file.lower())[-2] for file in code if "." in file
-        }
-        in_stack = sum(
-            6 / (depth + 1) for depth, frame in enumerate(stack) if any(file.endswith(frame) for file in code)
-        )
-        named = sum(
-            operator in words or (len(operator) > 4 and any(operator in word for word in words))
-            for operator in operators
-        )
-        return (
-            in_stack
-            + 4 * named
-            + 2 * (suspect_native and any(file.endswith((*NATIVE, ".yaml")) for file in code))
-            + 0.5 * bool(code)
-        )
+        code = [file for file in files if not _NOT_CODE.search(file)]
+        stems = {re.split(r"[/.]", file.lower())[-2] for file in code if "." in file}
+        words = stems.union(re.findall(r"\w+", subject.lower()))
+        total = _TOUCHES_CODE if code else 0
+        for depth, frame in enumerate(stack, start=1):
+            if any(file.endswith(frame) for file in code):
+                total += _INNERMOST_FILE / depth
+        total += sum(_NAMES_AN_OPERATOR for operator in operators if _is_named(operator, words))
+        if any(file.endswith(suspect_endings) for file in code):
+            total += _SUSPECT_KIND_OF_FILE
+        return total
 
     return sorted(touched, key=score, reverse=True)
+
+
+def _is_named(operator: str, words: set[str]) -> bool:
+    if len(operator) < _LEAST_PART_OF_A_WORD:
+        return operator in words
+    return any(operator in word for word in words)

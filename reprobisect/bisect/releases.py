@@ -1,30 +1,23 @@
 """The releases between which a failure appeared, and went away."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from reprobisect.bisect.boundaries import flip, interrupted, not_good, unsearched
 from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.search import START, Edge, search
 from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
-from reprobisect.model.text import count
+from reprobisect.model.bisection import Direction, Fact, Saw
 
 _MORE_SERIES = 3
 
 
-NOT_SEARCHED = Boundary("none", summary="Not searched: that way lies outside --good and --bad.")
-
-
 def usual_oldest(package: str) -> Version:
     return Version("2.0" if package == "torch" else "0")
-
-
-def not_good(probe: Probe) -> Boundary:
-    what = "fails too" if probe.verdict is Verdict.FAIL else f"does not pass ({probe.detail})"
-    return Boundary("unknown", summary=f"Unknown: --good {probe.version} {what}.")
 
 
 def bisect_releases(
@@ -41,18 +34,20 @@ def bisect_releases(
         if good:
             return _up_to(good, builds, releases)
     except (InstallFailed, Stopped) as error:
-        unknown = Boundary("unknown", summary=f"Unknown: {error}.")
-        return Bisection(builds.in_order, unknown, unknown, builds.package)
+        unknown = interrupted(error)
+        return replace(unsearched(builds.in_order, builds.prober), introduced=unknown, fixed=unknown)
     hint = _first_older(builds, worked_in, oldest or Version("0"), start)
-    older = [
-        build for build in reversed(releases) if min(floor, hint.version if hint else floor) <= build.version < start
-    ]
+    if hint:
+        floor = min(floor, hint.version)
+    older = [build for build in reversed(releases) if floor <= build.version < start]
     newer = [build for build in releases if build.version > start]
+    searches = [
+        _ReleaseSearch(builds, older, Direction.BACKWARD, hint),
+        _ReleaseSearch(builds, newer, Direction.FORWARD),
+    ]
     # Side by side, so that one direction installs while the other runs.
-    introduced, fixed = builds.oracle.runner.each(
-        _Direction.boundary, [_Direction(builds, older, True, hint), _Direction(builds, newer, False)]
-    )
-    return Bisection(builds.in_order, introduced, fixed, builds.package)
+    introduced, fixed = builds.oracle.runner.each(_ReleaseSearch.boundary, searches)
+    return replace(unsearched(builds.in_order, builds.prober), introduced=introduced, fixed=fixed)
 
 
 def _first_older(builds: Builds, versions: Sequence[str], floor: Version, start: Version) -> Build | None:
@@ -66,25 +61,26 @@ def _first_older(builds: Builds, versions: Sequence[str], floor: Version, start:
 
 def _up_to(good: Build, builds: Builds, releases: Sequence[Build]) -> Bisection:
     start = Version(builds.oracle.home.version)
-    backward = good.version < start
     low, high = sorted((start, good.version))
     inside = [build for build in releases if low < build.version < high]
+    direction = Direction.FORWARD
+    if good.version < start:
+        direction, inside = Direction.BACKWARD, inside[::-1]
     boundary = None
     if builds.probe(good).verdict is Verdict.PASS:
-        boundary = _Direction(builds, [*(inside[::-1] if backward else inside), good], backward, good).boundary()
+        boundary = _ReleaseSearch(builds, [*inside, good], direction, good).boundary()
     # The search repeats the pass that its boundary rests on, and may have found that this one was luck.
     if boundary is None or builds.probe(good).verdict is not Verdict.PASS:
         boundary = not_good(builds.probe(good))
-    edges = (boundary, NOT_SEARCHED) if backward else (NOT_SEARCHED, boundary)
-    return Bisection(builds.in_order, *edges, builds.package)
+    return unsearched(builds.in_order, builds.prober).with_boundary(direction, boundary)
 
 
 @dataclass
-class _Direction:
+class _ReleaseSearch:
     builds: Builds
     releases: Sequence[Build]
     """Leading away from the start."""
-    backward: bool
+    direction: Direction
     first: Build | None = None
     """One that is said to pass."""
 
@@ -96,89 +92,74 @@ class _Direction:
                 pass  # That pass was luck, and the search now knows it.
             return found
         except (InstallFailed, Stopped) as error:
-            return Boundary("unknown", summary=f"Unknown: {error}.")
+            return interrupted(error)
 
     def _search(self) -> Boundary:
-        start = self.builds.oracle.home.version
-        newest_patches = {build.series: build for build in sorted(self.releases, key=lambda build: build.version)}
-        own_series = Version(start).release[:2]
-        series = [
-            build
-            for build in self.releases
-            if build == self.first
-            or (build is newest_patches[build.series] and not (self.backward and build.series == own_series))
-        ]
-        edge = self._edge(series, _MORE_SERIES)
-        near = None if edge.last_fail == START else series[edge.last_fail]
-        failing = str(near.version) if near else start
+        series = self._one_of_each_series()
+        edge = self._edge(series, _MORE_SERIES, prefer=self.builds.is_installed)
+        failing, first = self.builds.oracle.home.version, 0
+        if edge.last_fail != START:
+            failing, first = str(series[edge.last_fail].version), self.releases.index(series[edge.last_fail]) + 1
         if edge.beyond is None:
-            return Boundary("none", summary=self._no_boundary(failing, series[edge.last_fail + 1 :]))
-        inside = self.releases[
-            self.releases.index(near) + 1 if near else 0 : self.releases.index(series[edge.beyond]) + 1
-        ]
+            return Boundary("none", answer=self._no_boundary(failing, series[edge.last_fail + 1 :]))
+        inside = self.releases[first : self.releases.index(series[edge.beyond]) + 1]
         # A whole series that cannot run the program is not worth a second look.
         skipped = {build.series for build in series[edge.last_fail + 1 : edge.beyond]}
         inside = [build for build in inside if build.series not in skipped or build == inside[-1]]
-        patch = self._edge(inside, 0)
-        assert patch.beyond is not None
-        last_fail = failing if patch.last_fail == START else str(inside[patch.last_fail].version)
-        passing = inside[patch.nearest_pass] if patch.nearest_pass is not None else None
-        if passing is None and edge.nearest_pass is not None and edge.nearest_pass - edge.beyond <= _MORE_SERIES:
-            passing = series[edge.nearest_pass]
-        returns = f" It fails again on {series[edge.comes_back].version}." if edge.comes_back is not None else ""
-        return self._described(
-            last_fail, self.builds.probe(inside[patch.beyond]), str(passing.version) if passing else None, returns
-        )
-
-    def _edge(self, builds: Sequence[Build], patience: int) -> Edge:
-        known = {
-            index: probe.verdict for index, b in enumerate(builds) if (probe := self.builds.tried.get(str(b.version)))
-        }
         # Among patches, the change is nearly always at the first of a series.
-        is_patches = patience == 0
+        patch = self._edge(inside, 0, prefer=lambda build: build.version.micro == 0)
+        assert patch.beyond is not None
+        if patch.last_fail != START:
+            failing = str(inside[patch.last_fail].version)
+        passing = None
+        if patch.nearest_pass is not None:
+            passing = str(inside[patch.nearest_pass].version)
+        elif edge.nearest_pass is not None and edge.nearest_pass - edge.beyond <= _MORE_SERIES:
+            passing = str(series[edge.nearest_pass].version)
+        far = self.builds.probe(inside[patch.beyond])
+        found = self._between(failing, far, passing)
+        if edge.comes_back is None or far.is_changed:
+            return found
+        return replace(found, answer=(*found.answer, Fact(Saw.FAILS_AGAIN, str(series[edge.comes_back].version))))
+
+    def _one_of_each_series(self) -> list[Build]:
+        """The newest patch of each, and the build that is said to pass."""
+        newest_patches = {build.series: build for build in sorted(self.releases, key=lambda build: build.version)}
+        if self.direction is Direction.BACKWARD:  # The start stands for its own series.
+            own_series = Version(self.builds.oracle.home.version).release[:2]
+            newest_patches = {series: build for series, build in newest_patches.items() if series != own_series}
+        return [build for build in self.releases if build == self.first or build is newest_patches.get(build.series)]
+
+    def _edge(self, builds: Sequence[Build], patience: int, prefer: Callable[[Build], bool]) -> Edge:
         return search(
             len(builds),
             lambda index: self.builds.probe(builds[index]).verdict,
-            known,
+            self.builds.known_verdicts(builds),
             patience,
-            prefer=lambda index: (
-                builds[index].version.micro == 0 if is_patches else self.builds.is_installed(builds[index])
-            ),
+            prefer=lambda index: prefer(builds[index]),
         )
 
-    def _no_boundary(self, last_fail: str, untestable: Sequence[Build]) -> str:
+    def _no_boundary(self, last_fail: str, untestable: Sequence[Build]) -> tuple[Fact, ...]:
         if untestable:
-            why = self.builds.probe(untestable[0]).detail
-            way = "back" if self.backward else "forward"
-            return f"It fails as far {way} as {last_fail}; {untestable[0].version} cannot run it: {why}."
-        untried = sum(str(build.version) not in self.builds.tried for build in self.releases)
-        between = f" Those between were not tried ({count(untried, 'release')})." if untried else ""
-        if self.backward:
-            return f"It already fails on {last_fail}, the oldest release searched.{between}"
-        return f"Not fixed: the newest release, {last_fail}, still fails.{between}"
+            skipped = self.builds.probe(untestable[0])
+            return (Fact(Saw.REST_CANNOT_RUN, last_fail, skipped.version, skipped.detail),)
+        fails = Fact(Saw.FAILS_THROUGHOUT, last_fail)
+        untried = [build for build in self.releases if str(build.version) not in self.builds.tried]
+        return (fails, Fact(Saw.RELEASES_UNTRIED, untried=len(untried))) if untried else (fails,)
 
-    def _described(self, last_fail: str, far: Probe, passing: str | None, returns: str) -> Boundary:
-        before, after = (far.version, last_fail) if self.backward else (last_fail, far.version)
+    def _between(self, last_fail: str, far: Probe, passing: str | None) -> Boundary:
         if far.verdict is Verdict.PASS:
-            summary = (
-                f"A regression: {before} passes and {after} fails."
-                if self.backward
-                else f"Fixed: {before} fails and {after} passes."
-            )
-            return Boundary("flips", before, after, far.version, summary=summary + returns)
-        was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH
+            return flip(last_fail, far, self.direction)
+        answer = [Fact(self._how_it_differs(far), last_fail, far.version, far.detail)]
+        if passing:
+            answer.append(Fact(Saw.PASSES_FURTHER_ON, other=passing))
+        before, after = self.direction.older_first(last_fail, far.version)
+        return Boundary("changes", before, after, passing, answer=tuple(answer))
+
+    def _how_it_differs(self, far: Probe) -> Saw:
         if far.size:
-            summary = f"It fails on {last_fail}; {far.version} neither fails nor clearly passes: {far.detail}."
-        elif self.backward:
-            summary = f"It fails in this way from {after}; on {before} it fails differently ({far.detail})."
-        elif was_crash and far.kind is Kind.EXCEPTION:
-            summary = f"From {after} it no longer crashes, and rejects the input ({far.detail})."
-        else:
-            summary = f"From {after} it fails differently ({far.detail})."
-        return Boundary(
-            "changes",
-            before,
-            after,
-            passing,
-            summary=summary + (f" It {self.builds.prober.passes} on {passing}." if passing else "") + returns,
-        )
+            return Saw.UNCLEAR_MEASURE
+        was_crash = self.builds.oracle.signature.failure.kind is Kind.CRASH
+        if self.direction is Direction.FORWARD and was_crash and far.kind is Kind.EXCEPTION:
+            return Saw.REJECTS_THE_INPUT
+        return Saw.ANOTHER_FAILURE

@@ -1,11 +1,13 @@
 """What trying the program on other builds, commits and patches has shown."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Literal
+from enum import Enum, StrEnum, auto
+from typing import Literal, TypeVar
 
 from reprobisect.model.cost import Estimate
 from reprobisect.model.run import Kind, Verdict
+
+Side = TypeVar("Side")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,103 @@ class Proof(StrEnum):
     BUILD = "build"
 
 
+class Direction(Enum):
+    """Where a search goes from the failing build: back to where the bug appeared, or on to where it went away."""
+
+    BACKWARD = auto()
+    FORWARD = auto()
+
+    def older_first(self, failing: Side, other: Side) -> tuple[Side, Side]:
+        return (failing, other) if self is Direction.FORWARD else (other, failing)
+
+    def failing_first(self, older: Side, newer: Side) -> tuple[Side, Side]:
+        return (older, newer) if self is Direction.FORWARD else (newer, older)
+
+
+class Saw(StrEnum):
+    """The kinds of fact. Each has its sentence in `render/bisection.py`, and is stored by its name."""
+
+    # The answer, where there is no boundary.
+    OUTSIDE_THE_ENDS = auto()
+    GOOD_FAILS = auto()
+    GOOD_DOES_NOT_PASS = auto()
+    INTERRUPTED = auto()
+    FAILS_THROUGHOUT = auto()
+    RELEASES_UNTRIED = auto()
+    REST_CANNOT_RUN = auto()
+    # The answer, where there is one.
+    FLIP = auto()
+    ANOTHER_OUTPUT = auto()
+    ANOTHER_FAILURE = auto()
+    UNCLEAR_MEASURE = auto()
+    REJECTS_THE_INPUT = auto()
+    PASSES_FURTHER_ON = auto()
+    FAILS_AGAIN = auto()
+    # Nightlies.
+    NO_INDEX = auto()
+    NO_NIGHTLIES = auto()
+    ONE_BRANCH = auto()
+    NARROWED_FROM = auto()
+    OLDER_THAN_NIGHTLIES = auto()
+    COMES_AND_GOES = auto()
+    # The package and the code at fault.
+    COMPANION_AT_FAULT = auto()
+    COMPANIONS_CLEARED = auto()
+    COMPANIONS_UNCLEAR = auto()
+    NO_CAUSE = auto()
+    CAUSE = auto()
+    REVERSE_GRAFT_PASSES = auto()
+    REVERSE_GRAFT_UNJUDGED = auto()
+    # How the commit was proven, or why none was.
+    PROVEN_BY_TREE = auto()
+    PROVEN_BY_GRAFT = auto()
+    PROVEN_BY_BUILD = auto()
+    COMMITS_UNJUDGED = auto()
+    GRAFTS_MISS_THE_ENDS = auto()
+    GRAFTS_ALIKE = auto()
+    GRAFT_OF_A_SUSPECT = auto()
+    BUILDS_MISS_THE_ENDS = auto()
+    NATIVE_CODE_DIFFERS = auto()
+    NO_NATIVE_CODE_DIFFERS = auto()
+    NO_HISTORY = auto()
+    STOPPED = auto()
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A package whose version differs between the two builds, beside the one that is bisected."""
+
+    name: str
+    in_failing: str
+    in_passing: str | None
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What the search for a cause has covered."""
+
+    changed: int = 0
+    """The units that ran, and differ between the builds."""
+    tried: int = 0
+    grafts: int = 0
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One thing that a search has seen. Each kind has only the fields that bear on it."""
+
+    saw: Saw
+    failing: str = ""
+    """A build that has the bug."""
+    other: str = ""
+    """The build that it is set against, or the only one that the fact is about."""
+    detail: str = ""
+    """What the other build did, or the message of an error."""
+    untried: int = 0
+    companions: tuple[Companion, ...] = ()
+    effort: Effort = Effort()
+
+
 @dataclass(frozen=True)
 class Boundary:
     outcome: Literal["flips", "changes", "none", "unknown"]
@@ -65,11 +164,12 @@ class Boundary:
     commit: str | None = None
     candidates: tuple[str, ...] = ()
     summary: str = ""
+    """The `answer` in words. A search leaves this and `closer` to `render/`."""
     commits: tuple[Commit, ...] = ()
     """The proven commit, or the likeliest candidates."""
     compare_url: str | None = None
     closer: str = ""
-    """What nightlies, grafts and commits added, or why they could not."""
+    """The `details` in words."""
     cause: tuple[Cause, ...] = ()
     """With the passing build's version of these, the failing build passes, and the other way round it fails."""
     suspects: tuple[Cause, ...] = ()
@@ -79,9 +179,13 @@ class Boundary:
     diff: str | None = None
     """Of the cause, from the older build to the newer."""
     proof: Proof | None = None
+    answer: tuple[Fact, ...] = ()
+    """Where the boundary lies, or why there is none. A triage from a store of format 1 has only the sentences."""
+    details: tuple[Fact, ...] = ()
+    """What nightlies, grafts and commits added, or why they could not."""
 
-    def saying(self, sentence: str) -> "Boundary":
-        return replace(self, closer=f"{self.closer} {sentence}".strip())
+    def with_details(self, *facts: Fact) -> "Boundary":
+        return replace(self, details=(*self.details, *facts))
 
 
 @dataclass(frozen=True)
@@ -91,6 +195,14 @@ class Bisection:
     fixed: Boundary
     package: str = "torch"
     commit_probes: int = 0
+    seeks_a_change: bool = False
+    """Only the wrong output is known, so the search takes any other for a pass."""
+
+    def towards(self, direction: Direction) -> Boundary:
+        return self.fixed if direction is Direction.FORWARD else self.introduced
+
+    def with_boundary(self, direction: Direction, boundary: Boundary) -> "Bisection":
+        return replace(self, fixed=boundary) if direction is Direction.FORWARD else replace(self, introduced=boundary)
 
 
 @dataclass(frozen=True)
@@ -103,6 +215,7 @@ class PatchCheck:
     before: Verdict | None = None
     """Of the same build without the patch."""
     detail: str = ""
+    """What the last run did, or the error that kept the patch from being tried."""
     files: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
     """Tests, documentation and other files that no wheel holds."""

@@ -15,6 +15,10 @@ def to_json(result: Result) -> dict[str, Any]:
         environment["torch"] = environment["versions"].get("torch")
         for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python"):
             del environment[private]
+    if found := data["bisect"]:
+        del found["seeks_a_change"]
+        for boundary in (found["introduced"], found["fixed"]):
+            del boundary["answer"], boundary["details"]
     for cell in data["matrix"] or ():
         cell["file"] = cell_file(cell["mode"], cell["device"]) if cell.pop("source") else None
     return data

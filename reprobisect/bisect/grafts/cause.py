@@ -16,6 +16,7 @@ from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Overlay
 from reprobisect.model import Environment, Judgement, Verdict
+from reprobisect.model.bisection import Effort
 from reprobisect.runner import Runner, warm_up_for
 
 _IN_FORKS = Allowance(tries=600, seconds=90, alone=48)
@@ -50,9 +51,7 @@ class Found:
     units: Group
     reverse: Verdict | None
     """What the passing build does with the failing one's version of them."""
-    candidates: int
-    tries: int
-    tried_units: int
+    effort: Effort
 
 
 @dataclass
@@ -70,7 +69,8 @@ class Grafter:
         units, reverse = next(filter(None, answers), ((), None))
         candidates = {change.key for trials in self._searches for change in trials.ranked}
         groups = [group for trials in self._searches for group in trials.tried]
-        return Found(units, reverse, len(candidates), len(groups), len({key for group in groups for key in group}))
+        tried = {key for group in groups for key in group}
+        return Found(units, reverse, Effort(len(candidates), len(tried), len(groups)))
 
     @property
     def _runner(self) -> Runner:
@@ -126,7 +126,7 @@ class Grafter:
             graft = self.failing.with_units(self.passing.tree, group, self.prober)
             back = self.passing.with_units(self.failing.tree, group, self.prober)
             forward, reverse = self._runner.each(
-                lambda target: self.original.probe(target, True).verdict, [graft, back]
+                lambda target: self.original.probe(target, quietly=True).verdict, [graft, back]
             )
             is_better = best is None or reverse is Verdict.FAIL
             if forward is Verdict.PASS and is_better and self.prober.confirm(graft):

@@ -11,6 +11,7 @@ from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Bisection, Probe, Verdict
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
+from reprobisect.render.bisection import worded
 
 
 def newest_builds(work: Work) -> str:
@@ -59,7 +60,7 @@ def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -
     else:
         oldest = Version(settings.oldest) if settings.oldest else None
         found = bisect.bisect_releases(builds, oldest, start.good, work.request.report.claim.worked_in)
-    keep(found)
+    keep(found := worded(found))
     bench.budget.check()
     return found
 
@@ -78,6 +79,6 @@ def search_commits(case: Case, work: Work, keep: Callable[[Bisection], None]) ->
         is_bounded=bool(settings.good),
         small=work.small_bug_of(case) or bug,
     )
-    for found in narrowing.steps(found):  # noqa: B020
+    for found in map(worded, narrowing.steps(found)):  # noqa: B020
         keep(found)
     return found
