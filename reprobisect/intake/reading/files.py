@@ -1,6 +1,5 @@
 """From a file, however it was saved, to plain text."""
 
-import importlib.util
 import re
 import sys
 
@@ -18,7 +17,7 @@ _SPACES = str.maketrans(
 )
 _BLANKS_AFTER_PROMPT = re.compile(r"^ {0,8}(?:\.\.\.:?|>>>) *\t[ \t]*", re.MULTILINE)
 _LEADING_BLANKS = re.compile(r"^ *\t[ \t]*", re.MULTILINE)
-_CODING_LINE = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+")
+_CODING_LINE = r"\A((?:[ \t\r]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)"
 
 
 def read_bytes(path: str) -> bytes:
@@ -40,7 +39,8 @@ def to_source(data: bytes | str, name: str) -> str:
     """Decoded, and otherwise as it is. A notebook becomes Markdown."""
     if len(data) > MOST_BYTES:
         raise UserError(f"{name} is over the limit of {MOST_BYTES // 10**6} MB; cut the logs down and keep the code")
-    text = data if isinstance(data, str) else _script(data, name) if name.endswith(".py") else decoded(data)
+    decode = _script if name.endswith(".py") else decoded
+    text = data if isinstance(data, str) else decode(data)
     start = text[:8192]
     if "\0" in start[:1024] or len(re.findall("[\x00-\x06\x0e-\x19\ufffd]", start)) > 2 + len(start) / 50:
         raise UserError(
@@ -54,19 +54,17 @@ def to_source(data: bytes | str, name: str) -> str:
     return re.sub(r"\r+\n|\r", "\n", text)
 
 
-def _script(data: bytes, name: str) -> str:
-    """As Python reads it. Every file that we write is UTF-8, so its coding line must say so from here on."""
-    try:
-        return _CODING_LINE.sub(r"\g<1>utf-8", importlib.util.decode_source(data))
-    except (SyntaxError, UnicodeError, LookupError):
-        raise UserError(
-            f"{name} is not in the encoding that Python reads it in: UTF-8, or that of its coding line. "
-            "If it was saved as UTF-16 or Windows-1252, save it again as UTF-8"
-        ) from None
+def _script(data: bytes) -> str:
+    """Every file that we write is UTF-8, so its coding line must say so from here on."""
+    declared = [name.decode() for _, name in re.findall(_CODING_LINE.encode(), data)]
+    return re.sub(_CODING_LINE, r"\g<1>utf-8", decoded(data, *declared))
 
 
-def decoded(data: bytes) -> str:
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "" if data else ""
+def decoded(data: bytes, *declared: str) -> str:
+    """A byte-order mark comes before all these encodings."""
+    if not data:
+        return ""
+    return UnicodeDammit(data, user_encodings=[*declared, "utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def normalized(text: str) -> str:
