@@ -117,6 +117,23 @@ def test_saving_changes_nothing(form, saved):
     assert first(SAVED[saved](FORMS[form])) == first(FORMS[form])
 
 
+@pytest.mark.parametrize(
+    ("encoding", "first_line"),
+    [
+        ("utf-8-sig", ""),
+        ("utf-16", ""),
+        ("cp1252", ""),
+        ("mac-roman", "# coding: {}\r\n"),
+        ("cp850", "\r\n#coding={}\r\n"),
+    ],
+)
+def test_a_script_is_read_in_any_of_the_encodings(encoding, first_line):
+    def program(name):
+        return read_report(f"{first_line.format(name)}print('déjà')\r\n".encode(name), "bug.py").programs[0].source
+
+    assert program(encoding) == program("utf-8")
+
+
 def test_utf_16_with_no_mark_gets_a_message_that_names_it():
     with pytest.raises(UserError, match="UTF-16 with no byte-order mark"):
         read(FORMS["script"].encode("utf-16-be"))

@@ -1,5 +1,6 @@
 """From a file, however it was saved, to plain text."""
 
+import logging
 import re
 import sys
 
@@ -8,6 +9,8 @@ from bs4.dammit import UnicodeDammit
 from reprobisect.intake.reading.notebooks import from_notebook
 from reprobisect.model import UserError
 from reprobisect.model.text import printable
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It takes an empty file for one that it could not decode.
 
 MOST_BYTES = 10 * 10**6
 _SPACES = str.maketrans(
@@ -61,10 +64,9 @@ def _script(data: bytes) -> str:
 
 
 def decoded(data: bytes, *declared: str) -> str:
-    """A byte-order mark comes before all these encodings."""
-    if not data:
-        return ""
-    return UnicodeDammit(data, user_encodings=[*declared, "utf-8", "windows-1252"]).unicode_markup or ""
+    """A byte-order mark comes before all these. Latin-1 takes any bytes, so the library never guesses."""
+    encodings = [*declared, "utf-8", "windows-1252", "latin-1"]
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
 
 
 def normalized(text: str) -> str:
