@@ -6,13 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 from packaging.version import Version
 
 from reprobisect.environments import Build, Catalog, InstallFailed, Needs, manager, pages
 from reprobisect.model import Budget, Progress
-from tests.conftest import cli, refusal
+from tests.conftest import cli, refusal, triage
 from tests.support import nvidia
 from tests.support.registry import Registry
 
@@ -96,12 +95,28 @@ def test_an_outage_of_the_second_host_spares_the_companions_and_triton(index, mo
     assert (versions["torchvision"], versions["triton"]) == ("0.28.0+cu130", "3.6.0+cu130")
 
 
+def test_a_cached_build_that_is_named_in_full_starts_with_no_request(index):
+    def start(version):
+        result = triage(
+            "raise KeyError(1)\n", "--torch", version, "--skip", "newest,matrix,minimize,bisect", name="b.py"
+        )
+        return result["environment"]["torch"]
+
+    index.add("torch", "2.12.0", TORCH)
+    first = start("2.12.0")
+    index.failures_to_come = 3
+    assert (start("2.12.0"), index.failures_to_come) == (first, 3)
+    index.failures_to_come = 0
+    index.add("torch", "2.12.1", TORCH)
+    assert start("2.12").startswith("2.12.1")
+
+
 def catalog_of(index):
     return Catalog(index.url, None, Budget(), Progress())
 
 
 def test_one_timeout_does_not_send_the_command_to_pypi(index, monkeypatch):
-    monkeypatch.setattr(pages, "_TIMEOUT", httpx.Timeout(0.5))
+    monkeypatch.setattr(pages, "_TIMEOUT_S", 0.5)
     index.add("torch", "2.13.0", TORCH)
     index.stalls_to_come = [1.5]
     assert catalog_of(index).find("torch", "2.13").channel == f"{index.url}/cpu"

@@ -1,9 +1,6 @@
 """`--good` and `--bad`, where one of them is a commit and no wheel of it exists."""
 
-import contextlib
 from dataclasses import dataclass, replace
-
-from packaging.version import InvalidVersion, Version
 
 from reprobisect.bisect.boundaries import flip, not_good, unsearched
 from reprobisect.bisect.commits import Base, CommitSearch
@@ -12,13 +9,6 @@ from reprobisect.bisect.prober import Prober
 from reprobisect.environments import Build, Catalog
 from reprobisect.model import Bisection, Boundary, Budget, Probe, UserError, Verdict
 from reprobisect.model.bisection import Direction, Fact, Saw
-
-
-def names_a_build(end: str) -> bool:
-    """A tag such as `v2.6.0` names a release too. A hash of digits alone does not."""
-    with contextlib.suppress(InvalidVersion):
-        return len(Version(end).release) > 1
-    return end in ("latest", "nightly")
 
 
 def release_near(commit: str, history: History, catalog: Catalog, package: str) -> Build:

@@ -2,7 +2,7 @@
 
 from reprobisect.environments.build import Build
 from reprobisect.environments.cache import Cache, Entry
-from reprobisect.environments.catalog import PYTORCH_INDEX, Catalog
+from reprobisect.environments.catalog import PYTORCH_INDEX, Catalog, names_a_build
 from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.gpu import Gpu, find_gpu
 from reprobisect.environments.inspection import active_environment, find_interpreter, inspect_environment
@@ -27,4 +27,5 @@ __all__ = [
     "find_gpu",
     "find_interpreter",
     "inspect_environment",
+    "names_a_build",
 ]

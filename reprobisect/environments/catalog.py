@@ -34,6 +34,10 @@ class Catalog:
         self._index_has_answered = False
         self._lock = threading.Lock()
 
+    def sources(self, package: str) -> tuple[object, ...]:
+        """All that decides which builds of it are listed."""
+        return self.index, self.registry.pages(package), repr(self._gpu)
+
     def releases(self, package: str) -> list[Build]:
         """The releases that have a wheel for this machine, oldest first."""
         with self._lock:
@@ -141,6 +145,13 @@ class Catalog:
         if problem and not wheels:
             raise InstallFailed(f"{problem}; check the network, or use --python with an environment that you have")
         return builds_of(package, wheels, None)
+
+
+def names_a_build(end: str) -> bool:
+    """A tag such as `v2.6.0` names a release too. A hash of digits alone does not."""
+    with contextlib.suppress(InvalidVersion):
+        return len(Version(end).release) > 1
+    return end in ("latest", "nightly")
 
 
 def _stopped_answering(error: Unreachable) -> InstallFailed:

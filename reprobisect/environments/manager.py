@@ -17,6 +17,7 @@ from reprobisect.environments.catalog import Catalog
 from reprobisect.environments.errors import NoCompanion, Unavailable
 from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.inspection import inspect_environment
+from reprobisect.environments.listings import Listings
 from reprobisect.environments.pages import Wheel
 from reprobisect.environments.pip import Pip
 from reprobisect.environments.plan import BASICS, Plan
@@ -43,6 +44,7 @@ class Environments:
         self.cache = cache
         self._jobs = jobs
         self.catalog = Catalog(index, gpu, budget, progress)
+        self.listings = Listings(cache.root / "listings", self.catalog)
         self.gpu = gpu
         self._uv = Uv(cache.root, budget)
         self.pythons = Pythons(self._uv, progress)
@@ -66,6 +68,7 @@ class Environments:
                 entry = self.cache.entry(plan.name)
                 assert entry is not None
                 self.cache.touch(plan.name)
+                self.listings.keep(build)
                 if not for_one_run or (needs.compiles and not is_new):
                     compile_bytecode(self.cache.folder(plan.name), self.budget, self._jobs)
                 yield entry.environment

@@ -2,26 +2,34 @@
 
 import contextlib
 import time
+import warnings
 from dataclasses import dataclass
 from functools import cache, cached_property
-from html.parser import HTMLParser
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
-import httpx
+from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
+from bs4.filter import SoupStrainer
 from packaging.tags import platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from reprobisect.model import Budget
 
+if TYPE_CHECKING:
+    import httpx
+
 # The guest needs 3.7.
 PYTHON_MINORS = range(7, 20)
 _ABSENT = (403, 404)  # S3 answers 403 for what it lacks.
 _BACK_OFF_S = (0.3, 1.0)
-_TIMEOUT = httpx.Timeout(8, connect=3)
+_TIMEOUT_S = 8.0
+_CONNECT_TIMEOUT_S = 3.0
 # The index refuses some default user agents.
 _HEADERS = {"User-Agent": "reprobisect", "Accept": "text/html, application/vnd.pypi.simple.v1+html, */*;q=0.1"}
+
+warnings.filterwarnings("ignore", category=UnusualUsageWarning)  # An index may answer in XML, or with a bare word.
 
 
 class Unreachable(Exception):
@@ -43,9 +51,12 @@ class Pages:
         self._links: dict[str, list[str]] = {}
 
     @cached_property
-    def _client(self) -> httpx.Client:
+    def _client(self) -> "httpx.Client":
         """One for all requests, since a search for unlisted nightlies makes hundreds."""
-        return httpx.Client(headers=_HEADERS, follow_redirects=True, timeout=_TIMEOUT)
+        import httpx
+
+        timeout = httpx.Timeout(_TIMEOUT_S, connect=_CONNECT_TIMEOUT_S)
+        return httpx.Client(headers=_HEADERS, follow_redirects=True, timeout=timeout)
 
     def links(self, url: str) -> list[str]:
         """Absolute links of a page; none if it is absent. Raises Unreachable."""
@@ -61,8 +72,10 @@ class Pages:
         response = self.request("GET", url)
         return [] if response.status_code in _ABSENT else _anchors(response.text, str(response.url))
 
-    def request(self, method: str, url: str) -> httpx.Response:
+    def request(self, method: str, url: str) -> "httpx.Response":
         """A success, or an answer that means "absent". Anything else is tried again, then raises Unreachable."""
+        import httpx
+
         for pause in (*_BACK_OFF_S, None):
             self._budget.check()
             try:
@@ -88,6 +101,12 @@ def on_host_of(other: str, url: str) -> str:
     return urlsplit(url)._replace(scheme=host.scheme, netloc=host.netloc).geturl() if host.netloc else url
 
 
+def without_secrets(url: str) -> str:
+    """A password may stand before the host, and a signature in the query."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
 def _local_links(location: str) -> list[str]:
     path = Path(unquote(urlsplit(location).path) if location.startswith("file:") else location).absolute()
     page = path / "index.html" if path.is_dir() else path
@@ -99,17 +118,12 @@ def _local_links(location: str) -> list[str]:
 
 
 def _anchors(html: str, base: str) -> list[str]:
-    links: list[str] = []
-
-    class Anchors(HTMLParser):
-        def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-            attributes = dict(attrs)
-            href = attributes.get("href")
-            if tag == "a" and href and "data-yanked" not in attributes:
-                links.append(urljoin(base, href))
-
-    Anchors().feed(html)
-    return links
+    try:
+        # Without the strainer, the time grows with the square of the count of `<br>` tags.
+        anchors = BeautifulSoup(html, "html.parser", parse_only=SoupStrainer("a")).find_all("a", href=True)
+    except ParserRejectedMarkup:
+        return []
+    return [urljoin(base, str(a["href"])) for a in anchors if a["href"] and not a.has_attr("data-yanked")]
 
 
 @cache

@@ -1,17 +1,19 @@
 """Where a triage starts, and the history behind it."""
 
+from __future__ import annotations
+
 import contextlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from reprobisect.bisect.commits import Base
-from reprobisect.bisect.ends import Ends, names_a_build, release_near
-from reprobisect.bisect.grafts.cause import Wheel
-from reprobisect.bisect.history import UPSTREAMS, History, NoHistory
-from reprobisect.bisect.installed import Installed, git_version
-from reprobisect.environments import Build, InstallFailed, Needs, Unavailable
+from reprobisect.environments import Build, InstallFailed, Needs, Unavailable, names_a_build
 from reprobisect.model import Environment, Report, UserError
 from reprobisect.pipeline.workbench import Workbench
+
+if TYPE_CHECKING:
+    from reprobisect.bisect.ends import Ends
+    from reprobisect.bisect.history import History, NoHistory
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Start:
     reuses: bool = True
     """A cached build with another Python than the report's will do."""
 
-    def on_reported_python(self) -> "Start | None":
+    def on_reported_python(self) -> Start | None:
         """None if that would be the same place, or cannot be had."""
         wished = self.report.claim.python
         if not self.reuses or not wished or f"{self.home.python}.".startswith(f"{wished}."):
@@ -61,6 +63,12 @@ class Start:
             return None
         if settings.good is None:
             raise UserError("with a commit as --bad, only commits can be searched; give --good too")
+        from reprobisect.bisect.commits import Base
+        from reprobisect.bisect.ends import Ends
+        from reprobisect.bisect.grafts.cause import Wheel
+        from reprobisect.bisect.history import NoHistory
+        from reprobisect.bisect.installed import Installed, git_version
+
         try:
             good, bad = self._commit(settings.good), settings.bad and self._commit(settings.bad)
             history, wheel = self.history(), self._wheel
@@ -74,12 +82,14 @@ class Start:
             ) from None
 
     def history(self) -> History:
-        if isinstance(self._history, NoHistory):
+        if isinstance(self._history, Exception):
             raise self._history
         return self._history
 
     @cached_property
     def _history(self) -> History | NoHistory:
+        from reprobisect.bisect.history import UPSTREAMS, History, NoHistory
+
         settings = self.bench.settings
         location = settings.repo or UPSTREAMS.get(settings.package)
         if location in (None, "none"):
@@ -96,6 +106,8 @@ class Start:
             return bench.start(self.report.claim, self._needs_at_first, self.reuses)
         if names_a_build(bad):
             return bench.lease(self._build(bad), self._needs_at_first)
+        from reprobisect.bisect.ends import release_near
+
         near = release_near(self._commit(bad), self.history(), bench.environments.catalog, bench.settings.package)
         return bench.lease(near, self._needs_at_first)
 
@@ -103,6 +115,8 @@ class Start:
         return self.bench.environments.catalog.find(self.bench.settings.package, version)
 
     def _commit(self, end: str) -> str:
+        from reprobisect.bisect.installed import git_version
+
         history = self.history()
         if not names_a_build(end):
             return history.resolve(end)

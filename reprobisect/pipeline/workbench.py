@@ -118,15 +118,22 @@ class Workbench(contextlib.ExitStack):
         """
         settings, catalog, package = self.settings, self.environments.catalog, self.settings.package
 
+        def needs_on(build: Build) -> Needs:
+            return self.environments.as_cached(build, needs) if reuses else needs
+
         def lease(build: Build) -> Environment:
-            return self.lease(build, self.environments.as_cached(build, needs) if reuses else needs)
+            return self.lease(build, needs_on(build))
+
+        def cached(version: str) -> Environment | None:
+            build = self.environments.listings.find(package, version)
+            return lease(build) if build and self.environments.is_installed(build, needs_on(build)) else None
 
         if settings.python:
             return inspect_environment(settings.python, self.budget, package)
         if asked := settings.package_version or (settings.torch if package == "torch" else None):
-            return lease(catalog.find(package, asked))
+            return cached(asked) or lease(catalog.find(package, asked))
         if reported := claim.versions.get(package):
-            return self._nearest(reported, lease)
+            return cached(reported) or self._nearest(reported, lease)
         active = None if settings.extras or settings.python_version else active_environment(self.budget, package)
         if active and needs.packages <= active.versions.keys():
             return active

@@ -1,0 +1,43 @@
+"""What the index said of the builds that were used, so that starting on one of them again needs no request."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprobisect.environments.build import Build, builds_of
+from reprobisect.environments.catalog import Catalog
+from reprobisect.environments.pages import read_wheel, without_secrets
+from reprobisect.model import Memo
+
+_PARTS_OF_A_VERSION = 3
+"""With fewer, it also names a series, whose newest patch only the index knows."""
+
+
+@dataclass(frozen=True)
+class Listings:
+    folder: Path
+    catalog: Catalog
+
+    def keep(self, build: Build) -> None:
+        urls = [without_secrets(wheel.url) for wheel in build.wheels]
+        # The address of the index may hold a password, and it is a part of the file's key anyway.
+        channel = build.channel and build.channel.removeprefix(self.catalog.index or "")
+        is_from_these_sources = build.channel is None or channel != build.channel
+        if is_from_these_sources and len(build.version.release) >= _PARTS_OF_A_VERSION:
+            with contextlib.suppress(OSError):
+                self.folder.mkdir(exist_ok=True)
+                self._file(build.package, str(build.version)).write_text(json.dumps([channel, urls]))
+
+    def find(self, package: str, version: str) -> Build | None:
+        """Without its alternatives. A file that is missing or half written only costs the request."""
+        try:
+            channel, urls = json.loads(self._file(package, version).read_text())
+            wheels = filter(None, map(read_wheel, urls))
+            [build] = builds_of(package, wheels, channel and f"{self.catalog.index}{channel}")
+        except (OSError, ValueError, TypeError):
+            return None
+        return build
+
+    def _file(self, package: str, version: str) -> Path:
+        return self.folder / f"{Memo.key(package, version, *self.catalog.sources(package))}.json"
