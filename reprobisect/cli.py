@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import traceback
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from reprobisect.model import Mode, Status, Stopped, UserError, Verdict
 from reprobisect.model.text import one_line
 
 _MOST = 1_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 _REPORT_HELP = """\
 REPORT is a .py, Markdown, text or .ipynb file, a pytest test (FILE::NAME), a GitHub event file, - for stdin,
 an issue's URL, owner/repo#N, or the id of a stored triage.
@@ -277,7 +279,9 @@ def doctor(**given: Any) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # At the default, looking for cycles in syntax trees takes as long as parsing them.
+    # Imports and syntax trees make many objects and little garbage. At the default, looking for it doubles their cost.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _do_without_css_selectors()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
@@ -297,6 +301,12 @@ def main() -> NoReturn:
     click.echo(f"reprobisect: {one_line(problem, 900)}", err=True)
     # To `git bisect run`, 2 would mean "bad commit".
     sys.exit(125 if sys.argv[1:2] == ["check"] else 2)
+
+
+def _do_without_css_selectors() -> None:
+    """Beautiful Soup treats them as optional, and loading them is three quarters of the time of its import."""
+    sys.modules.setdefault("soupsieve", None)  # type: ignore[arg-type]
+    warnings.filterwarnings("ignore", "The soupsieve package is not installed")
 
 
 def _unexpected(error: Exception) -> str:

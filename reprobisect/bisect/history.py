@@ -20,7 +20,6 @@ from reprobisect.model.text import one_line
 
 # Without git, GitPython would refuse even to be imported.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
-import git
 
 UPSTREAMS = {
     "torch": "https://github.com/pytorch/pytorch",
@@ -55,6 +54,8 @@ class History:
             / hashlib.sha256((location if self._is_remote else os.path.abspath(location)).encode()).hexdigest()[:12]
         )
         self._folder.mkdir(parents=True, exist_ok=True)
+        import git
+
         try:
             self._repo = git.Repo(self._cloned(progress) if self._is_remote else location)
         except git.GitError:
@@ -111,6 +112,8 @@ class History:
 
     def source_of(self, git_version: str) -> str:
         """A nightly's commit copies a tree from main, and names it. Some older nightlies are on main themselves."""
+        import git
+
         try:
             subject = self._repo.git.show("--no-patch", "--format=%s", git_version)
             found = _NIGHTLY_SUBJECT.fullmatch(subject)
@@ -145,6 +148,8 @@ class History:
         return found
 
     def resolve(self, name: str) -> str:
+        import git
+
         try:
             return str(self._repo.git.rev_parse("--verify", "--end-of-options", f"{name}^{{commit}}"))
         except git.GitCommandError:
@@ -225,6 +230,8 @@ class History:
         return self._files[commit]
 
     def read(self, commit: str, file: str, names: Sequence[str]) -> bytes | None:
+        import git
+
         if (blob := self._blobs(commit, names).get(file)) is None:
             return None
         try:

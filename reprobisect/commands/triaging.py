@@ -8,7 +8,6 @@ from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.model import Budget, Result, Status, UserError, Verdict
 from reprobisect.pipeline.keeping import kept_triage
-from reprobisect.pipeline.patches import from_file, from_option
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
@@ -30,6 +29,8 @@ def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> 
 def verify(
     source: str, file: str | None, pull_request: str | None, settings: Settings, out: Path | None, wants_json: bool
 ) -> int:
+    from reprobisect.pipeline.patches import from_file, from_option
+
     if (file is None) == (pull_request is None):
         raise UserError("verify needs one patch; give either --patch FILE or --pr N")
     if source == file == "-":

@@ -1,14 +1,17 @@
 """GitHub's REST API: pages, redirects, rate limits and server errors."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
-
-import httpx
+from typing import TYPE_CHECKING, Any
 
 from reprobisect.model import UserError
 from reprobisect.model.text import one_line
+
+if TYPE_CHECKING:
+    import httpx
 
 _ATTEMPTS = 4
 _LONGEST_WAIT_S = 70
@@ -23,6 +26,8 @@ class Refused(UserError):
 
 class Client:
     def __init__(self) -> None:
+        import httpx
+
         self._root = httpx.URL((os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/") + "/")
         self.has_token = bool(token := os.environ.get("GITHUB_TOKEN", "").strip())
         self._headers = {"Accept": "application/vnd.github+json", "User-Agent": "reprobisect"}
@@ -50,6 +55,8 @@ class Client:
         self, method: str, path: str, what: str, body: object = None, accept: str | None = None
     ) -> httpx.Response:
         """A POST that may have arrived is not sent again; the caller must look first."""
+        import httpx
+
         url, headers = self._root.join(path), self._headers | ({"Accept": accept} if accept else {})
         for attempt in range(1, _ATTEMPTS + 1):
             # Redirects and links are the server's words, and the token goes with every request.

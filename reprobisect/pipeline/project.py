@@ -20,8 +20,7 @@ from reprobisect.model import (
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.projects import pytest_node
 from reprobisect.projects.finding import SETTINGS
-from reprobisect.projects.linking.linker import Unlinkable
-from reprobisect.projects.linking.programs import single_programs
+from reprobisect.projects.linking import Unlinkable
 from reprobisect.projects.packaging import Package, is_large, needed_part, package_for
 from reprobisect.projects.usage import Usage, probe_for
 from reprobisect.reproduce import Finding
@@ -125,6 +124,8 @@ def _linked(bug: Bug, runner: Runner, project: Project, usage: Usage) -> Subject
 
 def _candidates(bug: Bug, project: Project, usage: Usage, secrets: Secrets) -> Iterator[Repro]:
     """A seed comes first, since without one a smaller program could fail by luck."""
+    from reprobisect.projects.linking.programs import single_programs
+
     for source in map(secrets.masked, single_programs(bug.repro.source, project, usage)):
         yield from map(bug.repro.with_source, dict.fromkeys([seeded(Program(source), 0).source, source]))
 

@@ -7,7 +7,6 @@ from itertools import chain
 
 from packaging.version import Version
 
-from reprobisect.bisect.releases import usual_oldest
 from reprobisect.environments import Build, Unavailable
 from reprobisect.pipeline.start import Start
 from reprobisect.symptoms import Reference, References
@@ -40,6 +39,8 @@ def _named(start: Start) -> Reference | None:
 
 def _older(start: Start) -> Iterator[Reference]:
     """The newest patch of ever older series."""
+    from reprobisect.bisect.releases import usual_oldest
+
     home, settings = start.home, start.bench.settings
     if not home.version:
         return

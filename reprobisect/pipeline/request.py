@@ -1,14 +1,19 @@
 """What the user asks for, and which stored case that adds to."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from reprobisect.bisect.patches.patch import Patch, Unusable
 from reprobisect.model import Environment, Memo, Report, codec
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import refuse_without_sandbox
 from reprobisect.runner import Project, stamp
+
+if TYPE_CHECKING:
+    from reprobisect.bisect.patches.patch import Patch, Unusable
 
 JUDGING = ("package", "block", "bug", "check_output", "check_command", "timeout", "memory_gb")
 """The settings that decide what the bug is."""

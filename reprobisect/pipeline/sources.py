@@ -11,7 +11,6 @@ from reprobisect.github.saved import choices_in
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
-from reprobisect.pipeline.patches import asked_in_comment
 from reprobisect.pipeline.recalling import as_it_was_asked, case_named
 from reprobisect.pipeline.request import Origin, Request
 from reprobisect.pipeline.settings import Settings, read_told
@@ -59,7 +58,11 @@ def _read(source: str, settings: Settings, progress: Progress) -> Request:
         raise UserError("a report from GitHub is a stranger's, and may not read --project; leave that option out")
     settings = _as_maintainer_says(settings, thread, progress)
     report = read_report(thread.text, str(thread.issue), available, settings.block, settings.package)
-    patch = asked_in_comment(github.Issue(thread.issue.repository, to_verify)) if to_verify else None
+    if not to_verify:
+        return Request(report, settings, str(thread.issue))
+    from reprobisect.pipeline.patches import asked_in_comment
+
+    patch = asked_in_comment(github.Issue(thread.issue.repository, to_verify))
     return Request(report, settings, str(thread.issue), patch)
 
 

@@ -1,11 +1,12 @@
 """What the stages of one command share: where they run, and what is costly to make twice."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from reprobisect import bisect
-from reprobisect.bisect.patches.verifier import Verified
 from reprobisect.case import Case, Script
 from reprobisect.model import Environment, Failure
 from reprobisect.pipeline.project import Subject, as_one_program
@@ -18,6 +19,10 @@ from reprobisect.rewrite import Parsed, Repro, finish, modes
 from reprobisect.symptoms import ENDINGS, Bug, ladder
 from reprobisect.symptoms.ladder import Ladder
 
+if TYPE_CHECKING:
+    from reprobisect.bisect import Builds
+    from reprobisect.bisect.patches.verifier import Verified
+
 
 @dataclass(frozen=True)
 class Work:
@@ -27,7 +32,7 @@ class Work:
     folder: Path | None = None
     """Where the project's files go, if a program needs them beside it."""
     _subjects: dict[Repro, Subject] = field(default_factory=dict)
-    _builds: dict[Repro, bisect.Builds] = field(default_factory=dict)
+    _builds: dict[Repro, Builds] = field(default_factory=dict)
     _short: dict[Repro, Bug] = field(default_factory=dict)
     _ladders: dict[Repro, Ladder] = field(default_factory=dict)
     _verified: list[Verified] = field(default_factory=list)
@@ -55,10 +60,12 @@ class Work:
             self._subjects[bug.repro] = as_one_program(bug, self.bench.runner, self.bench.progress)
         return self._subjects[bug.repro]
 
-    def builds(self, case: Case) -> bisect.Builds:
+    def builds(self, case: Case) -> Builds:
         """They know the verdicts that the case already has."""
         bug, bench = self.bug_of(case), self.bench
         if bug.repro not in self._builds:
+            from reprobisect import bisect
+
             prober = bisect.Prober(bug.repro.render(), bug.oracle(bench.runner), bench.progress, bench.memo)
             known = [*filter(None, [case.newest]), *(case.search.builds if case.search else ())]
             self._builds[bug.repro] = bisect.Builds(prober, bench.environments, self.start.needs, known)

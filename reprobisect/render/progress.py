@@ -1,11 +1,10 @@
 """Progress on stderr: one live line in a terminal, plain lines elsewhere."""
 
+import contextlib
 import threading
 import time
 from typing import Self
 
-from rich.live import Live
-from rich.spinner import Spinner
 from rich.text import Text
 
 from reprobisect.model import Progress
@@ -25,28 +24,37 @@ class TerminalProgress(Progress):
         self._waited = 0.0
         self._last_said = self._start
         self._ended = threading.Event()
-        self._spinner = Spinner("dots")
-        self._live = Live(
-            console=self._screen,
-            get_renderable=self._line,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        self._display = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         if self._screen.is_terminal:
-            self._live.start(refresh=True)
+            self._show_live_line()
         else:
             threading.Thread(target=self._break_silences, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._ended.set()
-        self._live.stop()
+        self._display.close()
         if self._waited >= _WORTH_TELLING_S:
             self._stage = ""
             self.say(f"{self._waited:.0f} s of this time went on waiting for the installs of other commands")
+
+    def _show_live_line(self) -> None:
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        spinner = Spinner("dots")
+
+        def line() -> Spinner:
+            spinner.text = Text(self._prefix() + safe(one_line(self._activity)), no_wrap=True, overflow="ellipsis")
+            return spinner
+
+        live = Live(
+            console=self._screen, get_renderable=line, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
+        live.start(refresh=True)
+        self._display.callback(live.stop)
 
     def _break_silences(self) -> None:
         """A log has no spinner to show that work goes on."""
@@ -76,7 +84,3 @@ class TerminalProgress(Progress):
         minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
         runs = f", {count(self._runs, 'run')}" if self._runs else ""
         return f"[{minutes}:{seconds:02}{runs}] {safe(self._stage) + ': ' if self._stage else ''}"
-
-    def _line(self) -> Spinner:
-        self._spinner.text = Text(self._prefix() + safe(one_line(self._activity)), no_wrap=True, overflow="ellipsis")
-        return self._spinner

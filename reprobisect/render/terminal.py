@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.syntax import Syntax
-from rich.table import Table
 from rich.text import Text
 
 from reprobisect.model import Expected, Result, Status, Verdict
@@ -78,7 +76,7 @@ def _heading(screen: Console, text: str) -> None:
     screen.print(Text(text, "bold"))
 
 
-def _indented(screen: Console, text: str | Text | Syntax | Table, style: str = "none") -> None:
+def _indented(screen: Console, text: RenderableType, style: str = "none") -> None:
     screen.print(Padding(Text(safe(text), style) if isinstance(text, str) else text, (0, 0, 0, 2), expand=False))
 
 
@@ -97,6 +95,8 @@ def _show_expected(found: Expected, screen: Console) -> None:
 
 
 def _show_matrix(result: Result, screen: Console) -> None:
+    from rich.table import Table
+
     assert result.matrix is not None
     _heading(screen, "Where it happens")
     table = Table("mode", "cpu", "cuda", "", box=None, pad_edge=False, header_style="dim")
@@ -117,6 +117,8 @@ def _show_matrix(result: Result, screen: Console) -> None:
 
 
 def _show_program(result: Result, screen: Console) -> None:
+    from rich.syntax import Syntax
+
     _heading(screen, words.program_heading(result))
     lines = [line for line in safe(words.program_body(result)).split("\n") if line.strip()]
     shown = (

@@ -3,16 +3,21 @@
 The nearer it is to the start, the less else has changed, and the fewer other bugs pass there by chance.
 """
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from reprobisect.bisect import Builds
 from reprobisect.case import Case
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Environment, Verdict
 from reprobisect.pipeline.work import Work
+
+if TYPE_CHECKING:
+    from reprobisect.bisect import Builds
 
 _MOST_CACHED_TRIED = 3
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from reprobisect import bisect
 from reprobisect.case import Case
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Bisection, Probe, Verdict
@@ -50,6 +49,8 @@ def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe |
 
 
 def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -> Bisection | None:
+    from reprobisect import bisect
+
     bench, start, settings = work.bench, work.start, work.bench.settings
     if not work.home.version:
         bench.note(f"there is nothing to bisect, since {work.home.package} is not in this environment")
@@ -67,6 +68,8 @@ def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -
 
 def search_commits(case: Case, work: Work, keep: Callable[[Bisection], None]) -> Bisection | None:
     """Among nightlies, changed definitions and commits."""
+    from reprobisect import bisect
+
     found, settings = case.releases, work.bench.settings
     if found is None or work.start.ends:
         return found

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from reprobisect import minimizer
 from reprobisect.case import Case, Smallest
 from reprobisect.model import Environment, Verdict
 from reprobisect.model.project import REPRO_FILES
@@ -12,8 +12,13 @@ from reprobisect.pipeline.references import reference_named
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
 
+if TYPE_CHECKING:
+    from reprobisect.minimizer import Smaller
+
 
 def minimize(case: Case, work: Work, keep: Callable[[Smallest], None]) -> Smallest | None:
+    from reprobisect import minimizer
+
     subject = work.subject(work.bug_of(case))
     found: list[Smallest] = []
 
@@ -39,7 +44,9 @@ def _control(case: Case, work: Work) -> Environment | None:
     return passing_build(case, work)
 
 
-def _handed_out(small: minimizer.Smaller, whole: Subject, work: Work) -> Smallest:
+def _handed_out(small: "Smaller", whole: Subject, work: Work) -> Smallest:
+    from reprobisect import minimizer
+
     bug = whole.bug.shown_by(small.repro, small.failure)
     subject = Subject(bug, whole.runner.within(small.project), whole.unlinked)
     package = subject.package(is_minimized=True, is_checked=small.is_final)

@@ -1,16 +1,19 @@
 """Whether a patch mends it, and the test that would go with a fix."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from reprobisect.bisect.patches.patch import Unusable
-from reprobisect.bisect.patches.verifier import Verified, Verifier
 from reprobisect.case import Case, result_of
 from reprobisect.model import PatchCheck, UpstreamTest, UserError, Verdict
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
-from reprobisect.upstream import upstream_test
+
+if TYPE_CHECKING:
+    from reprobisect.bisect.patches.verifier import Verified
 
 
 def verify(case: Case, work: Work, keep: Callable[[PatchCheck], None]) -> PatchCheck:
@@ -18,6 +21,9 @@ def verify(case: Case, work: Work, keep: Callable[[PatchCheck], None]) -> PatchC
 
 
 def _verified(case: Case, work: Work) -> Verified:
+    from reprobisect.bisect.patches.patch import Unusable
+    from reprobisect.bisect.patches.verifier import Verified, Verifier
+
     patch, bench = work.request.patch, work.bench
     assert patch is not None
     if isinstance(patch, Unusable):
@@ -38,6 +44,8 @@ def test_options(request: Request, case: Case) -> object:
 
 
 def offer_test(case: Case, work: Work, keep: Callable[[UpstreamTest], None]) -> UpstreamTest | None:
+    from reprobisect.upstream import upstream_test
+
     mended = work.verified(lambda: _verified(case, work)).mended if work.request.patch else None
     if not (mended or case.smallest or case.releases):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
-from reprobisect.projects.linking.linker import Unlinkable
+from reprobisect.projects.linking import Unlinkable
 from reprobisect.projects.usage import Usage, place_of
 
 _A_FOLDER = "pathlib.Path(tempfile.mkdtemp())"

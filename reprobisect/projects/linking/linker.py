@@ -9,10 +9,6 @@ from reprobisect.projects.linking.scopes import in_scope
 from reprobisect.projects.modules import Modules
 
 
-class Unlinkable(Exception):
-    """The message says why, to follow "since"."""
-
-
 @dataclass(frozen=True)
 class Linked:
     tree: ast.Module

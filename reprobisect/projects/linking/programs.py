@@ -5,8 +5,9 @@ import importlib.util
 from collections.abc import Iterator
 from functools import cache
 
+from reprobisect.projects.linking import Unlinkable
 from reprobisect.projects.linking.calling import TestCall
-from reprobisect.projects.linking.linker import Linked, Linker, Unlinkable
+from reprobisect.projects.linking.linker import Linked, Linker
 from reprobisect.projects.linking.shaking import shaken, without_repeated_imports
 from reprobisect.projects.linking.without_pytest import WithoutMarks, WithoutPytest
 from reprobisect.projects.modules import Modules
