@@ -52,7 +52,7 @@ def _triage(report: str, out: Path | None, wants_json: bool, **given: Any) -> in
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.skip
-@options.triaging()
+@options.triaging(options.build)
 def run(**given: Any) -> int:
     """Reproduce, then run the matrix, minimize and bisect."""
     return _triage(**given)
@@ -60,7 +60,7 @@ def run(**given: Any) -> int:
 
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging(bisects=False)
+@options.triaging()
 def matrix(**given: Any) -> int:
     """Reproduce, then try each mode and device."""
     return _triage(stages=("matrix",), **given)
@@ -68,7 +68,7 @@ def matrix(**given: Any) -> int:
 
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging(bisects=False)
+@options.triaging()
 def minimize(**given: Any) -> int:
     """Reproduce, then shrink the program."""
     return _triage(stages=("minimize",), **given)
@@ -76,7 +76,7 @@ def minimize(**given: Any) -> int:
 
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
-@options.triaging()
+@options.triaging(options.build)
 def bisect(**given: Any) -> int:
     """Reproduce, then find where it broke or was fixed."""
     return _triage(stages=("bisect",), **given)
@@ -86,7 +86,7 @@ def bisect(**given: Any) -> int:
 @click.argument("report")
 @click.option("--patch", "file", metavar="FILE|-", help="A unified diff, as `git diff` prints it.")
 @click.option("--pr", metavar="N", help="A pull request: its number, owner/repo#N or its address.")
-@options.triaging(bisects=False, builds=True)
+@options.triaging(options.build)
 def verify(report: str, file: str | None, pr: str | None, out: Path | None, wants_json: bool, **given: Any) -> int:
     """Reproduce, then see whether a patch mends it.
 
@@ -179,7 +179,8 @@ def show(**given: Any) -> None:
 @options.python
 @click.option("--bisect", is_flag=True, help="Bisect each repro whose verdict has changed.")
 @click.option("--comment", is_flag=True, help="Update the issue's comment where the verdict has changed.")
-@options.together(options.building, options.history(), options.running, options.pacing, options.out, options.as_json)
+@options.together(options.building, options.history, options.build)
+@options.together(options.running, options.pacing, options.out, options.as_json)
 def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None, wants_json: bool, **given: Any) -> int:
     """Run the stored repros on a new build.
 
@@ -198,7 +199,7 @@ def recheck(ids: tuple[str, ...], bisect: bool, comment: bool, out: Path | None,
 @click.option("--limit", metavar="N", type=click.IntRange(1, _MOST), help="At most this many reports.")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 @options.skip
-@options.triaging()
+@options.triaging(options.build)
 def sweep(**given: Any) -> int:
     """Triage a folder of reports, or a repository's open issues.
 

@@ -1,7 +1,6 @@
 """The options that commands share, and their way into Settings."""
 
 import dataclasses
-import functools
 import math
 import re
 from collections.abc import Callable
@@ -86,44 +85,36 @@ pacing = together(
 )
 
 
-def history(is_used: bool = True, builds: bool = False) -> Callable[[Command], Command]:
-    """A command that has no use for these still takes them, so that one list of options serves all."""
-    option = functools.partial(click.option, hidden=not is_used)
-    return together(
-        option(
-            "--repo",
-            metavar="PATH|URL|none",
-            envvar="REPROBISECT_REPO",
-            show_envvar=True,
-            help="The package's git history. Default: its upstream.",
-            hidden=not (is_used or builds),
-        ),
-        option(
-            "--build",
-            "build_command",
-            metavar="COMMAND",
-            help="Builds a commit, where native code decides.",
-            hidden=not (is_used or builds),
-        ),
-        option(
-            "--good",
-            metavar="V",
-            help="A release, nightly, tag or commit that passes. A newer one asks for the fix.",
-            hidden=False,
-        ),
-        option("--bad", metavar="V", help="One that fails, which is where to start. Nothing outside the two is tried."),
-        option("--oldest", metavar="VERSION", help="How far back to bisect. Default: 2.0."),
-    )
+history = together(
+    click.option(
+        "--repo",
+        metavar="PATH|URL|none",
+        envvar="REPROBISECT_REPO",
+        show_envvar=True,
+        help="The package's git history. Default: its upstream.",
+    ),
+    click.option(
+        "--good", metavar="V", help="A release, nightly, tag or commit that passes. A newer one asks for the fix."
+    ),
+    click.option(
+        "--bad", metavar="V", help="One that fails, which is where to start. Nothing outside the two is tried."
+    ),
+    click.option(
+        "--oldest", metavar="VERSION", help="The oldest release to bisect or to measure against. Default: 2.0."
+    ),
+)
+build = click.option("--build", "build_command", metavar="COMMAND", help="Builds a commit, where native code decides.")
 
 
-def triaging(bisects: bool = True, builds: bool = False) -> Callable[[Command], Command]:
+def triaging(*more: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return together(
         click.option(
             "--torch", metavar="VERSION", help="Where to start: 2.6.0, latest, nightly. Default: the report's version."
         ),
         python,
         building,
-        history(bisects, builds),
+        history,
+        *more,
         block,
         click.option(
             "--project",
