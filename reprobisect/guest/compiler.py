@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 from typing import Any, Callable
 
 import torch
@@ -26,7 +27,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
 
     found = bisect(passes)
     if found is not None and found.subsystem:
-        note(subsystem=found.subsystem, culprit=found.debug_info)
+        note(subsystem=found.subsystem, culprit=plain_name(found.debug_info))
         return
     config = importlib.import_module("torch._inductor.config")
     for switch in SWITCHES:
@@ -35,6 +36,11 @@ def probe(execute: Callable[[], None], note: Note) -> None:
                 if passes():
                     note(switch=switch)
                     return
+
+
+def plain_name(culprit: Any) -> str:
+    """The bisector gives the `repr` of an operator."""
+    return re.sub(r"<OpOverload\(op='([\w.]+)', overload='(\w+)'\)>", r"\1.\2", str(culprit or ""))
 
 
 def bisect(passes: Callable[[], bool]) -> Any:
