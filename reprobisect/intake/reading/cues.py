@@ -1,4 +1,4 @@
-"""What words suggest. A cue only puts a kind of bug first in line: a run decides."""
+"""What words suggest. A cue says which kind of bug is meant, and a run must still show it."""
 
 import re
 from collections.abc import Iterator, Sequence
