@@ -5,6 +5,7 @@ import pytest
 from reprobisect.intake import read_report
 from reprobisect.model import Sign, Topic
 from reprobisect.model.durations import durations_in
+from reprobisect.rewrite import Parsed, timings
 from tests.test_claims import claim
 
 
@@ -56,6 +57,19 @@ def test_the_triage_starts_on_the_bad_version_and_compares_with_the_good_one(tit
 def test_compile_time_is_the_first_call_unless_it_is_left_out():
     assert claim("", title="Compile time has doubled").weight(Topic.FIRST_CALL)
     assert not claim("It is slow, even excluding compile time.").weight(Topic.FIRST_CALL)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_empty"),
+    [
+        ("start = now()\nwork()\nprint(now() - start)", False),
+        ("start = now()\nprint(now() - start)", True),
+        ("start = now()\nend = now()\nprint(end - start)", True),
+        ("work()\nprint(now() - now())", True),
+    ],
+)
+def test_a_timing_knows_when_its_work_is_gone(code, is_empty):
+    assert [timing.is_empty for timing in timings.elapsed(Parsed(code), "now")] == [is_empty]
 
 
 def test_shown_times_are_read_without_their_spread_or_ratio():

@@ -9,8 +9,8 @@ from reprobisect.minimizer.engine import Engine, Pass
 from reprobisect.minimizer.passes import inlining, statements
 from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy
-from reprobisect.model import Effect, Environment, Failure, Measure, Minimized, Progress, Verdict
-from reprobisect.oracle.sampling import Scales, readings
+from reprobisect.model import Effect, Environment, Failure, Minimized, Progress, Verdict
+from reprobisect.oracle.sampling import Sampler, ratio_of, readings
 from reprobisect.rewrite import Parsed, Repro, finish, timings
 from reprobisect.runner import Runner
 from reprobisect.symptoms import Bug
@@ -70,7 +70,7 @@ class CostReduction:
 
     def _amounts(self, source: str, environment: Environment) -> list[float]:
         effect, self._runs = self.effect, self._runs + 1
-        found = readings(Scales(self.runner, effect.measure, effect.forks).run(self._whole(source), environment))
+        found = Sampler(self.runner, effect.measure, effect.forks).read(self._whole(source), environment)
         gauges = list(filter(None, (effect.gauge, effect.against)))
         return [found[gauge].value for gauge in gauges] if found.keys() >= set(gauges) else []
 
@@ -78,19 +78,25 @@ class CostReduction:
         if not (self.effect.against or self.effect.reference):
             return amounts[0]
         other = amounts[1] if self.effect.against else self.effect.amounts[1]
-        return amounts[0] / max(other, 1e-9)
+        return ratio_of(amounts[0], other)
 
     def _keeps_most(self, amounts: list[float]) -> bool:
         """And adds little: without a `del` or a `clear()`, any program leaks."""
         seen, size = self.effect.size.value, self._size(amounts)
-        is_ratio = self.effect.measure in (Measure.TIME, Measure.PEAK)
+        is_ratio = self.effect.measure.is_ratio
         before = self.effect.amounts if is_ratio else (seen,)
         is_alike = all(old / _DRIFT < new < old * _DRIFT for old, new in zip(before, amounts, strict=False))
         return is_alike and size >= (seen**_MOST_OF_IT if is_ratio else seen * _MOST_OF_IT)
 
     def _times_the_same(self, before: str, after: str) -> bool:
         """A very short call could go unnoticed, and leave a ratio to nothing."""
-        return timings.empty_count(Parsed(after)) <= timings.empty_count(Parsed(before))
+        meter = self.bug.repro.meter
+        assert meter is not None
+
+        def empty(source: str) -> int:
+            return sum(timing.is_empty for timing in timings.elapsed(Parsed(source), meter.clock))
+
+        return empty(after) <= empty(before)
 
     def _is_verified(self, source: str) -> bool:
         oracle, whole = self.bug.oracle(self.runner), self._whole(source)

@@ -10,6 +10,11 @@ class Measure(StrEnum):
     PEAK = "peak"
     RECOMPILATIONS = "recompilations"
 
+    @property
+    def is_ratio(self) -> bool:
+        """Whether it only means something beside a reference."""
+        return self in (Measure.TIME, Measure.PEAK)
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -67,7 +72,7 @@ class Effect:
     @property
     def unit(self) -> str:
         """To follow a size."""
-        if self.measure in (Measure.TIME, Measure.PEAK):
+        if self.measure.is_ratio:
             return f"the {self.measure} on {self.reference}" if self.reference else "the time of the other call"
         return "per iteration" if self.measure is Measure.GROWTH else "recompilations"
 
@@ -82,7 +87,7 @@ def amount(measure: Measure, value: float) -> str:
 
 
 def size(measure: Measure, value: float) -> str:
-    return f"{_figure(value)}×" if measure in (Measure.TIME, Measure.PEAK) else amount(measure, value)
+    return f"{_figure(value)}×" if measure.is_ratio else amount(measure, value)
 
 
 def with_interval(measure: Measure, estimate: Estimate) -> str:

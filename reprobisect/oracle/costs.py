@@ -10,12 +10,12 @@ from functools import cache
 from pathlib import Path
 
 from reprobisect.model import Effect, Environment, Judgement, Outcome, Verdict, cost
-from reprobisect.oracle.sampling import Lies, Scales, Side, Unmeasured, Weighing
+from reprobisect.oracle.sampling import Comparison, Position, Sampler, Side, Unmeasured
 from reprobisect.runner import Runner
 
 _MIDDLE = 0.1
 """Between two builds, a level this near to half of the effect belongs to neither, on a scale of logarithms."""
-_VERDICTS = {Lies.ABOVE: Verdict.FAIL, Lies.BELOW: Verdict.PASS, Lies.UNCLEAR: Verdict.OTHER}
+_VERDICTS = {Position.ABOVE: Verdict.FAIL, Position.BELOW: Verdict.PASS, Position.UNCLEAR: Verdict.OTHER}
 
 
 @cache
@@ -48,31 +48,31 @@ class CostJudge:
             else:
                 return Judgement(Verdict.SKIP, f"{effect.reference} was measured on another kind of machine")
         try:
-            weighing = self._scales.weigh(sides, effect.bound, margin, per)
-            is_still_slow = weighing.lies is Lies.BELOW and self._is_still_slow(side, weighing)
+            comparison = self._sampler.compare(sides, effect.bound, margin, per)
+            is_still_slow = comparison.position is Position.BELOW and self._is_still_slow(side, comparison)
         except Unmeasured as error:
             if error.side.environment != environment or error.outcome.clean:
                 return Judgement(Verdict.SKIP, f"{error.side.environment.label} gave no measurement: {error.outcome}")
             return self.unmeasured(error.outcome)
-        detail = f"{cost.with_interval(effect.measure, weighing.size)} {effect.unit}"
+        detail = f"{cost.with_interval(effect.measure, comparison.size)} {effect.unit}"
         if is_still_slow:
             detail += ", but only because the other call is slower there"
-            return Judgement(Verdict.OTHER, detail, size=weighing.size)
-        if weighing.lies is Lies.UNCLEAR:
-            detail += (
-                f", which {weighing.runs} runs could not place above or below {cost.size(effect.measure, effect.bound)}"
-            )
-        return Judgement(_VERDICTS[weighing.lies], detail, size=weighing.size)
+            return Judgement(Verdict.OTHER, detail, size=comparison.size)
+        if comparison.position is Position.UNCLEAR:
+            bound = cost.size(effect.measure, effect.bound)
+            detail += f", which {comparison.runs} runs could not place above or below {bound}"
+        return Judgement(_VERDICTS[comparison.position], detail, size=comparison.size)
 
     @property
-    def _scales(self) -> Scales:
-        return Scales(self.runner, self.effect.measure, self.effect.forks)
+    def _sampler(self) -> Sampler:
+        return Sampler(self.runner, self.effect.measure, self.effect.forks)
 
-    def _is_still_slow(self, side: Side, weighing: Weighing) -> bool:
+    def _is_still_slow(self, side: Side, comparison: Comparison) -> bool:
         """A ratio also falls when the fast call gets slower, which is no fix. The stored times only raise the doubt."""
         effect, anchor = self.effect, self.anchor
         if not effect.against or anchor is None or anchor == side:
             return False
-        if math.prod(weighing.amounts) < math.prod(effect.amounts):
+        if math.prod(comparison.amounts) < math.prod(effect.amounts):
             return False
-        return self._scales.weigh([side, anchor], math.sqrt(weighing.size.value / effect.size.value)).lies is Lies.ABOVE
+        halfway = math.sqrt(comparison.size.value / effect.size.value)
+        return self._sampler.compare([side, anchor], halfway).position is Position.ABOVE

@@ -68,6 +68,11 @@ def readings(outcome: Outcome) -> dict[str, Reading]:
     return found
 
 
+def ratio_of(first: float, second: float) -> float:
+    """A clock may read zero for a very short call."""
+    return first / max(second, 1e-9)
+
+
 def only_prints(outcome: Outcome) -> bool:
     """It measured and asserted nothing, so its clean end is no pass."""
     return bool(readings(outcome)) and not any(note.get("judged") for note in outcome.notes)
@@ -85,21 +90,23 @@ class Unmeasured(Exception):
         self.side, self.outcome = side, outcome
 
 
-class Lies(Enum):
+class Position(Enum):
+    """Of an estimate, to a bound."""
+
     ABOVE = auto()
     BELOW = auto()
     UNCLEAR = auto()
 
 
-def _side_of(size: Estimate, bound: float, margin: float) -> Lies:
+def _position_of(size: Estimate, bound: float, margin: float) -> Position:
     if size.low > bound and size.value >= bound * margin:
-        return Lies.ABOVE
-    return Lies.BELOW if size.high < bound and size.value <= bound / margin else Lies.UNCLEAR
+        return Position.ABOVE
+    return Position.BELOW if size.high < bound and size.value <= bound / margin else Position.UNCLEAR
 
 
 @dataclass(frozen=True)
-class Weighing:
-    lies: Lies
+class Comparison:
+    position: Position
     size: Estimate
     amounts: tuple[float, ...]
     """The median of each side."""
@@ -107,30 +114,33 @@ class Weighing:
 
 
 @dataclass(frozen=True)
-class Scales:
+class Sampler:
     runner: Runner
     measure: Measure
     forks: bool = False
 
-    def run(self, source: str, environment: Environment) -> Outcome:
+    def read(self, source: str, environment: Environment) -> dict[str, Reading]:
+        return readings(self._run(source, environment))
+
+    def _run(self, source: str, environment: Environment) -> Outcome:
         # Every build gets the same head start in compiling, or the one that had it would look faster.
         self.runner.settle_in(environment)
         if not self.forks:
             compile_overlay(environment, self.runner.budget)
         return self.runner.run(source, environment, warm_for=source if self.forks else None, afresh=True)
 
-    def weigh(self, sides: Sequence[Side], bound: float, margin: float = 1, per: float = 1) -> Weighing:
+    def compare(self, sides: Sequence[Side], bound: float, margin: float = 1, per: float = 1) -> Comparison:
         """The first side over the second, or one side over `per`. Raises Unmeasured.
 
         An estimate within a factor of `margin` of the bound is on neither side of it.
         """
         for runs, samples in self._looks(sides):
             size = self._estimate(samples).times(1 / per)
-            lies = _side_of(size, bound, margin)
-            weighing = Weighing(lies, size, tuple(map(statistics.median, samples)), runs)
-            if lies is not Lies.UNCLEAR or bound / margin < size.low <= size.high < bound * margin:
+            position = _position_of(size, bound, margin)
+            comparison = Comparison(position, size, tuple(map(statistics.median, samples)), runs)
+            if position is not Position.UNCLEAR or bound / margin < size.low <= size.high < bound * margin:
                 break
-        return weighing
+        return comparison
 
     def _estimate(self, samples: Sequence[Sequence[float]]) -> Estimate:
         ranked = ranks.ratio(*samples) if len(samples) == 2 else ranks.median(samples[0])
@@ -142,7 +152,8 @@ class Scales:
         programs = list(dict.fromkeys((side.source, side.environment) for side in sides))
         looks, seconds = _LOOKS[self.measure], 0.0
         for runs in range(1, looks[-1] + 1):
-            outcomes = {program: self.run(*program) for program in programs[:: 1 if runs % 2 else -1]}
+            outcomes = {program: self._run(*program) for program in programs}
+            programs.reverse()
             seconds += sum(outcome.seconds for outcome in outcomes.values())
             for side, values in zip(sides, samples, strict=True):
                 outcome = outcomes[side.source, side.environment]

@@ -1,11 +1,9 @@
 """The part of a repro that measures it."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from reprobisect.model import Measure
-
-HELPERS = frozenset({"_clock", "_timing", "_cases"})
-"""What a timed program may call, besides what the meter's own line binds."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,10 @@ class Meter:
     against: str | None = None
     is_cold: bool = False
     """The first round is what counts, so there is no other."""
+    clock: ClassVar[str] = "_clock"
+    """What a timed program reads in place of its own wall clocks."""
+    helpers: ClassVar[frozenset[str]] = frozenset({clock, "_timing", "_cases"})
+    """All that it may call, besides what the opening line binds."""
 
     @property
     def opening(self) -> str:

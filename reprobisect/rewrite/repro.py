@@ -8,7 +8,7 @@ from typing import Any
 
 from reprobisect.model import Mode
 from reprobisect.rewrite import harness, modes, names
-from reprobisect.rewrite.meter import HELPERS, Meter
+from reprobisect.rewrite.meter import Meter
 from reprobisect.rewrite.parsed import Parsed
 
 
@@ -117,7 +117,7 @@ class Repro:
             opening = self.meter.opening
         top = "\n".join([*set_up, "", opening]) if set_up else opening
         if opening or self.needs_engine:
-            called = set(HELPERS & names.read_in(source)) if self.meter else set()
+            called = set(Meter.helpers & names.read_in(source)) if self.meter else set()
             if self.needs_engine:
                 called.add("_require_engine")
             whole_top = f"{top}    pass\n" if opening else top

@@ -8,6 +8,7 @@ import libcst as cst
 
 from reprobisect.rewrite import devices, names
 from reprobisect.rewrite.loops import is_over_cases
+from reprobisect.rewrite.meter import Meter
 from reprobisect.rewrite.parsed import Edit, Parsed, Statement, argument, called, last_name
 
 WHOLE = "the program"
@@ -32,10 +33,12 @@ class Timing:
     """The code that it times."""
     per: str = ""
     """What to divide it by, to get seconds for one call."""
+    is_empty: bool = False
+    """Nothing runs between the start of its clock and the end."""
 
 
 def find(program: Parsed) -> list[Timing]:
-    return sorted([*_differences(program), *_timer_calls(program)], key=lambda timing: program.span(timing.node))
+    return sorted([*elapsed(program), *_timer_calls(program)], key=lambda timing: program.span(timing.node))
 
 
 def reporting(program: Parsed) -> str:
@@ -50,10 +53,10 @@ def reporting(program: Parsed) -> str:
         edits += program.surround(timing.node, f'_timing("{name}", ', f", per={timing.per})" if timing.per else ")")
     for call in program.find(cst.Call):
         if program.dotted(call.func) in _WALL_CLOCKS:
-            edits.append(Edit(*program.span(call.func), "_clock"))
+            edits.append(Edit(*program.span(call.func), Meter.clock))
         elif _takes_our_clock(program, call):
             end = program.span(call.args[-1].value)[1]
-            edits.append(Edit(end, end, ", timer=_clock"))
+            edits.append(Edit(end, end, f", timer={Meter.clock}"))
     for loop in program.find(cst.For):
         if is_over_cases(program, loop):
             is_bare = isinstance(loop.iter, cst.Tuple) and not loop.iter.lpar
@@ -63,9 +66,9 @@ def reporting(program: Parsed) -> str:
 
 
 def timed_whole(program: Parsed) -> str:
-    source = names.after_imports(without_last_exit(program), "_start = _clock()")
+    source = names.after_imports(without_last_exit(program), f"_start = {Meter.clock}()")
     wait = '__import__("torch").cuda.synchronize()\n' if devices.accelerator(program) == "cuda" else ""
-    return f'{source.rstrip()}\n{wait}_timing("{WHOLE}", _clock() - _start)\n'
+    return f'{source.rstrip()}\n{wait}_timing("{WHOLE}", {Meter.clock}() - _start)\n'
 
 
 def without_last_exit(program: Parsed) -> str:
@@ -77,16 +80,21 @@ def without_last_exit(program: Parsed) -> str:
     return program.edited([program.rewrite(last, program.text(call.args[0].value) if call.args else "pass")])
 
 
-def _differences(program: Parsed) -> Iterator[Timing]:
-    """One reading of a clock less another."""
+def elapsed(program: Parsed, other_clock: str | None = None) -> Iterator[Timing]:
+    """One reading of a clock less another. `other_clock` names a function that counts beside Python's own."""
+
+    def is_clock(node: cst.CSTNode) -> bool:
+        name = program.dotted(node.func) if isinstance(node, cst.Call) else ""
+        return name == other_clock or bool(_CLOCK.fullmatch(name))
+
     readings: dict[str, list[cst.Assign]] = {}
     for assign in program.find(cst.Assign):
-        if _is_clock(program, assign.value) or program.text(assign.value) in readings:
+        if is_clock(assign.value) or program.text(assign.value) in readings:
             for target in assign.targets:
                 readings.setdefault(program.text(target.target), []).append(assign)
 
     def read_at(node: cst.BaseExpression) -> cst.CSTNode | None:
-        if _is_clock(program, node):
+        if is_clock(node):
             return node
         places = readings.get(program.text(node), [])
         earlier = [place for place in places if program.span(place) < program.span(node)]
@@ -101,17 +109,14 @@ def _differences(program: Parsed) -> Iterator[Timing]:
             clock = start.value if isinstance(start, cst.Assign) else start
             if isinstance(clock, cst.Call) and program.dotted(clock.func).endswith("_ns"):
                 divisors.append("1e9")
-            yield Timing(node, _between(program, start, end), " * ".join(divisors))
+            work = _between(program, start, end)
+            yield Timing(node, work, " * ".join(divisors), is_empty=not work or start is node.right)
 
 
-def _is_clock(program: Parsed, node: cst.CSTNode) -> bool:
-    return isinstance(node, cst.Call) and bool(_CLOCK.fullmatch(program.dotted(node.func)))
-
-
-def _count_of_calls(program: Parsed, elapsed: cst.BaseExpression) -> Iterator[str]:
+def _count_of_calls(program: Parsed, difference: cst.BaseExpression) -> Iterator[str]:
     """The `n` of `elapsed / n`, where a loop runs `n` times. Any other divisor changes the unit."""
     counts = {program.text(call.args[-1].value) for call in program.find(cst.Call) if _is_range(call)}
-    outer = program.parent(elapsed)
+    outer = program.parent(difference)
     while isinstance(outer, cst.BinaryOperation):
         if isinstance(outer.operator, cst.Divide) and program.text(outer.right) in counts:
             yield program.text(outer.right)
@@ -171,11 +176,3 @@ def _takes_our_clock(program: Parsed, call: cst.Call) -> bool:
     is_timeit = program.dotted(call.func) in (*_TIMEIT_FUNCTIONS, "timeit.Timer")
     is_free = bool(call.args) and not argument(call, 2, "timer") and not any(arg.star for arg in call.args)
     return is_free and (is_timeit or (_is_benchmark(program, call) and not devices.accelerator(program)))
-
-
-def empty_count(program: Parsed) -> int:
-    """In a reporting program: how many timings start their clock and read it with nothing between."""
-    starts = [line for line in program.statements if re.fullmatch(r"\w+ = _clock\(\)", program.text(line))]
-    following = (block[block.index(line) + 1 :][:1] for line in starts if (block := program.siblings(line)))
-    empty = sum("_clock()" in program.text(line).partition("\n")[0] for lines in following for line in lines)
-    return empty + len(re.findall(r"_clock\(\) - _clock\(\)", program.source))

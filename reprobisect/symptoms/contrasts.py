@@ -10,7 +10,7 @@ import libcst as cst
 from reprobisect.model import CostClaim, Place, Shown
 from reprobisect.model.durations import durations_in
 from reprobisect.model.text import one_line
-from reprobisect.oracle.sampling import Reading
+from reprobisect.oracle.sampling import Reading, ratio_of
 from reprobisect.rewrite import Parsed, names, timings
 from reprobisect.rewrite.parsed import called, last_name
 
@@ -60,7 +60,7 @@ class Pair:
 
     @property
     def ratio(self) -> float:
-        return self.slow.reading.value / max(self.fast.reading.value, 1e-9)
+        return ratio_of(self.slow.reading.value, self.fast.reading.value)
 
     @property
     def more_work(self) -> float:
@@ -130,7 +130,8 @@ def pairs(timed: Sequence[Timed], claim: CostClaim, shown: Sequence[Shown], stdo
             continue
         shown_ratio = theirs[slow.gauge] / theirs[fast.gauge] if theirs else None
         stated = sum(_agreement(slow, fast, contrast.dearer, contrast.cheaper) for contrast in claim.contrasts)
-        stated += (shown_ratio > APART) - (shown_ratio < 1 / APART) if shown_ratio else 0
+        if shown_ratio and not 1 / APART <= shown_ratio <= APART:
+            stated += 1 if shown_ratio > 1 else -1
         hinted = _agreement(slow, fast, claim.title, "")
         found.append(Pair(slow, fast, stated, hinted, shown_ratio if shown_ratio and shown_ratio > 1 else None))
     return sorted(found, key=lambda p: (-p.stated, -(p.shown_ratio or 0), -p.hinted, -p.ratio / p.more_work))
@@ -145,8 +146,9 @@ def _agreement(slow: Timed, fast: Timed, dearer: str, cheaper: str) -> int:
     """In "slow without a mask", the mask belongs to the other side."""
     (said_dear, denied_dear), (said_cheap, denied_cheap) = map(_said_and_denied, (dearer, cheaper))
     dear, cheap = said_dear | denied_cheap, said_cheap | denied_dear
-    leaning = [*((word, 1) for word in dear - cheap), *((word, -1) for word in cheap - dear)]
-    return sum(side * ((word in slow.words) - (word in fast.words)) for word, side in leaning)
+    only_slow, only_fast = slow.words - fast.words, fast.words - slow.words
+    dear, cheap = dear - cheap, cheap - dear
+    return len(dear & only_slow) + len(cheap & only_fast) - len(dear & only_fast) - len(cheap & only_slow)
 
 
 def _said_and_denied(text: str) -> tuple[set[str], set[str]]:

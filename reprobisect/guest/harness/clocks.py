@@ -36,7 +36,8 @@ def _timing(name: str, value: _Any, per: float = 1) -> _Any:
     frame: _Any = sys._getframe(1)
     callers = []
     while frame:
-        callers += [(frame.f_lineno, frame.f_lasti)] * (frame.f_globals is globals())
+        if frame.f_globals is globals():
+            callers.append((frame.f_lineno, frame.f_lasti))
         frame = frame.f_back
     entry = _watch["round"].setdefault(name, {}).setdefault((*callers, *(case[0] for case in _watch["cases"])), {})
     if not entry:
@@ -81,7 +82,8 @@ def _timed(slow: str = "", against: str = "", bound: float = 0, rounds: int = 6)
         yield
         for name, entries in _watch["round"].items():
             for number, entry in enumerate(entries.values(), 1):
-                gauge, mean = name + f" #{number}" * (number > 1), sum(entry["all"]) / len(entry["all"])
+                gauge = f"{name} #{number}" if number > 1 else name
+                mean = sum(entry["all"]) / len(entry["all"])
                 names[gauge] = " with ".join([gauge, *entry["cases"]])
                 best[gauge] = min(mean, best.get(gauge, mean))
                 seen = {"values": [best[gauge]], "first": first.setdefault(gauge, mean), "last": mean}

@@ -1,10 +1,9 @@
 """Memory that grows with every turn of a loop, or whose peak is higher than on another build."""
 
-import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from reprobisect.model import Basis, Effect, Environment, Kind, Measure, Sign, Topic, UserError, cost
-from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
+from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, cost
+from reprobisect.oracle.sampling import Position, Reading, Sampler, Side, Unmeasured, readings
 from reprobisect.rewrite import Meter, Repro, loops, names, timings
 from reprobisect.symptoms import measured
 from reprobisect.symptoms.ending import Ending
@@ -32,7 +31,7 @@ class _Watched:
 def growth(record: Record) -> Evidence:
     program, absences = record.parsed, []
     for loop in loops.repeating(program)[:_MOST_LOOPS]:
-        if watched := _watch(record, loops.watching(program, loop), record.environment):
+        if watched := _watch(record, loops.watching(program, loop)):
             evidence = list(_judged(record, _without_its_own_stores(record, loop, watched)))
             if not isinstance(evidence[0], Absence):
                 yield from evidence
@@ -40,13 +39,13 @@ def growth(record: Record) -> Evidence:
             absences += evidence
     if absences or record.claim.weight(Topic.PEAK):
         yield from absences
-    elif watched := _watch(record, loops.watching_whole(program), record.environment):
+    elif watched := _watch(record, loops.watching_whole(program)):
         yield from _judged(record, watched)
 
 
-def _watch(record: Record, source: str, environment: Environment) -> _Watched | None:
+def _watch(record: Record, source: str) -> _Watched | None:
     repro = Repro(source, meter=Meter(Measure.GROWTH))
-    found = readings(Scales(record.runner, Measure.GROWTH).run(repro.render(), environment))
+    found = Sampler(record.runner, Measure.GROWTH).read(repro.render(), record.environment)
     return max((_Watched(repro, *entry) for entry in found.items()), key=lambda w: w.reading.value, default=None)
 
 
@@ -54,16 +53,14 @@ def _without_its_own_stores(record: Record, loop: loops.Loop, watched: _Watched)
     """A loop that keeps its results grows on any build. That is a leak only if it grows less on a good one."""
     if not watched.grows or not (stores := loops.stores(record.parsed, loop)):
         return watched
-    control = _watch(record, loops.watching(record.parsed, loop, keeps=False), record.environment)
+    control = _watch(record, loops.watching(record.parsed, loop, keeps=False))
     if control and control.grows:
         return control if control.reading.value < watched.reading.value / 2 else watched
     if control and watched.reading.value < _BOOKKEEPING_BYTES:
         return control
-    if named := record.references.named():
-        with contextlib.suppress(UserError), named.environment() as environment:
-            good = _watch(record, watched.repro.source, environment)
-            if good and good.reading.value < watched.reading.value / _PART_THAT_COUNTS:
-                return watched
+    good = measured.on_the_good_build(record, watched.repro).values()
+    if good and max(reading.value for reading in good) < watched.reading.value / _PART_THAT_COUNTS:
+        return watched
     rate = cost.amount(Measure.GROWTH, watched.reading.value)
     why = "and not once it stops keeping" if control else "which may only be because it keeps"
     what = f"grows by {rate} per iteration, {why} its results in `{stores[0]}`"
@@ -77,21 +74,20 @@ def _judged(record: Record, watched: _Watched | Absence) -> Evidence:
     gauge, floor = watched.gauge, watched.reading.floor
     try:
         side = Side(watched.repro.render(), record.environment, gauge)
-        weighing = Scales(record.runner, Measure.GROWTH).weigh([side], floor)
+        comparison = Sampler(record.runner, Measure.GROWTH).compare([side], floor)
     except Unmeasured as error:
         yield Absence(Basis.NONE, f"could not be measured again ({error.outcome})")
         return
-    rate = f"{cost.with_interval(Measure.GROWTH, weighing.size)} per iteration"
+    rate = f"{cost.with_interval(Measure.GROWTH, comparison.size)} per iteration"
     span = f"over {watched.reading.turns:,.0f} iterations after warm-up and garbage collection"
-    if weighing.lies is Lies.ABOVE:
-        bound = weighing.size.value / _PART_THAT_COUNTS
-        forks = measured.forks_agree(record, watched.repro, {gauge: weighing.size.value})
-        effect = Effect(Measure.GROWTH, gauge, weighing.size, bound, forks=forks)
+    if comparison.position is Position.ABOVE:
+        bound = comparison.size.value / _PART_THAT_COUNTS
+        forks = measured.forks_agree(record, watched.repro, {gauge: comparison.size.value})
+        effect = Effect(Measure.GROWTH, gauge, comparison.size, bound, forks=forks)
         repair = f"asserted that memory grows by less than {cost.amount(Measure.GROWTH, bound)} per iteration"
-        checked = replace(watched.repro, meter=Meter(Measure.GROWTH, bound))
-        yield from measured.asserted(record, checked, effect, f"{gauge} grows by {rate}, {span}", repair)
-    elif weighing.lies is Lies.UNCLEAR:
-        yield Absence(Basis.NONE, f"changes its {gauge} by {rate}, too unevenly for {weighing.runs} runs to tell")
+        yield from measured.asserted(record, watched.repro, effect, f"{gauge} grows by {rate}, {span}", repair)
+    elif comparison.position is Position.UNCLEAR:
+        yield Absence(Basis.NONE, f"changes its {gauge} by {rate}, too unevenly for {comparison.runs} runs to tell")
     elif watched.reading.risen > _NOTABLE_RISE:
         risen = cost.amount(Measure.GROWTH, watched.reading.risen)
         yield Absence(Basis.NONE, f"takes {risen} more of {gauge} at first and then levels off, as a cache does")

@@ -1,11 +1,8 @@
 """A function that is compiled again and again."""
 
-import contextlib
-from dataclasses import replace
-
-from reprobisect.model import Basis, Effect, Measure, Sign, Topic, UserError
+from reprobisect.model import Basis, Effect, Measure, Sign, Topic
 from reprobisect.model.text import count
-from reprobisect.oracle.sampling import Lies, Scales, Side, Unmeasured, readings
+from reprobisect.oracle.sampling import Position, Sampler, Side, Unmeasured
 from reprobisect.rewrite import Meter, Repro
 from reprobisect.symptoms import measured
 from reprobisect.symptoms.record import Record
@@ -20,30 +17,24 @@ def look(record: Record) -> Evidence:
     if not record.claim.weight(Topic.RECOMPILING) or not record.sites:
         return
     repro = Repro(record.program.source, meter=Meter(Measure.RECOMPILATIONS))
-    scales, fair = Scales(record.runner, Measure.RECOMPILATIONS), _fair_count(record, repro)
+    good = measured.on_the_good_build(record, repro).get(_GAUGE)
+    fair = min(_BY_DESIGN, good.value) if good else _BY_DESIGN
+    sampler = Sampler(record.runner, Measure.RECOMPILATIONS)
     try:
-        weighing = scales.weigh([Side(repro.render(), record.environment, _GAUGE)], fair + 0.5)
+        comparison = sampler.compare([Side(repro.render(), record.environment, _GAUGE)], fair + 0.5)
     except Unmeasured:
         return
-    times = count(round(weighing.size.value), "time")
-    if weighing.lies is Lies.ABOVE:
-        bound = (fair + weighing.size.low) // 2 + 0.5
-        effect = Effect(Measure.RECOMPILATIONS, _GAUGE, weighing.size, bound, forks=False)
-        checked = replace(repro, meter=Meter(Measure.RECOMPILATIONS, bound))
+    times = count(round(comparison.size.value), "time")
+    if comparison.position is Position.ABOVE:
+        bound = (fair + comparison.size.low) // 2 + 0.5
+        effect = Effect(Measure.RECOMPILATIONS, _GAUGE, comparison.size, bound, forks=False)
         repair = f"asserted that no function is recompiled more than {count(int(bound), 'time')}"
-        yield from measured.asserted(record, checked, effect, f"one function is recompiled {times}", repair)
-    elif not weighing.size.high:
+        yield from measured.asserted(record, repro, effect, f"one function is recompiled {times}", repair)
+    elif not comparison.size.high:
         yield Absence(Basis.MEASURED, "recompiles nothing")
     else:
         what = f"recompiles a function {times}, which changing sizes can cause by design"
         yield Absence(Basis.NONE, what, ask="a script that sets `torch._dynamo.config.error_on_recompile`")
-
-
-def _fair_count(record: Record, repro: Repro) -> float:
-    if named := record.references.named():
-        with contextlib.suppress(UserError, KeyError), named.environment() as environment:
-            return min(_BY_DESIGN, readings(record.runner.run(repro.render(), environment))[_GAUGE].value)
-    return _BY_DESIGN
 
 
 SYMPTOM = Symptom(Sign.SLOW, (), measurements=(look,))

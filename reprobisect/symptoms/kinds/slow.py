@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, UserError, cost
-from reprobisect.oracle.sampling import Lies, Reading, Scales, Side, Unmeasured, readings
+from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, cost
+from reprobisect.oracle.sampling import Position, Reading, Sampler, Side, Unmeasured, ratio_of, readings
 from reprobisect.rewrite import Meter, Repro, timings
 from reprobisect.symptoms import contrasts, measured
 from reprobisect.symptoms.contrasts import Pair, Timed
@@ -58,7 +58,7 @@ def look(record: Record) -> Evidence:
     is_across_builds = is_regression or bool(record.references.named() and not claim.cost.ratio)
     in_one_run: list[Sighting | Absence] = []
     if pair and (not is_across_builds or _is_compared(pair) or _is_gone_on_the_good_build(record, survey, pair)):
-        in_one_run = [*_weighed(record, survey, pair, timed)]
+        in_one_run = [*_compared(record, survey, pair, timed)]
         is_seen = any(isinstance(evidence, Sighting) for evidence in in_one_run)
         if is_seen or not (is_regression or record.references.named()):
             yield from in_one_run
@@ -95,23 +95,19 @@ def _survey(record: Record, source: str) -> _Survey | None:
 
 def _is_compared(pair: Pair) -> bool:
     """In words: shown timings also differ where each is only an example."""
-    return pair.stated > bool(pair.shown_ratio and pair.shown_ratio > contrasts.APART)
+    by_timings = 1 if pair.shown_ratio and pair.shown_ratio > contrasts.APART else 0
+    return pair.stated > by_timings
 
 
 def _is_gone_on_the_good_build(record: Record, survey: _Survey, pair: Pair) -> bool:
-    if (named := record.references.named()) is None or pair.ratio < _UNCLAIMED:
+    if pair.ratio < _UNCLAIMED:
         return False
-    try:
-        with named.environment() as environment:
-            theirs = readings(Scales(record.runner, Measure.TIME).run(survey.repro.render(), environment))
-    except UserError:
-        return False
-    return 0.5 < _ratio_in(theirs, pair) < pair.ratio ** (1 / 3)
+    return 0.5 < _ratio_in(measured.on_the_good_build(record, survey.repro), pair) < pair.ratio ** (1 / 3)
 
 
 def _ratio_in(found: dict[str, Reading], pair: Pair) -> float:
     slow, fast = found.get(pair.slow.gauge), found.get(pair.fast.gauge)
-    return slow.value / max(fast.value, 1e-9) if slow and fast else 0
+    return ratio_of(slow.value, fast.value) if slow and fast else 0
 
 
 def _may_be_start_up(record: Record, survey: _Survey, pair: Pair, needed: float) -> bool:
@@ -120,11 +116,11 @@ def _may_be_start_up(record: Record, survey: _Survey, pair: Pair, needed: float)
     if not survey.is_cold or gauges.index(pair.slow.gauge) > gauges.index(pair.fast.gauge):
         return False
     record.runner.cool_down()  # An earlier fork may have left its compiled code in the worker's folder.
-    outcome = Scales(record.runner, Measure.TIME, forks=True).run(survey.repro.render(), record.environment)
-    return _ratio_in(readings(outcome), pair) < needed
+    in_a_fork = Sampler(record.runner, Measure.TIME, forks=True).read(survey.repro.render(), record.environment)
+    return _ratio_in(in_a_fork, pair) < needed
 
 
-def _weighed(record: Record, survey: _Survey, pair: Pair, timed: list[Timed]) -> Evidence:
+def _compared(record: Record, survey: _Survey, pair: Pair, timed: list[Timed]) -> Evidence:
     repro, claimed = survey.repro, record.claim.cost.ratio or pair.shown_ratio
     is_directed = pair.stated > 0 or pair.hinted > 0
     unclaimed = _UNCLAIMED if is_directed else _UNDIRECTED
@@ -135,33 +131,32 @@ def _weighed(record: Record, survey: _Survey, pair: Pair, timed: list[Timed]) ->
     source, (slow, fast) = repro.render(), (one.name(timed) for one in (pair.slow, pair.fast))
     sides = [Side(source, record.environment, one.gauge) for one in (pair.slow, pair.fast)]
     try:
-        weighing = Scales(record.runner, Measure.TIME).weigh(sides, needed)
+        comparison = Sampler(record.runner, Measure.TIME).compare(sides, needed)
     except Unmeasured as error:
         yield Absence(Basis.NONE, f"could not be timed again ({error.outcome})")
         return
-    amounts = " against ".join(cost.amount(Measure.TIME, value) for value in weighing.amounts)
-    message = f"{slow} takes {cost.with_interval(Measure.TIME, weighing.size)} as long as {fast}, {amounts}"
+    amounts = " against ".join(cost.amount(Measure.TIME, value) for value in comparison.amounts)
+    message = f"{slow} takes {cost.with_interval(Measure.TIME, comparison.size)} as long as {fast}, {amounts}"
     seen = f"shows, {'' if survey.is_cold else 'warmed up and '}on one thread, that {message}"
     is_called_slow = record.claim.weight(Sign.SLOW) and (is_directed or len(timed) == 2)
-    at_first = pair.slow.reading.first / max(pair.fast.reading.first, 1e-9)
-    if weighing.size.high < 1 / needed and pair.stated <= 0:
+    at_first = ratio_of(pair.slow.reading.first, pair.fast.reading.first)
+    if comparison.size.high < 1 / needed and pair.stated <= 0:
         yield Absence(Basis.NONE, f"{seen}, and the report seems to say the opposite", ask=_ASK_WHICH)
-    elif weighing.lies is Lies.BELOW and at_first > max(needed, _MOSTLY_ONCE * pair.ratio):
+    elif comparison.position is Position.BELOW and at_first > max(needed, _MOSTLY_ONCE * pair.ratio):
         yield Absence(Basis.NONE, f"{seen}; only before the warm-up did it take {at_first:.0f}× as long")
-    elif weighing.lies is not Lies.ABOVE:
-        yield measured.short_of(record, weighing, needed, seen, pair.more_work)
+    elif comparison.position is not Position.ABOVE:
+        yield measured.short_of(record, comparison, needed, seen, pair.more_work)
     elif not (is_called_slow or pair.stated > 0 or claimed or record.told):
         yield Absence(Basis.NONE, f"{seen}, but the report does not say that it compares these", ask=_ASK_WHICH)
     elif _may_be_start_up(record, survey, pair, needed):
         yield Absence(Basis.NONE, f"{seen}, but not once the library has been loaded by another call")
     else:
-        bound = math.sqrt(weighing.size.value * pair.more_work)
+        bound = math.sqrt(comparison.size.value * pair.more_work)
         gauges = (pair.slow.gauge, pair.fast.gauge)
-        forks = measured.forks_agree(record, repro, dict(zip(gauges, weighing.amounts, strict=True)))
-        effect = Effect(Measure.TIME, gauges[0], weighing.size, bound, gauges[1], None, weighing.amounts, forks)
-        checked = replace(repro, meter=Meter(Measure.TIME, bound, *gauges, survey.is_cold))
+        forks = measured.forks_agree(record, repro, dict(zip(gauges, comparison.amounts, strict=True)))
+        effect = Effect(Measure.TIME, gauges[0], comparison.size, bound, gauges[1], None, comparison.amounts, forks)
         repair = f"ran it on one thread, and asserted that the ratio of its timings is under {bound:.3g}"
-        yield from measured.asserted(record, checked, effect, message, repair)
+        yield from measured.asserted(record, repro, effect, message, repair)
 
 
 SYMPTOM = Symptom(
