@@ -3,7 +3,6 @@
 Each program plants its own fault, so that no release can mend it.
 """
 
-
 import pytest
 
 from reprobisect.intake import read_report

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from reprobisect.backlog.errors import explain
-from reprobisect.case import Case, result_of
+from reprobisect.case import Case
 from reprobisect.model import Budget, Progress, Result, UserError
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.keeping import conclude, triage
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render.out_folder import OutFolder
+from reprobisect.render.view import result_of
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import Parsed, devices
 

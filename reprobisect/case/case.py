@@ -152,8 +152,10 @@ class Case:
     @property
     def does_better(self) -> Probe | PatchCheck | None:
         """A newer build or a patch with which the check passes."""
-        tried = filter(None, (self.newest, self.patch))
-        return next((found for found in tried if found.verdict is Verdict.PASS and not found.is_changed), None)
+        for found in (self.newest, self.patch):
+            if found and found.verdict is Verdict.PASS and not found.is_changed:
+                return found
+        return None
 
     @property
     def expected(self) -> Expected | None:

@@ -163,7 +163,8 @@ class Editor:
                 text = tight(self._masked(definition, condition, change, depth - 1))
             else:
                 text = str(change.branch_inputs).format(condition=condition, x=program.text(variable))
-            edits.append(Edit(*(place - start for place in program.span(variable)), text))
+            first, last = program.span(variable)
+            edits.append(Edit(first - start, last - start, text))
         return apply(program.source[start:end], edits)
 
     def _variables(self, within: cst.BaseExpression) -> list[cst.BaseExpression]:

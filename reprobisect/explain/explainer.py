@@ -104,7 +104,7 @@ class Explainer:
         return self.runner.run(source, self.bug.home, warm_for=self.bug.repro.render(), probe=probe, given=given)
 
     def _may_be_judged(self, watched: Outcome) -> bool:
-        """Where only the wrong output is known, any change of it passes. Then nothing else may have had a part in it."""
+        """Where only the wrong output is known, any change of it passes. So nothing else may have a part in it."""
         if not self.bug.failure.wrong_output:
             return True
         operators = {str(note["operator"]) for note in watched.notes if "operator" in note}

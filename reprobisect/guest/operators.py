@@ -30,7 +30,7 @@ class Call:
         self.given.update(zip([parameter.name for parameter in parameters], args), **kwargs)
         self.is_in_place = operator._schema.is_mutable
         is_updated = self.is_in_place and self.name.startswith(("index_", "scatter", "put"))
-        self.before = args[0].clone() if is_updated else next(iter(args), None)
+        self.before: Any = args[0].clone() if is_updated else next(iter(args), None)
         self.result = operator(*args, **kwargs)
 
     def place(self) -> dict[str, Any]:

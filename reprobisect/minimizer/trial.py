@@ -1,6 +1,5 @@
 """The test of a candidate: it has the same failure, and every control that exists still holds."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -13,7 +12,7 @@ from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.likeness import FailingCalls
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
-from reprobisect.oracle import Oracle
+from reprobisect.oracle import Oracle, as_severe
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Project, compiles, uses_inductor
@@ -22,8 +21,6 @@ from reprobisect.symptoms.ending import Waiting
 
 _LEAST_TIMEOUT_S = 10.0
 _COMPILING_TIMEOUT_S = 25.0
-_DIFFERENCE = re.compile(r"Greatest (?:absolute|relative) difference: ([\d.]+(?:e[-+]\d+)?|nan|inf)")
-_PLAINLY_WRONG = 1e-2
 _OUTCOMES_OF_A_CHECK = ("True", "False", "None")
 
 
@@ -125,7 +122,7 @@ class Trial:
         self._runs.append(None)
         judgement = self.oracle.judge(self.whole(source), warm_for=warm_for, timeout=timeout)
         seen = judgement.outcome.failure if judgement.outcome else None
-        if judgement.verdict is not Verdict.FAIL or seen is None or not _as_severe(self.oracle.signature.failure, seen):
+        if judgement.verdict is not Verdict.FAIL or seen is None or not as_severe(self.oracle.signature.failure, seen):
             return None
         self.note_stack(source, seen)
         return judgement.outcome
@@ -245,13 +242,3 @@ class Trial:
 
 def _subject_ran(outcome: Outcome) -> bool:
     return any("subject_ran" in note for note in outcome.notes)
-
-
-def _as_severe(original: Failure, seen: Failure) -> bool:
-    """One message covers NaN, a wrong value and rounding. Reduction must not slide from one to the next."""
-    before, after = (failure.message or "" for failure in (original, seen))
-    if original.kind is Kind.EXCEPTION:
-        return ("nan" in before) == ("nan" in after) or not re.search(r"\bnan\b", before + after)
-    gaps = [[float(number) for number in _DIFFERENCE.findall(message)] for message in (before, after)]
-    least = min([_PLAINLY_WRONG, *(gap / 4 for gap in gaps[0])])
-    return not any(gap < least for gap in gaps[1])

@@ -10,6 +10,7 @@ from reprobisect.oracle.obstacles import (
     obstacle,
 )
 from reprobisect.oracle.oracle import Oracle, repeats_for
+from reprobisect.oracle.severity import as_severe
 from reprobisect.oracle.signature import MEMORY_FAULTS, Signature, same_signal
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "NOT_EXERCISED",
     "Oracle",
     "Signature",
+    "as_severe",
     "is_of_the_sandbox",
     "lacks_memory",
     "messages",

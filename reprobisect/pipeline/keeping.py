@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reprobisect.case import Case, result_of
+from reprobisect.case import Case
 from reprobisect.model import Budget, Progress, Result, Stopped
 from reprobisect.pipeline.folder_memo import FolderMemo
 from reprobisect.pipeline.request import Request
@@ -11,6 +11,7 @@ from reprobisect.pipeline.triage import Triage
 from reprobisect.pipeline.work import Work
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.render.out_folder import OutFolder
+from reprobisect.render.view import result_of
 from reprobisect.repro_store import Record, Store, fingerprints
 from reprobisect.runner import Secrets
 

@@ -10,7 +10,7 @@ SCHEMA = 1
 
 def to_json(result: Result) -> dict[str, Any]:
     data: dict[str, Any] = {"schema": SCHEMA, **codec.encode(result)}
-    data |= data.pop("answers")
+    data |= {"conditions": None, **data.pop("answers")}
     if environment := data["environment"]:
         environment["torch"] = environment["versions"].get("torch")
         for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python"):

@@ -40,6 +40,10 @@ def may_be_expected(expected: Expected) -> str:
     return f"this may be expected behaviour, {_place(expected)}. {expected.mechanism}"
 
 
+def resembles(expected: Expected) -> str:
+    return f"but for that, this would count as expected behaviour. {expected.mechanism}"
+
+
 def unproven(mechanism: str, statement: str) -> str:
     return f"this may be expected behaviour, at `{one_line(statement, 100)}`, but no run proved that. {mechanism}"
 

@@ -81,6 +81,8 @@ def _indented(screen: Console, text: RenderableType, style: str = "none") -> Non
 
 
 def _show_expected(found: Expected, screen: Console) -> None:
+    from rich.syntax import Syntax
+
     screen.print(safe(f"See {found.link}"), soft_wrap=True)
     if found.change:
         _heading(screen, expected.change_heading(found))

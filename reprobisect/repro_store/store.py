@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from reprobisect.case import Case, result_of
+from reprobisect.case import Case
 from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError, Verdict, codec
 from reprobisect.model.text import one_line
+from reprobisect.render.view import result_of
 from reprobisect.repro_store import twins
 from reprobisect.repro_store.database import Database, damaged
 

@@ -21,7 +21,9 @@ _MOST_BYTES = 32 * 10**6
 _MOST_SECRETS = 2000
 _MOST_FILES_OF_A_FOLDER = 500
 _NO_SETTINGS_IN = re.compile(r"\.(?:git|hg|tox|nox|venv|.*cache)")
-_NEVER_MASKED = ("kind", "type", "bases", "frames", "status", "verdict", "saw", "executable", "folders")
+_NEVER_MASKED = frozenset(
+    "kind type bases frames status verdict saw outcome proof basis ladder executable folders".split()
+)
 """The tool's own words, which a weak password may happen to equal."""
 
 _SECRET_NAME = (

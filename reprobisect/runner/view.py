@@ -51,6 +51,8 @@ def _folders(environment: Environment) -> Iterator[Path]:
     yield from environment.folders
     yield from filter(None, [environment.overlay])
     link = environment.executable
+    if link.parent.parent.resolve() in environment.folders:  # A virtual environment that is named through a link.
+        yield link.parent.parent
     for _ in range(_MOST_LINKS):
         yield link
         if not link.is_symlink():

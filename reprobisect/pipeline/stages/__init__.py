@@ -10,7 +10,7 @@ from typing import Any
 from reprobisect.case import Case
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
-from reprobisect.pipeline.stages import explaining, history, minimizing, modes, patches, reproducing
+from reprobisect.pipeline.stages import conditions, explaining, history, minimizing, modes, patches, reproducing
 from reprobisect.pipeline.work import Work
 
 
@@ -68,6 +68,7 @@ STAGES = (
         needs_a_real_bug=False,
     ),
     Stage("modes", modes.find_modes, "matrix", _asked("matrix")),
+    Stage("conditions", conditions.find, "matrix", _asked("matrix")),
     Stage(
         "releases",
         history.search_releases,

@@ -10,7 +10,8 @@ from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Bisection, Probe, Verdict
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
-from reprobisect.render.bisection import worded
+from reprobisect.rewrite import Parsed, modes
+from reprobisect.symptoms import Bug
 
 
 def newest_builds(work: Work) -> str:
@@ -61,7 +62,7 @@ def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -
     else:
         oldest = Version(settings.oldest) if settings.oldest else None
         found = bisect.bisect_releases(builds, oldest, start.good, work.request.report.claim.worked_in)
-    keep(found := worded(found))
+    keep(found)
     bench.budget.check()
     return found
 
@@ -80,8 +81,18 @@ def search_commits(case: Case, work: Work, keep: Callable[[Bisection], None]) ->
         f"{case.title}\n{bug.repro.source}",
         settings.build_command,
         is_bounded=bool(settings.good),
-        small=work.small_bug_of(case) or bug,
+        small=_quickest(case, work),
     )
-    for found in map(worded, narrowing.steps(found)):  # noqa: B020
+    for found in narrowing.steps(found):  # noqa: B020
         keep(found)
     return found
+
+
+def _quickest(case: Case, work: Work) -> Bug:
+    """Most of a graft's time would go on a compiler that the bug does not need."""
+    small = work.small_bug_of(case)
+    backend = work.cheaper_backend(case) if small and not case.smallest and not small.failure.effect else None
+    if small is None or backend is None:
+        return small or work.bug_of(case)
+    lowered = small.repro.with_source(modes.with_backend(Parsed(small.repro.source), backend))
+    return replace(small, repro=lowered, failure=small.signature_in(lowered).failure)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from reprobisect.case import Case, result_of
+from reprobisect.case import Case
 from reprobisect.model import PatchCheck, UpstreamTest, UserError, Verdict
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
+from reprobisect.render.view import result_of
 
 if TYPE_CHECKING:
     from reprobisect.bisect.patches.verifier import Verified

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from reprobisect.case.case import Case, Reproduction, Script
 from reprobisect.case.changed import as_reported
-from reprobisect.model import Probe, Result, Status
+from reprobisect.model import Basis, Probe, Result, Status
+from reprobisect.render import expected
+from reprobisect.render.bisection import worded
 
 _NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a verdict.")
 
 
 def result_of(case: Case) -> Result:
-    found = case.reproduction or _NO_VERDICT
+    found = case.reproduced or _NO_VERDICT
     result = Result(
         case.id,
         case.report,
@@ -35,7 +37,7 @@ def result_of(case: Case) -> Result:
         newest=_newest(case),
         matrix=case.modes.cells if case.modes else found.cells,
         layer=case.modes.layer if case.modes else None,
-        bisect=as_reported(case.search) if case.search else None,
+        bisect=worded(as_reported(case.search)) if case.search else None,
         upstream_test=case.upstream_test,
         notes=tuple(dict.fromkeys(note for notes in case.notes.values() for note in notes)),
         duplicates=case.duplicates,
@@ -43,6 +45,7 @@ def result_of(case: Case) -> Result:
         answers={stage: answer.value for stage, answer in case.answers.items()},
         remarks=tuple(remark for answer in case.answers.values() for remark in answer.remarks),
     )
+    result = _as_explained(result, case)
     if case.smallest is None:
         return _with_program(result, found.script)
     result = replace(_with_program(result, case.smallest.script), minimized=case.smallest.figures)
@@ -55,6 +58,25 @@ def result_of(case: Case) -> Result:
         original_folder=whole.folder,
         original_borrowed=whole.borrowed,
         original_judged=whole.judged,
+    )
+
+
+def _as_explained(result: Result, case: Case) -> Result:
+    found = case.explaining.expected if case.explaining else None
+    if found is None:
+        return result
+    if better := case.does_better:
+        opening = expected.done_better_by(better.label if isinstance(better, Probe) else "The patch")
+        return replace(result, reason=f"{opening} {result.reason}", notes=(*result.notes, expected.resembles(found)))
+    return replace(
+        result,
+        status=Status.NOT_REPRODUCED,
+        reason=expected.reason(found, case.start),
+        basis=Basis.CONTROL,
+        failure=None,
+        failed_runs=None,
+        explanation=found.name,
+        expected=found,
     )
 
 

@@ -1,0 +1,27 @@
+"""What a bug depends on."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from reprobisect.model.run import Verdict
+
+
+class Aspect(StrEnum):
+    DTYPE = "dtype"
+    LAYOUT = "layout"
+    SIZE = "size"
+    GRADIENTS = "gradients"
+    SETTING = "setting"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One thing that was varied, and what came of it."""
+
+    change: str
+    verdict: Verdict
+    aspect: Aspect
+    original: str
+    """How the program has it, to follow "only"."""
+    is_a_workaround: bool = False
+    """It is a setting, and the reporter's whole program has passed with it in a new interpreter."""
