@@ -6,11 +6,13 @@ Each program plants its own fault, so that no release can mend it.
 import pytest
 
 from reprobisect.intake import read_report
-from reprobisect.matrix.layer import name_layer
+from reprobisect.matrix.layer import find_blame
 from reprobisect.minimizer import excerpts
 from reprobisect.model import Basis, Kind, Measure, Progress, Status
+from reprobisect.render.layers import worded
 from reprobisect.reproduce import Reproducer
 from reprobisect.rewrite import Parsed, modes
+from reprobisect.symptoms.ladder import climb
 from tests.test_on_torch import bug_of
 
 pytestmark = pytest.mark.torch
@@ -38,7 +40,11 @@ def test_recompilations_are_counted_and_asserted(bench, torch_environment):
 
 @pytest.fixture
 def layer_of(bench, torch_environment):
-    return lambda source: name_layer(bug_of(bench, torch_environment, source), (), bench.runner, Progress())
+    def of(source):
+        bug = bug_of(bench, torch_environment, source)
+        return worded(find_blame(bug, (), lambda: climb(bug, bench.runner, Progress()), bench.runner, Progress()))
+
+    return of
 
 
 # The planted fault: the module refuses a size that is a symbol, which strict export shows to it as an `int`.

@@ -56,6 +56,8 @@ class Reproduction:
     ask: str | None = None
     explanation: str | None = None
     """Only in a case from a store of format 1."""
+    dismissed: Bug | None = None
+    """A failure that is not the reported one, since eager has it too. It may still have an explanation."""
     rounding: Rounding | None = None
     """If that is all that the bug amounts to."""
     tried: tuple[str, ...] = ()
@@ -71,6 +73,8 @@ class Explaining:
     expected: Expected | None = None
     remaining: Reproduction | None = None
     """A bug that the program still shows once its expected behaviour is taken away. The later stages work on that."""
+    is_overruled: bool = False
+    """It has an explanation, which is only given as a note."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,10 @@ class Case:
     def expected(self) -> Expected | None:
         """What somebody has mended is not called expected."""
         return self.explaining.expected if self.explaining and not self.does_better else None
+
+    @property
+    def has_a_real_bug(self) -> bool:
+        return self.bug is not None and self.expected is None
 
     @property
     def search(self) -> Bisection | None:

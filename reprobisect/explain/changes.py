@@ -42,6 +42,16 @@ class Change:
         return not (self.setting or self.compared or self.check or self.in_float64)
 
 
+def ends_at(program: Parsed, call: cst.Call, sight: Sight) -> bool:
+    """Pythons before 3.11 tell only the line, and then any call may be the one."""
+    if sight.end is None:
+        return True
+    line, column = sight.end
+    *above, last = program.source.split("\n")[:line]
+    end = sum(len(text) + 1 for text in above) + len(last.encode()[:column].decode(errors="ignore"))
+    return 0 <= program.span(call)[1] - end <= len(call.rpar)  # A span includes the brackets round a node.
+
+
 @dataclass(frozen=True)
 class Editor:
     program: Parsed
@@ -94,15 +104,8 @@ class Editor:
             yield from self._branches(call, change)
 
     def _calls(self, statement: Statement, sight: Sight, spellings: Sequence[str]) -> list[cst.Call]:
-        """Pythons before 3.11 tell only the line."""
-        calls = [call for call in self.program.find(cst.Call, statement) if last_name(call.func) in spellings]
-        if sight.end is None:
-            return calls
-        line, column = sight.end
-        lines = self.program.source.split("\n")
-        end = sum(len(text) + 1 for text in lines[: line - 1]) + len(lines[line - 1].encode()[:column].decode())
-        # A node's span includes the brackets round it.
-        return [call for call in calls if 0 <= self.program.span(call)[1] - end <= len(call.rpar)]
+        calls = (call for call in self.program.find(cst.Call, statement) if last_name(call.func) in spellings)
+        return [call for call in calls if ends_at(self.program, call, sight)]
 
     def _receiver(self, call: cst.Call) -> cst.BaseExpression | None:
         is_of_torch = self.program.dotted(call.func).startswith("torch.")

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import libcst as cst
+
 from reprobisect.explain.catalog import Explanation, explanations
-from reprobisect.explain.changes import Change, Editor
+from reprobisect.explain.changes import Change, Editor, ends_at
 from reprobisect.model import Expected, Kind, Outcome, Progress, Rounding, Verdict
 from reprobisect.rewrite import Parsed, Repro, checks, modes, parses
 from reprobisect.rewrite.parsed import Statement
@@ -97,8 +99,13 @@ class Explainer:
         return Editor(self._program, sights, self._check, self._pair, explanation.functions, tolerance)
 
     def _text_at(self, sight: Sight) -> str:
-        statement = self._program.statement_at(sight.lines[-1])
-        return self._program.text(statement).partition("\n")[0] if statement else ""
+        """The call, if that is known, since the statement round it may be of our own making."""
+        program = self._program
+        statement = program.statement_at(sight.lines[-1])
+        if statement is None:
+            return ""
+        calls = (call for call in program.find(cst.Call, statement) if ends_at(program, call, sight))
+        return program.text(next(calls, statement) if sight.end else statement).partition("\n")[0]
 
     def _fork(self, source: str, probe: str, **given: object) -> Outcome:
         return self.runner.run(source, self.bug.home, warm_for=self.bug.repro.render(), probe=probe, given=given)

@@ -7,7 +7,7 @@ from typing import Any
 from reprobisect.case import Case, Done
 from reprobisect.model import Memo, Status, Stopped
 from reprobisect.pipeline.request import Request
-from reprobisect.pipeline.stages import REPRODUCE, STAGES, Stage
+from reprobisect.pipeline.stages import EXPLAIN, REPRODUCE, STAGES, VERIFY, Stage
 from reprobisect.pipeline.work import Work
 
 _AT_THE_START = "start"
@@ -22,7 +22,7 @@ class Triage:
     def run(self, work: Work) -> Case:
         try:
             with work.bench.budget.cuttable():
-                self._forget([stage for stage in STAGES if stage.name == "patch" and stage.is_wanted(work.request)])
+                self._forget([VERIFY] if work.request.patch else [])
                 work = self._reproduce(work)
                 self._go_on(work)
         except Stopped as why:
@@ -47,17 +47,17 @@ class Triage:
         return work
 
     def _go_on(self, work: Work) -> None:
-        if self.case.bug is None:
-            return
-        if self.case.bug.failure.effect:
+        if self.case.bug and self.case.bug.failure.effect:
             work.bench.runner.one_at_a_time()
-        wanted = [stage for stage in STAGES if stage.is_wanted(work.request)]
-        if self.case.explaining and not _is_done(STAGES[0], self.case, work):
-            self._forget(list(STAGES))  # It may now be another bug that they are about.
+
+        def is_due(stage: Stage) -> bool:
+            return stage.is_wanted(work.request, self.case) and not _is_done(stage, self.case, work)
+
         # All at once, so that no stage builds on an answer to other options, nor is one shown if the work stops.
-        self._forget([stage for stage in wanted if not _is_done(stage, self.case, work)])
-        for stage in wanted:
-            if _applies(stage, self.case) and not _is_done(stage, self.case, work):
+        # After another explanation it may be another bug that they are about.
+        self._forget(list(STAGES) if is_due(EXPLAIN) else list(filter(is_due, STAGES)))
+        for stage in STAGES:
+            if is_due(stage):
                 self._run(stage, work)
 
     def _run(self, stage: Stage, work: Work) -> None:
@@ -99,12 +99,8 @@ def answers(case: Case, request: Request) -> bool:
     """Whether it has been through all that is asked, whatever has been published since."""
     if case.stopped or case.reproduction is None:
         return False
-    wanted = [REPRODUCE, *(stage for stage in STAGES if _applies(stage, case) and stage.is_wanted(request))]
+    wanted = [REPRODUCE, *(stage for stage in STAGES if stage.is_wanted(request, case))]
     return all(stage.name in case.notes and _has_same_options(stage, case, request) for stage in wanted)
-
-
-def _applies(stage: Stage, case: Case) -> bool:
-    return case.bug is not None and not (stage.needs_a_real_bug and case.expected)
 
 
 def _has_same_options(stage: Stage, case: Case, request: Request) -> bool:

@@ -22,6 +22,8 @@ class Finding:
     tried: tuple[str, ...] = ()
     output: str | None = None
     settle: str | None = None
+    dismissed: Bug | None = None
+    """A failure that is not the reported one, since eager has it too."""
     rounding: Rounding | None = None
     """If that is all that the bug amounts to."""
 

@@ -26,6 +26,7 @@ class Ruling:
     tried: tuple[str, ...]
     obstacle: Failure | None = None
     """What kept the user's own check from running."""
+    dismissed: Bug | None = None
 
 
 def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
@@ -67,7 +68,8 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
         return Ruling(only_rounding, (), tuple(tried))
     if in_eager_too and not _blames_the_compiler(record):
         return Ruling(in_eager_too, (), tuple(tried))
-    return Ruling(None, tuple(sorted(absences, key=lambda absence: absence.basis.rank)), tuple(tried))
+    absences.sort(key=lambda absence: absence.basis.rank)
+    return Ruling(None, tuple(absences), tuple(tried), dismissed=in_eager_too.bug if in_eager_too else None)
 
 
 def measure(record: Record) -> Ruling:

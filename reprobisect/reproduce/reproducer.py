@@ -115,7 +115,7 @@ class Reproducer:
         finding = (
             self._confirmed(record.program, seen, (0, 0)) if seen else unseen.not_seen(record, ruling.absences, runs)
         )
-        return replace(finding, tried=ruling.tried)
+        return replace(finding, tried=ruling.tried, dismissed=None if seen else ruling.dismissed)
 
     def _before_the_error(self, record: Record, ruling: Ruling) -> Seen | None:
         """A program may show its wrong value, and then go on into something that does not run."""

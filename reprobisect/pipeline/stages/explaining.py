@@ -6,11 +6,23 @@ from dataclasses import replace
 from reprobisect.case import Case, Explaining, Reproduction
 from reprobisect.explain import Explained, Explainer, Unproven
 from reprobisect.model import Expected, Kind
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages import reproducing
 from reprobisect.pipeline.work import Work
 from reprobisect.render import expected as words
 
 _MOST_MECHANISMS = 3
+
+
+def is_wanted(request: Request, case: Case) -> bool:
+    found = case.reproduction
+    return found is not None and (found.bug or found.dismissed) is not None
+
+
+def options(request: Request, case: Case) -> object:
+    """`--good` overrules an explanation, and changes nothing where there is none."""
+    has_one = case.explaining not in (None, Explaining())
+    return has_one and bool(request.settings.good)
 
 
 def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Explaining:
@@ -29,12 +41,12 @@ def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Expla
     # A script with no claim is taken at its word, and so is a user who knows a build that does better.
     if not found.rounding and (work.request.report.is_bare or settings.good):
         work.bench.note(words.may_be_expected(expected))
-        return Explaining()
+        return Explaining(is_overruled=True)
     return _unless_a_bug_remains(expected, answer, found, work)
 
 
 def _explained(found: Reproduction, work: Work) -> Explained | Unproven | None:
-    bug, bench = found.bug, work.bench
+    bug, bench = found.bug or found.dismissed, work.bench
     assert bug is not None
     bug = replace(bug, home=work.home)
     if found.rounding:
@@ -47,7 +59,7 @@ def _explained(found: Reproduction, work: Work) -> Explained | Unproven | None:
 
 def _unless_a_bug_remains(expected: Expected, answer: Explained, first: Reproduction, work: Work) -> Explaining:
     """The report may show a real bug beside the expected behaviour. So the changed program is judged as a report is."""
-    checks_passed = {first.failure.statement if first.failure else ""}
+    checks_passed = {bug.failure.statement for bug in (first.bug, first.dismissed) if bug}
     for _ in range(_MOST_MECHANISMS):
         if answer.changed is None or (answer.passes and answer.expected.rounding):
             return Explaining(expected)

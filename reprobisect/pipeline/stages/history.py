@@ -8,6 +8,7 @@ from packaging.version import Version
 from reprobisect.case import Case
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Bisection, Probe, Verdict
+from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work
 from reprobisect.rewrite import Parsed, modes
@@ -27,6 +28,14 @@ def newest_builds(work: Work) -> str:
         return "unknown"
 
 
+def wants_the_newest(request: Request, case: Case) -> bool:
+    """Before anything is called expected, it is worth an install to learn that nobody has mended it."""
+    settings = request.settings
+    would_be_expected = case.explaining is not None and case.explaining.expected is not None
+    must_make_sure = would_be_expected and not (settings.skips_newest or settings.python)
+    return case.bug is not None and (settings.tries_newest or must_make_sure)
+
+
 def is_a_verdict(newest: Probe | None) -> bool:
     return newest is not None and newest.verdict is not Verdict.SKIP
 
@@ -43,7 +52,7 @@ def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe |
             keep(found := work.builds(case).probe(newest))
     except (Unavailable, InstallFailed) as error:
         work.bench.note(f"the newest release was not tried: {error}")
-    if "minimize" in work.bench.settings.stages and not replace(case, newest=found).expected:
+    if "minimize" in work.bench.settings.stages and replace(case, newest=found).has_a_real_bug:
         # Its lease keeps the bisection's installs from evicting the minimizer's control.
         passing_build(case, work)
     return found

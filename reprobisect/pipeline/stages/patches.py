@@ -36,8 +36,13 @@ def _verified(case: Case, work: Work) -> Verified:
         return Verified(PatchCheck(patch.name, Verdict.SKIP, detail=str(error)))
 
 
-def wants_a_test(request: Request) -> bool:
-    return request.patch is not None or not {"minimize", "bisect"}.isdisjoint(request.settings.stages)
+def wants_a_verdict(request: Request, case: Case) -> bool:
+    return case.bug is not None and request.patch is not None
+
+
+def wants_a_test(request: Request, case: Case) -> bool:
+    is_asked = request.patch is not None or not {"minimize", "bisect"}.isdisjoint(request.settings.stages)
+    return case.has_a_real_bug and is_asked
 
 
 def test_options(request: Request, case: Case) -> object:

@@ -103,6 +103,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         repairs=program.repairs if program else (),
         failed_runs=finding.failed_runs,
         ask=reasons.request(finding.ask, work.request.report, work.bench.settings.package),
+        dismissed=finding.dismissed,
         rounding=finding.rounding,
         tried=finding.tried,
         output=finding.output,
