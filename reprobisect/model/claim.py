@@ -3,23 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Self
 
 from reprobisect.model.cost import CostClaim
 
 
 class Sign(StrEnum):
-    """A kind of bug, as `--bug` names it."""
+    """A kind of bug, as `--bug` names it, and in a few words. Of two that a report points to, the earlier sums it up."""
 
-    RAISES = "raises"
-    ACCEPTS = "accepts"
-    CRASHES = "crashes"
-    HANGS = "hangs"
-    NAN = "nan"
-    DIFFERS = "differs"
-    PRINTS = "prints"
-    WARNS = "warns"
-    SLOW = "slow"
-    LEAKS = "leaks"
+    CRASHES = "crashes", "a crash"
+    HANGS = "hangs", "a hang"
+    ACCEPTS = "accepts", "a missing error"
+    NAN = "nan", "NaN or infinity"
+    WARNS = "warns", "a warning"
+    RECOMPILES = "recompiles", "recompilations"
+    SLOW = "slow", "a slowdown"
+    LEAKS = "leaks", "a leak"
+    PRINTS = "prints", "a wrong value"
+    DIFFERS = "differs", "a wrong value"
+    RAISES = "raises", "an error"
+
+    summary: str
+
+    def __new__(cls, name: str, summary: str = "") -> Self:
+        sign = str.__new__(cls, name)
+        sign._value_, sign.summary = name, summary
+        return sign
 
 
 class Topic(StrEnum):
@@ -34,26 +43,13 @@ class Topic(StrEnum):
     WANTS_NAN = "NaN is right"
     ZERO_MEANS_BUG = "exit status 0 means the bug"
     FIRST_CALL = "the first call, or compiling"
-    RECOMPILING = "recompilations"
     THREADS = "several threads"
     PEAK = "peak memory"
     REGRESSION = "it used to be better"
 
 
 VALUE_SIGNS = frozenset({Sign.NAN, Sign.DIFFERS, Sign.PRINTS})
-COST_SIGNS = frozenset({Sign.SLOW, Sign.LEAKS})
-_SUMMARIES = {
-    Sign.CRASHES: "a crash",
-    Sign.HANGS: "a hang",
-    Sign.ACCEPTS: "a missing error",
-    Sign.NAN: "NaN or infinity",
-    Sign.WARNS: "a warning",
-    Sign.SLOW: "a slowdown",
-    Sign.LEAKS: "a leak",
-    Sign.PRINTS: "a wrong value",
-    Sign.DIFFERS: "a wrong value",
-    Sign.RAISES: "an error",
-}
+COST_SIGNS = frozenset({Sign.SLOW, Sign.LEAKS, Sign.RECOMPILES})
 
 
 @dataclass(frozen=True)
@@ -186,4 +182,4 @@ class Claim:
         if self.signal:
             return "a crash" if self.signal == "crash" else f"a crash ({self.signal})"
         signs = self.leading or ({Sign.PRINTS} if self.expected else set())
-        return next((words for sign, words in _SUMMARIES.items() if sign in signs), None)
+        return next((sign.summary for sign in Sign if sign in signs), None)

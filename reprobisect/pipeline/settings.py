@@ -10,7 +10,8 @@ import platformdirs
 from reprobisect.model import Sign, Told, UserError
 
 STAGES = ("matrix", "minimize", "bisect")
-BUGS = "raises[:REGEX], accepts, crashes, hangs, nan, differs, prints:REGEX, warns[:REGEX], slow[:RATIO], leaks"
+_ARGUMENTS = {Sign.RAISES: "[:REGEX]", Sign.PRINTS: ":REGEX", Sign.WARNS: "[:REGEX]", Sign.SLOW: "[:RATIO]"}
+BUGS = ", ".join(sign + _ARGUMENTS.get(sign, "") for sign in sorted(Sign))
 _WITH_PATTERN = {Sign.RAISES, Sign.PRINTS, Sign.WARNS}
 
 

@@ -19,7 +19,7 @@ from reprobisect.symptoms.references import References
 _PROBE = "record"
 _MOST_LET_OUT = 3
 _MOST_LINES = 2000
-_NOT_VALUES = frozenset({Sign.SLOW, Sign.LEAKS, Sign.HANGS, Sign.CRASHES, Sign.WARNS})
+_NOT_VALUES = frozenset(Sign) - VALUE_SIGNS - {Sign.RAISES, Sign.ACCEPTS}
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,6 @@ _MEMORY = r"(?:memory|ram|rss|vram|resident set(?: size)?)"
 # Beside a word for a cost, these speak of no wrong value.
 _ODD = r"(?:(?:unexpected(?:ly)?|inconsistent|different) )?"
 _GAP = r"(?: (?:difference|discrepancy|mismatch|inconsistency))?"
-_RECOMPILES = r"re-?compil(?:es|ations?|ing)\b"
 _EITHER_WAY = r"\beither\b|\bor (?:else |at least |just )?(?:return|give|produce|support|handle|work|compute|be)\b"
 
 # The first row that matches some words uses them up, so a longer phrase stands above the words in it.
@@ -107,7 +106,7 @@ CUES = (
         IN_PASSING,
     ),
     Cue(Sign.SLOW, r"slower than|(?:much|very|far|got|became) slow\w*|slowdown|performance regression", IN_PASSING),
-    Cue(Sign.SLOW, _RECOMPILES, only_in_title=True),
+    Cue(Sign.RECOMPILES, r"re-?compil(?:es|ations?|ing)\b", only_in_title=True),
     Cue(
         Sign.DIFFERS,
         r"(?:mismatch|inconsisten|discrepan|diverge|disagree)\w*|differ(?:s|ent|ently|ences?)?\b"
@@ -145,7 +144,6 @@ TOPICS = (
         unless=r"exclud|without|after|not (?:count|includ)|ignor|warm",
     ),
     Cue(Topic.THREADS, r"(?:multi-?)?thread|(?:\w+ |multi-?)cores?\b|parallel|openmp|omp_num"),
-    Cue(Topic.RECOMPILING, _RECOMPILES, only_in_title=True),
     Cue(
         Topic.PEAK, rf"peak|high[- ]water|(?:more|as much|twice the|times the|x the|higher|extra) (?:\w+ )?{_MEMORY}\b"
     ),

@@ -1,6 +1,6 @@
 """A function that is compiled again and again."""
 
-from reprobisect.model import Basis, Effect, Measure, Sign, Topic
+from reprobisect.model import Basis, Effect, Measure, Sign
 from reprobisect.model.text import count
 from reprobisect.oracle.sampling import Position, Sampler, Side, Unmeasured
 from reprobisect.rewrite import Meter, Repro
@@ -14,7 +14,7 @@ _BY_DESIGN = 2
 
 
 def look(record: Record) -> Evidence:
-    if not record.claim.weight(Topic.RECOMPILING) or not record.sites:
+    if not record.sites:
         return
     repro = Repro(record.program.source, meter=Meter(Measure.RECOMPILATIONS))
     good = measured.on_the_good_build(record, repro).get(_GAUGE)
@@ -37,4 +37,4 @@ def look(record: Record) -> Evidence:
         yield Absence(Basis.NONE, what, ask="a script that sets `torch._dynamo.config.error_on_recompile`")
 
 
-SYMPTOM = Symptom(Sign.SLOW, (), measurements=(look,))
+SYMPTOM = Symptom(Sign.RECOMPILES, (), measurements=(look,))

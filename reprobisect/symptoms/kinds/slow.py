@@ -46,7 +46,7 @@ class _Survey:
 def look(record: Record) -> Evidence:
     claim, program = record.claim, record.parsed
     is_timed = bool(timings.find(program))
-    if claim.weight(Topic.RECOMPILING) and not is_timed:
+    if claim.weight(Sign.RECOMPILES) and not is_timed:
         return
     survey = _survey(record, timings.reporting(program)) if is_timed else None
     timed = contrasts.described(program, survey.readings) if survey else []
