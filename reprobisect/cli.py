@@ -319,4 +319,6 @@ def _unexpected(error: Exception) -> str:
         return (
             f"cannot use {error.filename} ({error.strerror}); check that path, REPROBISECT_CACHE and REPROBISECT_HOME"
         )
-    return f"internal error ({type(error).__name__}: {error}); please report it, with the output of REPROBISECT_DEBUG=1"
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    what = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
+    return f"internal error ({what}); please report it, with the output of REPROBISECT_DEBUG=1"

@@ -3,10 +3,15 @@
 import difflib
 import json
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+from reprobisect.case import Case
+from reprobisect.model import Result, Sign
+from reprobisect.pipeline.stages import STAGES
+from reprobisect.symptoms import SYMPTOMS
 from tests.conftest import cli, triage
 
 ONLY_REPRODUCE = ["--skip", "matrix,minimize,bisect"]
@@ -89,3 +94,13 @@ def test_a_project_is_found_again_by_its_id_and_an_edit_to_it_is_noticed(monkeyp
     assert (small["id"], small["minimized"]["complete"]) == (first["id"], True)
     Path("helper.py").write_text("def run():\n    return 1\n")
     assert command("minimize", first["id"])[0]["status"] == "not_reproduced"
+
+
+def test_no_stage_takes_the_name_of_another_key_of_the_result():
+    findings = {field.name for field in fields(Case) if field.default is None} - {"claimed", "start", "stopped"}
+    taken = {"schema", *(field.name for kind in (Case, Result) for field in fields(kind))}
+    assert {stage.name for stage in STAGES} & taken <= findings
+
+
+def test_bug_can_select_every_kind():
+    assert {symptom.sign for symptom in SYMPTOMS if symptom.told or symptom.measurements} == set(Sign)

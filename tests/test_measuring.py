@@ -11,6 +11,7 @@ from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_report
 from reprobisect.model import Basis, Budget, Containment, Kind, Measure, Progress, Status, Verdict
 from reprobisect.pipeline.settings import read_told
+from reprobisect.render.reasons import sentence
 from reprobisect.reproduce import Reproducer
 from reprobisect.runner import Sandbox
 from reprobisect.symptoms import Reference, References
@@ -80,7 +81,7 @@ def test_one_call_is_held_against_the_other_and_the_script_asserts_their_ratio(r
     found = reproduce(STABLE)
 
     assert (found.basis, found.failure.kind, runner.jobs) == (Basis.MEASURED, Kind.SLOW, 1)
-    assert "`gadget.sort(stable=True)` takes 20× as long as `gadget.sort()`" in found.reason
+    assert "`gadget.sort(stable=True)` takes 20× as long as `gadget.sort()`" in sentence(found.reason, None)
     assert "AssertionError" in alone(found.bug, builds["bad"]).stderr
     assert alone(found.bug, builds["good"]).returncode == 0
     oracle, source = found.bug.oracle(runner), found.bug.repro.render()
@@ -159,7 +160,7 @@ def test_what_is_not_reproduced(reproduce, text, options, basis, words):
     found = reproduce(text, **options)
 
     assert (found.status, found.basis) == (Status.NOT_REPRODUCED, basis), found.reason
-    assert words in found.reason
+    assert words in sentence(found.reason, None)
 
 
 def test_a_script_that_asserts_its_own_bound_is_only_run(reproduce):

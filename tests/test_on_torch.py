@@ -97,8 +97,6 @@ SUMS = "x = torch.rand(5000) * 100\na, b = x.sum(), sum(x.view(100, 50).sum(1))\
 @pytest.mark.parametrize(
     ("code", "words", "status", "said"),
     [
-        (SUMS + "print(torch.equal(a, b))", "Wrong: I expected `True`.", Status.NOT_REPRODUCED, "rounding"),
-        (SUMS + "assert torch.equal(a, b)", "They differ.", Status.NOT_REPRODUCED, "rounding"),
         (
             "print(torch.ones(2).cuda().sum())",
             "RuntimeError: CUDA error: misaligned address",
@@ -112,14 +110,23 @@ SUMS = "x = torch.rand(5000) * 100\na, b = x.sum(), sum(x.view(100, 50).sum(1))\
             "compares mps with the CPU",
         ),
     ],
-    ids=["printed rounding", "asserted rounding", "gpu only", "two devices"],
+    ids=["gpu only", "two devices"],
 )
 def test_what_is_not_a_bug_here(reproduce, bench, code, words, status, said):
     if bench.environments.gpu and "cuda" in code:
         pytest.skip("this case needs a machine without a GPU")
     finding = reproduce(code, words)
     assert finding.status is status
-    assert said in finding.reason
+    assert said in str(finding.reason)
+
+
+@pytest.mark.parametrize(
+    ("check", "words"), [("print(torch.equal(a, b))", "Wrong: I expected `True`."), ("assert a == b", "They differ.")]
+)
+def test_rounding_is_measured_in_a_printed_and_in_an_asserted_comparison(reproduce, check, words):
+    found = reproduce(SUMS + check, words).rounding
+    assert (found.got, found.want) == ("a", "b")
+    assert 0 < found.difference < 0.1 and max(found.errors) < 0.1
 
 
 def test_a_rounding_probe_that_could_not_run_is_not_taken_for_more_than_rounding(reproduce, monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 from reprobisect.intake import read_report
 from reprobisect.model import Failure, Kind, Result, Status
 from reprobisect.render import markdown, reasons
+from reprobisect.repro_store.migrations import with_values_for_words
 from reprobisect.reproduce import NO_CODE
 from tests.conftest import ROOT, cli, triage
 
@@ -72,7 +73,14 @@ def test_list_filters_by_the_reports_last_recheck(index):
         return [entry["name"] for entry in printed("list", "--rechecked", verdict)]
 
     def add(name):
-        triage(f"import gadget\nassert gadget.{name}", "--package", "gadget==1.0.0", *ONLY_REPRODUCE, name=f"{name}.py")
+        triage(
+            f"import gadget\nassert gadget.{name}",
+            "--package",
+            "gadget==1.0.0",
+            *ONLY_REPRODUCE,
+            "--again",
+            name=f"{name}.py",
+        )
 
     for version, code in {"1.0.0": "A = B = C = 0", "1.1.0": "A = B = 1", "1.2.0": "A, B = 1, 0"}.items():
         index.add("gadget", version, {"gadget/__init__.py": code})
@@ -93,7 +101,7 @@ def test_list_filters_by_the_reports_last_recheck(index):
 def test_show_names_the_twins_that_came_later(is_from_before):
     first, second = (triage(report(CODE, ERROR, title), *ONLY_REPRODUCE) for title in ("First", "Second"))
     triage("abs(None)", *ONLY_REPRODUCE)
-    triage(report(CODE, ERROR, "First"), *ONLY_REPRODUCE)
+    triage(report(CODE, ERROR, "First"), *ONLY_REPRODUCE, "--again")
     if is_from_before:
         with sqlite3.connect("home/store.sqlite") as connection:
             assert connection.execute("DELETE FROM documents WHERE name = 'fingerprints'").rowcount == 4
@@ -108,7 +116,7 @@ def test_show_names_the_twins_that_came_later(is_from_before):
 
 def test_a_store_of_format_1_is_listed_with_titles_and_rechecks():
     Path("home").mkdir()
-    shutil.copy(ROOT / "tests/fixtures/store-format-1.sqlite", "home/store.sqlite")
+    shutil.copy(ROOT / "tests/fixtures/store-3f82319.sqlite", "home/store.sqlite")
     [entry] = printed("list", "--rechecked", "pass")
     assert entry["name"] == "bug.py"
     assert "AssertionError" in cli("list", "--rechecked", "pass").stdout
@@ -117,12 +125,8 @@ def test_a_store_of_format_1_is_listed_with_titles_and_rechecks():
 
 @pytest.mark.parametrize(
     ("stored", "group"),
-    [
-        ({"explanation": "rounding"}, "only rounding"),
-        ({"ask": "a case that is still wrong in float64"}, "only rounding"),
-        ({}, "needs more information"),
-    ],
-    ids=["as a value", "stored before it was one", "not explained"],
+    [({"explanation": "rounding"}, "only rounding"), ({}, "needs more information")],
+    ids=["explained", "not explained"],
 )
 def test_a_sweep_does_not_ask_more_of_a_report_that_rounding_answers(stored, group):
     Path("reports").mkdir()
@@ -130,18 +134,22 @@ def test_a_sweep_does_not_ask_more_of_a_report_that_rounding_answers(stored, gro
     sweep = ["sweep", "reports", *OWN, *ONLY_REPRODUCE]
     printed(*sweep)
     with sqlite3.connect("home/store.sqlite") as connection:
-        [(content,)] = connection.execute("SELECT content FROM documents WHERE name = 'result'")
-        connection.execute(
-            "UPDATE documents SET content = ? WHERE name = 'result'", [json.dumps(json.loads(content) | stored)]
-        )
+        [(content,)] = connection.execute("SELECT content FROM documents WHERE name = 'case'")
+        case = json.loads(content)
+        case["reproduction"] |= stored
+        connection.execute("UPDATE documents SET content = ? WHERE name = 'case'", [json.dumps(case)])
     assert [row["group"] for row in printed(*sweep)] == [group]
+
+
+def test_rounding_that_format_1_had_only_in_words_becomes_a_value():
+    assert with_values_for_words({"ask": "a case that is still wrong in float64"})["explanation"] == "rounding"
 
 
 @pytest.mark.torch
 def test_a_sweep_on_torch_files_rounding_apart(on_torch):
     Path("reports").mkdir()
     shutil.copy(ROOT / "tests/golden/on_torch/only-rounding.md", "reports")
-    [row] = printed("sweep", "reports", *on_torch, *ONLY_REPRODUCE)
+    [row] = printed("sweep", "reports", *on_torch, "--skip", "newest")
     assert (row["group"], printed("show", row["id"])["explanation"]) == ("only rounding", "rounding")
 
 

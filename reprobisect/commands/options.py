@@ -13,10 +13,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from reprobisect.model import UserError
-from reprobisect.pipeline.settings import BUGS, STAGES, Settings, read_told
+from reprobisect.pipeline.settings import BUGS, PARTS, Settings, read_told
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_SKIPPABLE = ("newest", *STAGES)
+_SKIPPABLE = ("newest", *PARTS)
 _POSITIVE = click.FloatRange(0, min_open=True)
 
 
@@ -39,7 +39,7 @@ index = click.option(
 as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
 python = click.option("--python", metavar="EXE", help="Use this existing environment, which is never changed.")
 out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Also write the files to this folder.")
-skip = click.option("--skip", metavar="STAGES", default="", help=f"Leave out some of {','.join(_SKIPPABLE)}.")
+skip = click.option("--skip", metavar="PARTS", default="", help=f"Leave out some of {','.join(_SKIPPABLE)}.")
 
 block = click.option(
     "--block",
@@ -147,7 +147,7 @@ def settings_from(options: dict[str, Any]) -> Settings:
         skipped = set(options["skip"].replace(",", " ").split())
         if unknown := skipped - set(_SKIPPABLE):
             raise UserError(f"--skip knows no stage {min(unknown)!r}; choose from {','.join(_SKIPPABLE)}")
-        given["stages"] = tuple(stage for stage in STAGES if stage not in skipped)
+        given["stages"] = tuple(stage for stage in PARTS if stage not in skipped)
         given["skips_newest"] = "newest" in skipped
     settings = Settings(**given)
     _check(settings)

@@ -63,15 +63,17 @@ def measure(got: Any, want: Any, wide_got: Any, wide_want: Any) -> dict[str, Any
         "difference": rounding.difference,
         "scale": float(rounding.size.max()) if want.numel() else 0.0,
         "epsilon": max(torch.finfo(tensor.dtype).eps for tensor in floating),
-        "slack": rounding.slack,
+        "is_roughly_equal": rounding.is_roughly_equal(),
         "has_nan": bool((want != want).any()),
         "is_near": not rounding.far.any(),
         "is_close": got.dtype == want.dtype and is_close(got, want),
     }
     if wide_got is not None and wide_got.shape == wide_want.shape == got.shape and want.numel():
         errors = rounding.error(got, wide_got), rounding.error(want, wide_want)
+        floor = max(8 * facts["epsilon"], 1e-9) * rounding.scale + 1e-12 * facts["scale"]
+        left = _Rounding.gaps(wide_got, wide_want)
         facts.update(
-            wide_difference=float(_Rounding.gaps(wide_got, wide_want).max()),
+            stays_in_float64=bool(((left > _Rounding.gaps(got, want) / 2) & (left > floor)).any()),
             errors=errors,
             got_is_allowed=rounding.allows(*errors),
             want_is_allowed=rounding.allows(*errors[::-1]),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reprobisect.matrix import costs
 from reprobisect.matrix.cells import written_for
-from reprobisect.model import Cell, Failure, Mode, Progress, Verdict
+from reprobisect.model import Cell, Mode, Progress, Verdict
 from reprobisect.model.blame import Blame, ExportWay, InBackend, InEager, InExport, InOtherMode, Switch
 from reprobisect.rewrite import Parsed, modes
 from reprobisect.rewrite.parsed import argument, with_keywords
@@ -46,7 +46,7 @@ def find_blame(
     eager = verdicts.get((Mode.EAGER, device))
     if eager is Verdict.FAIL or mode == Mode.EAGER:
         passes_on_cpu = verdicts.get((Mode.EAGER, "cpu")) is Verdict.PASS
-        return _in_eager(bug.failure, is_on_cuda_only=device == "cuda" and passes_on_cpu)
+        return _in_eager(bug, is_on_cuda_only=device == "cuda" and passes_on_cpu)
     if bug.failure.effect and not costs.is_comparable(bug):
         return None
     if mode == Mode.COMPILE:
@@ -56,10 +56,12 @@ def find_blame(
     return Blame(mode, (_OTHER_MODES[mode],), InOtherMode(eager_passes=eager is Verdict.PASS))
 
 
-def _in_eager(failure: Failure, is_on_cuda_only: bool) -> Blame:
+def _in_eager(bug: Bug, is_on_cuda_only: bool) -> Blame:
+    failure = bug.failure
     places = [frame for frame in failure.library_frames if not frame.file.startswith(("torch/testing", "unittest"))]
     place = places[-1] if places else None
-    labels = [ENDINGS[failure.kind].label]
+    # A check on what it prints may as well be about a warning as about a value.
+    labels = [None if bug.repro.output and not failure.wrong_output else ENDINGS[failure.kind].label]
     if place and place.file.startswith("torch/autograd/"):
         labels.append("module: autograd")
     if is_on_cuda_only:

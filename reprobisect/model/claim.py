@@ -9,7 +9,7 @@ from reprobisect.model.cost import CostClaim
 
 
 class Sign(StrEnum):
-    """A kind of bug, as `--bug` names it, and in a few words. Of two that a report points to, the earlier sums it up."""
+    """A kind of bug, as `--bug` names it, and in a few words. Of two in a report, the earlier sums it up."""
 
     CRASHES = "crashes", "a crash"
     HANGS = "hangs", "a hang"

@@ -9,7 +9,8 @@ import platformdirs
 
 from reprobisect.model import Sign, Told, UserError
 
-STAGES = ("matrix", "minimize", "bisect")
+PARTS = ("matrix", "minimize", "bisect")
+"""Those of a triage that can be skipped, or asked for alone. Each is one or more stages."""
 _ARGUMENTS = {Sign.RAISES: "[:REGEX]", Sign.PRINTS: ":REGEX", Sign.WARNS: "[:REGEX]", Sign.SLOW: "[:RATIO]"}
 BUGS = ", ".join(sign + _ARGUMENTS.get(sign, "") for sign in sorted(Sign))
 _WITH_PATTERN = {Sign.RAISES, Sign.PRINTS, Sign.WARNS}
@@ -54,7 +55,7 @@ def read_told(what: str) -> Told:
 
 @dataclass(frozen=True)
 class Settings:
-    stages: tuple[str, ...] = STAGES
+    stages: tuple[str, ...] = PARTS
     """`newest` alone tries the newest release, as minimizing and bisecting do."""
     skips_newest: bool = False
     torch: str | None = None

@@ -16,7 +16,7 @@ from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError
 from reprobisect.model.text import one_line
 from reprobisect.render.view import result_of
 from reprobisect.repro_store import twins
-from reprobisect.repro_store.database import Database, damaged
+from reprobisect.repro_store.database import Database
 
 _COLUMNS = ("id", "finished", "started", "name", "title", "issue", "status", "mode", "version", "reason")
 # A recheck belongs to the report, so it counts for every triage of that report.
@@ -169,7 +169,9 @@ class Store:
         try:
             return codec.decode(Case, json.loads(self.document(triage, "case") or ""))
         except ValueError as error:
-            raise damaged(self.home, error) from error
+            raise UserError(
+                f"the triage {triage} in {self.home} is damaged ({error}), and was left as it is; run its report with --again"
+            ) from error
 
     def result(self, triage: str) -> Result:
         return result_of(self.case(triage))

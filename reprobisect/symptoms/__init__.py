@@ -1,6 +1,6 @@
 """The kinds of bug: how to see each in the record of a run, how to assert it, and what a smaller program must keep.
 
-A new kind is one file in `kinds/` that defines SYMPTOM, and a row of cues in intake.
+A new kind is one file in `kinds/` that defines SYMPTOM, and a row of `Sign` if it has a name of its own.
 """
 
 import importlib

@@ -53,11 +53,10 @@ def _one_pair(note: Mapping[str, Any], want_is_reference: bool) -> Closeness:
 
 
 def _is_rounding(note: Mapping[str, Any], want_is_reference: bool) -> bool:
-    difference, scale, epsilon, slack = (float(note[name]) for name in ("difference", "scale", "epsilon", "slack"))
     if "errors" not in note:  # It does not run in float64.
-        return bool(note["is_near"]) or difference <= 4 * slack * scale
+        return bool(note["is_roughly_equal"])
     # What float64 does not make smaller is not rounding, however small it is.
-    if float(note["wide_difference"]) > max(difference / 2, 8 * epsilon * scale, 1e-9 * scale):
+    if note["stays_in_float64"]:
         return False
     return bool(note["is_near"] or (note["got_is_allowed"] and (want_is_reference or note["want_is_allowed"])))
 

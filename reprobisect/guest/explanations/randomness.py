@@ -13,7 +13,10 @@ from ..harness.reference import _Reference
 from ..operators import Call, Sight, uncompiled
 
 EXPERIMENT = "Over hundreds of seeds, the compiled call and eager have the same distribution."
-DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/torch.compiler_faq.html"
+DOCUMENTED_AT = (
+    "https://docs.pytorch.org/docs/stable/user_guide/torch_compiler/torch.compiler_faq.html"
+    "#why-am-i-getting-incorrect-results"
+)
 CHANGES = [
     {"setting": "torch._inductor.config.fallback_random = True"},
     {"setting": "torch._inductor.config.fallback_random = True", "before_each": "torch.manual_seed(0)"},

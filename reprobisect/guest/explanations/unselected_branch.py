@@ -9,7 +9,7 @@ import torch
 from ..operators import Call, Sight, watching
 
 EXPERIMENT = "The NaN is born from such a zero in the backward pass, and only in elements that were not selected."
-DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/notes/autograd.html"
+DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/notes/autograd.html#division-by-zero-in-autograd"
 CHANGES = [
     {"branch_inputs": "only_where({condition}, {x})"},
     {"branch_inputs": "only_where({condition}, {x})", "inlined": 1},

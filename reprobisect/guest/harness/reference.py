@@ -180,5 +180,5 @@ class _Reference:
                 exact = self.tensors(precise())[index]
                 is_rounding = rounding.allows(rounding.error(ours, exact), rounding.error(theirs, exact))
             except Exception:  # It does not run in float64.
-                is_rounding = rounding.difference <= 4 * rounding.slack * float(rounding.size.max())
+                is_rounding = rounding.is_roughly_equal()
             assert is_rounding, f"{problem} by {rounding.difference:.3g}, which rounding does not explain"

@@ -21,6 +21,8 @@ class _Rounding:
         self.size = self.gaps(want, torch.zeros_like(want))
         self.size[~torch.isfinite(self.size)] = 0
         self.typical = float(self.size.median()) if want.numel() else 0.0
+        # Cancellation leaves the error of larger numbers in an element, but not that of any outlier elsewhere.
+        self.scale = (10 * (self.size + self.typical)).clamp(max=float(self.size.max()) if want.numel() else 0)
         gaps = self.gaps(got, want)
         self.difference = float(gaps.max()) if want.numel() else 0.0
         self.far = gaps > self.slack * (self.size + self.typical)
@@ -36,6 +38,10 @@ class _Rounding:
         gaps[gaps != gaps] = float("inf")
         gaps[((first == second) | ((first != first) & (second != second))).reshape(-1)] = 0
         return gaps
+
+    def is_roughly_equal(self) -> bool:
+        """All there is to go by where the program does not run in float64."""
+        return not (self.far & (self.gaps(self.got, self.want) > 4 * self.slack * self.scale)).any()
 
     def error(self, value: _Any, exact: _Any) -> _Any:
         """The root mean square and the largest, without far larger elements, whose errors would drown the rest."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from reprobisect.case import Case
 from reprobisect.pipeline.request import Request
-from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.settings import PARTS, Settings
 from reprobisect.pipeline.stages import conditions, explaining, history, minimizing, modes, patches, reproducing
 from reprobisect.pipeline.work import Work
 
@@ -19,10 +19,12 @@ Wanted = Callable[[Request, Case], bool]
 @dataclass(frozen=True)
 class Stage:
     name: str
+    """A field of the case or, for an `Answer`, a new key of `result.json`."""
     run: Callable[[Case, Work, Callable[[Any], None]], Any]
     """Its last argument takes what is known so far, which is kept if the stage is stopped."""
     shown_as: str
-    is_wanted: Wanted
+    """In the lines of progress."""
+    is_wanted: Wanted = lambda request, case: case.has_a_real_bug
     options: Callable[[Request, Case], object] = lambda request, case: None
     """What its finding depends on, besides the report and the starting build."""
     published: Callable[[Work], str] = lambda work: ""
@@ -33,6 +35,7 @@ class Stage:
 
 def _asked(part: str) -> Wanted:
     """With that part of a triage, as `--skip` names it, and only for a bug that stands."""
+    assert part in PARTS, f"{part} is none of {PARTS}"
     return lambda request, case: case.has_a_real_bug and part in request.settings.stages
 
 
