@@ -46,8 +46,8 @@ def _key_of_its_start(request: Request, start: Start) -> str | None:
     start.bench.progress.stage("reproduce")
     try:
         with start.bench.budget.cuttable():
-            _ = start.good  # A wrong version is refused before anything is installed.
-            return request.key_on(start.home, start.bench.runner.sandbox.gpu)
+            start.good()  # A wrong version is refused before anything is installed.
+            return request.key_on(start.home(), start.bench.runner.sandbox.gpu)
     except Stopped:
         return None
 
@@ -74,7 +74,7 @@ def _added_to(record: Record, work: Work, store: Store, out: OutFolder | None) -
 
     case = Triage(replace(record.case, report=request.report.name), keep).run(work)
     if (
-        not case.stopped and case.start and case.start.executable != work.home.executable
+        not case.stopped and case.start and case.start.executable != work.home().executable
     ):  # It has moved to the report's own Python.
         record.starts_at(request.key_on(case.start, bench.runner.sandbox.gpu))
     if project_memo and not case.stopped:

@@ -24,12 +24,12 @@ def reference_named(label: str, start: Start) -> Reference | None:
 
 
 def _named(start: Start) -> Reference | None:
-    home, bench = start.home, start.bench
-    if ends := start.ends:
+    home, bench = start.home(), start.bench
+    if ends := start.ends():
         commit = ends.base.at(ends.good, ends.history, bench.runner.new_folder)
         return Reference(commit.label, commit.environment)
-    if start.good:
-        return _wheel(start, start.good)
+    if good := start.good():
+        return _wheel(start, good)
     for version in start.report.claim.worked_in if home.version else ():
         with contextlib.suppress(Unavailable):
             if (build := bench.environments.catalog.find(home.package, version)).version != Version(home.version):
@@ -41,7 +41,7 @@ def _older(start: Start) -> Iterator[Reference]:
     """The newest patch of ever older series."""
     from reprobisect.bisect.releases import usual_oldest
 
-    home, settings = start.home, start.bench.settings
+    home, settings = start.home(), start.bench.settings
     if not home.version:
         return
     floor = Version(settings.oldest) if settings.oldest else usual_oldest(home.package)
@@ -54,4 +54,4 @@ def _older(start: Start) -> Iterator[Reference]:
 
 
 def _wheel(start: Start, build: Build) -> Reference:
-    return Reference(str(build), partial(start.bench.environments.get, build, start.needs))
+    return Reference(str(build), partial(start.bench.environments.get, build, start.needs()))

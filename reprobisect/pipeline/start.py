@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reprobisect.environments import Build, InstallFailed, Needs, Unavailable, names_a_build
 from reprobisect.model import Environment, Report, UserError
+from reprobisect.model.once import once
 from reprobisect.pipeline.workbench import Workbench
 
 if TYPE_CHECKING:
@@ -26,36 +26,35 @@ class Start:
     def on_reported_python(self) -> Start | None:
         """None if that would be the same place, or cannot be had."""
         wished = self.report.claim.python
-        if not self.reuses or not wished or f"{self.home.python}.".startswith(f"{wished}."):
+        if not self.reuses or not wished or f"{self.home().python}.".startswith(f"{wished}."):
             return None
         exact = replace(self, reuses=False)
         with contextlib.suppress(Unavailable, InstallFailed):
-            return exact if exact.home != self.home else None
+            return exact if exact.home() != self.home() else None
         return None
 
-    @cached_property
+    @once
     def _needs_at_first(self) -> Needs:
         return self.bench.needs((program.source for program in self.report.programs[:3]), self.report.claim.python)
 
-    @property
     def needs(self) -> Needs:
         """Other builds get the same Python where they can, so that only the package differs."""
-        return replace(self._needs_at_first, python=self.home.python.rpartition(".")[0])
+        return replace(self._needs_at_first(), python=self.home().python.rpartition(".")[0])
 
-    @cached_property
+    @once
     def home(self) -> Environment:
-        bench, ends = self.bench, self.ends
+        bench, ends = self.bench, self.ends()
         if ends is None or names_a_build(bench.settings.bad or "latest"):
-            return self._wheel
+            return self._wheel()
         return bench.enter_context(ends.base.at(ends.bad, ends.history, bench.runner.new_folder).environment())
 
-    @cached_property
+    @once
     def good(self) -> Build | None:
         """The build that `--good` names."""
         good = self.bench.settings.good
         return self._build(good) if good and names_a_build(good) else None
 
-    @cached_property
+    @once
     def ends(self) -> Ends | None:
         """None unless `--good` or `--bad` names a commit."""
         settings = self.bench.settings
@@ -71,7 +70,7 @@ class Start:
 
         try:
             good, bad = self._commit(settings.good), settings.bad and self._commit(settings.bad)
-            history, wheel = self.history(), self._wheel
+            history, wheel = self.history(), self._wheel()
             if (installed := Installed.find(wheel)) is None:
                 raise UserError(f"{wheel.package} is not in this environment; check --package")
             base = Base(Wheel(wheel, installed), history.commit_of(wheel.version, git_version(wheel)))
@@ -82,11 +81,12 @@ class Start:
             ) from None
 
     def history(self) -> History:
-        if isinstance(self._history, Exception):
-            raise self._history
-        return self._history
+        found = self._history()
+        if isinstance(found, Exception):
+            raise found
+        return found
 
-    @cached_property
+    @once
     def _history(self) -> History | NoHistory:
         from reprobisect.bisect.history import UPSTREAMS, History, NoHistory
 
@@ -99,17 +99,17 @@ class Start:
         except NoHistory as why:
             return why
 
-    @cached_property
+    @once
     def _wheel(self) -> Environment:
         bench, bad = self.bench, self.bench.settings.bad
         if bad is None:
-            return bench.start(self.report.claim, self._needs_at_first, self.reuses)
+            return bench.start(self.report.claim, self._needs_at_first(), self.reuses)
         if names_a_build(bad):
-            return bench.lease(self._build(bad), self._needs_at_first)
+            return bench.lease(self._build(bad), self._needs_at_first())
         from reprobisect.bisect.ends import release_near
 
         near = release_near(self._commit(bad), self.history(), bench.environments.catalog, bench.settings.package)
-        return bench.lease(near, self._needs_at_first)
+        return bench.lease(near, self._needs_at_first())
 
     def _build(self, version: str) -> Build:
         return self.bench.environments.catalog.find(self.bench.settings.package, version)
@@ -122,4 +122,4 @@ class Start:
             return history.resolve(end)
         if tag := history.tagged(str((build := self._build(end)).version)):
             return tag
-        return history.commit_of(str(build.version), git_version(self.bench.lease(build, self._needs_at_first)))
+        return history.commit_of(str(build.version), git_version(self.bench.lease(build, self._needs_at_first())))

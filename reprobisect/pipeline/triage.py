@@ -33,8 +33,8 @@ class Triage:
         """Gives where the case starts, which may have moved to the report's own Python."""
         bench, request = work.bench, work.request
         if request.report.programs:
-            self._update(start=work.home, containment=bench.runner.sandbox.containment, stopped=None)
-            bench.settle_in(work.home)
+            self._update(start=work.home(), containment=bench.runner.sandbox.containment, stopped=None)
+            bench.settle_in(work.home())
         self._update(notes={**self.case.notes, _AT_THE_START: tuple(bench.notes)}, stopped=None)
         if self.case.bug and _is_done(REPRODUCE, self.case, work):
             bench.progress.say(f"adding to the triage {self.case.id}, which has reproduced it")
@@ -42,7 +42,7 @@ class Triage:
         self._forget([REPRODUCE, *STAGES])
         self._run(REPRODUCE, work)
         if _python_may_matter(self.case) and (exact := work.start.on_reported_python()):
-            bench.progress.say(f"trying again on Python {exact.home.python}, as the report names")
+            bench.progress.say(f"trying again on Python {exact.home().python}, as the report names")
             return self._reproduce(replace(work, start=exact))
         return work
 

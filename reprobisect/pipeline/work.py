@@ -38,19 +38,18 @@ class Work:
     _verified: list[Verified] = field(default_factory=list)
     _copied: dict[str, Package] = field(default_factory=dict)
 
-    @property
     def home(self) -> Environment:
-        return self.start.home
+        return self.start.home()
 
     def bug_of(self, case: Case) -> Bug:
         """A commit's files are laid out anew for each command."""
         assert case.bug is not None
-        return replace(case.bug, home=self.home)
+        return replace(case.bug, home=self.home())
 
     def small_bug_of(self, case: Case) -> Bug | None:
         """In its smallest known program, if that needs no file of a project."""
         if case.smallest:
-            return case.smallest.bug and replace(case.smallest.bug, home=self.home)
+            return case.smallest.bug and replace(case.smallest.bug, home=self.home())
         subject = self.subject(self.bug_of(case))
         return subject.bug if subject.stands_alone else None
 
@@ -68,7 +67,7 @@ class Work:
 
             prober = bisect.Prober(bug.repro.render(), bug.oracle(bench.runner), bench.progress, bench.memo)
             known = [*filter(None, [case.newest]), *(case.search.builds if case.search else ())]
-            self._builds[bug.repro] = bisect.Builds(prober, bench.environments, self.start.needs, known)
+            self._builds[bug.repro] = bisect.Builds(prober, bench.environments, self.start.needs(), known)
         return self._builds[bug.repro]
 
     def ladder(self, case: Case) -> Ladder:
@@ -110,9 +109,9 @@ class Work:
         if waiting := ENDINGS[failure.kind].waiting:
             repro = waiting.ending_by_itself(repro, self.bench.runner.timeout_for(repro.source))
         if package is None:
-            return Script(finish.standalone(repro, failure, self.home), header_lines=finish.HEADER_LINES)
+            return Script(finish.standalone(repro, failure, self.home()), header_lines=finish.HEADER_LINES)
         if self.folder and package != self._copied.get(folder):
             package.copy_to(self.folder / folder)
             self._copied[folder] = package
-        text = finish.standalone(repro, failure, self.home, lambda script: package.around(script, folder))
+        text = finish.standalone(repro, failure, self.home(), lambda script: package.around(script, folder))
         return Script(text, package.folder(folder), package.borrowed, header_lines=finish.HEADER_LINES)

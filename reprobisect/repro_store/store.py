@@ -169,9 +169,8 @@ class Store:
         try:
             return codec.decode(Case, json.loads(self.document(triage, "case") or ""))
         except ValueError as error:
-            raise UserError(
-                f"the triage {triage} in {self.home} is damaged ({error}), and was left as it is; run its report with --again"
-            ) from error
+            problem = f"the triage {triage} in {self.home} is damaged ({error}), and was left as it is"
+            raise UserError(f"{problem}; run its report with --again") from error
 
     def result(self, triage: str) -> Result:
         return result_of(self.case(triage))

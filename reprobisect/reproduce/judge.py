@@ -127,8 +127,11 @@ def _stays_in_eager(record: Record, bug: Bug) -> bool:
     if failure is None or _passes_through_a_compiler(failure):
         return False
     is_same = bug.signature_in(in_eager).matches(failure, same_build=False)
+    if is_mismatch or not is_same:
+        return is_same
     # An error on the way to the first compiled call has nothing to do with either side.
-    return is_same and (is_mismatch or (record.control is not None and record.control.calls.entered))
+    control = record.control()
+    return control is not None and control.calls.entered
 
 
 def _passes_through_a_compiler(failure: Failure) -> bool:

@@ -103,7 +103,8 @@ class Reproducer:
         if record.warm_for and not record.claim.weight(Sign.SLOW):
             self.runner.warm_ahead(self.environment, record.warm_for)
         program, record = record.program, exits.understood(record)
-        if record.failure and record.is_an_obstacle(record.failure):
+        failure = record.failure()
+        if failure and record.is_an_obstacle(failure):
             return unseen.not_seen(record, (), 1)
         ruling = judge(record, with_last_resorts)
         if ruling.obstacle:
@@ -119,20 +120,20 @@ class Reproducer:
 
     def _before_the_error(self, record: Record, ruling: Ruling) -> Seen | None:
         """A program may show its wrong value, and then go on into something that does not run."""
-        lines = record.failing_lines
-        if not lines or ruling.absences or not record.prints_data or not record.claim.leading & VALUE_SIGNS:
+        lines = record.failing_lines()
+        if not lines or ruling.absences or not record.prints_data() or not record.claim.leading & VALUE_SIGNS:
             return None
         shorter = record.of(cuts.before(record.parsed, lines[0]), "left out its end, which fails for another reason")
         if not names.free_in(shorter.program.source) and record.program.gap and record.program.gap.what is Missing.CODE:
             shorter = replace(shorter, program=replace(shorter.program, gap=None))
-        return judge(shorter, with_last_resorts=False).seen if shorter.outcome.clean else None
+        return judge(shorter, with_last_resorts=False).seen if shorter.outcome().clean else None
 
     def _with_more_luck(self, record: Record, unseeded: Program, ruling: Ruling) -> tuple[int, Seen | None]:
         """The failure may need other random numbers, or may only come now and then. Also gives the number of runs."""
         claim = record.claim
         could_fail = record.is_bare or claim.errors or claim.signal or checks.all_checks(record.parsed)
         is_claimed = could_fail or any(claim.weight(sign) for sign in (Sign.RAISES, Sign.CRASHES, Sign.HANGS))
-        if not record.outcome.clean or not is_claimed or any(absence.closes for absence in ruling.absences):
+        if not record.outcome().clean or not is_claimed or any(absence.closes for absence in ruling.absences):
             return 1, None
         self.progress.doing("trying again, in case the failure is flaky")
         runs, seconds = 1, 0.0

@@ -18,7 +18,7 @@ _OPTIONS = {
 
 
 def not_seen(record: Record, absences: Sequence[Absence], clean_runs: int) -> Finding:
-    program, outcome = record.program, record.outcome
+    program, outcome = record.program, record.outcome()
     failure = outcome.failure
     if outcome.limit:
         reason, settle = reasons.HitALimit(outcome.limit, failure), "--bug hangs" if failure else None
@@ -48,7 +48,7 @@ def _unmet_need(record: Record) -> str | None:
 
 
 def _could_not_tell(record: Record) -> Finding:
-    claim, outcome = record.claim, record.outcome
+    claim, outcome = record.claim, record.outcome()
     is_about_cost = bool(claim.leading) and claim.leading <= COST_SIGNS
     fitting = (option for sign, option in _OPTIONS.items() if sign in claim.leading and not record.told)
     return Finding(

@@ -57,7 +57,7 @@ def _with_line(record: Record, edits: list[Edit], after: cst.CSTNode, line: str)
     if any(program.lines(check)[0] > number for check in checks.all_checks(program)):
         program = Parsed(cuts.up_to(program, number))
     around = [attempt for attempt in handlers.attempts(program) if number in program.lines(attempt.body)]
-    source = handlers.without(program, around if not any(record.caught.values()) else [])
+    source = handlers.without(program, around if not any(record.caught().values()) else [])
     return record.repro.with_source(names.with_import(source, "torch") if "torch." in line else source)
 
 
@@ -70,7 +70,7 @@ def agreement(record: Record, got: cst.BaseExpression, want: cst.BaseExpression,
     """That two values are the same, unless only rounding parts them."""
     parsed = record.parsed
     last = max((parsed.statement(got), parsed.statement(want)), key=parsed.span)
-    values = [record.seen[node].first for node in (got, want)]
+    values = [record.seen()[node].first for node in (got, want)]
     first, second = (
         _hold(parsed, node, wish, used_at_once=parsed.statement(node) is last, is_tensor=value.kind == "tensor")
         for node, wish, value in zip((got, want), ("got", "want"), values, strict=True)

@@ -53,7 +53,7 @@ class Echo:
 @lru_cache(maxsize=1)
 def echo_of(record: Record) -> Echo:
     """The report may show only what is right, so a comment that says "wrong" outranks the rest."""
-    if not record.outcome.clean or not record.program.shown:
+    if not record.outcome().clean or not record.program.shown:
         return Echo(())
     pieces = [*_in_comments(record), *_in_blocks(record)] or [*_in_sentences(record)]
     return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces))
@@ -64,7 +64,7 @@ def quoted_warning(record: Record) -> tuple[str, str | None]:
     words = record.claim.text.lower()
     messages = (warning.message for warning in record.claim.warnings)
     quoted = max(messages, key=lambda text: sum(map(words.count, re.findall(r"\w{6,}", text.lower())[:8])), default="")
-    seen = WARNING.findall(record.outcome.stderr + record.outcome.stdout) if quoted else []
+    seen = WARNING.findall(record.outcome().stderr + record.outcome().stdout) if quoted else []
     same = next((message for message in seen if quotes.same_words(quoted, message)), None)
     return quoted, same and "Warning: +" + re.sub(r"\d+", r"\\d+", re.escape(same[:60].strip()).replace("\\ ", " "))
 
@@ -83,7 +83,7 @@ def _are_comparable(ours: Datum, shown: Datum) -> bool:
 
 def _in_comments(record: Record) -> Iterator[Piece]:
     for shown in _of(record, Place.COMMENT):
-        nodes = [node for node in record.results if record.watched.remark(node) == shown.words]
+        nodes = [node for node in record.results() if record.watched.remark(node) == shown.words]
         is_wrong = shown.mark is Mark.WRONG
         for datum in data_in(shown.text):
             # Beside an assignment, bare numbers are mostly a note of its shape.
@@ -95,14 +95,14 @@ def _in_comments(record: Record) -> Iterator[Piece]:
 
 
 def _among(record: Record, nodes: Sequence[cst.BaseExpression], shown: Datum, is_wrong: bool = False) -> Piece | None:
-    texts = [(node, value.shown) for node in nodes for value in record.results[node].values]
+    texts = [(node, value.shown) for node in nodes for value in record.results()[node].values]
     held = [(node, text, datum) for node, text in texts for datum in data_in(text)[:8]]
     for node, text, datum in held:
         if datum.is_shown_by(shown):
-            return Piece(Fate.RECURS, shown.text, text, node if record.results[node].visits == 1 else None, is_wrong)
+            return Piece(Fate.RECURS, shown.text, text, node if record.results()[node].visits == 1 else None, is_wrong)
     for node, text, datum in held:
         if _are_comparable(datum, shown):
-            return Piece(Fate.GONE if text in record.steady else Fate.UNCLEAR, shown.text, text, node, is_wrong)
+            return Piece(Fate.GONE if text in record.steady() else Fate.UNCLEAR, shown.text, text, node, is_wrong)
     return None
 
 
@@ -111,13 +111,13 @@ def _in_sentences(record: Record) -> Iterator[Piece]:
     for shown in _of(record, Place.SENTENCE):
         data = data_in(shown.text)
         if data and data[0].text == shown.text:
-            pieces += filter(None, [_among(record, list(record.results), data[0])])
-        elif shown.text in record.outcome.stdout:
+            pieces += filter(None, [_among(record, list(record.results()), data[0])])
+        elif shown.text in record.outcome().stdout:
             pieces.append(Piece(Fate.RECURS, shown.text, shown.text))
-        elif any(" = " in line.text for line in record.lines):
+        elif any(" = " in line.text for line in record.lines()):
             pieces.append(Piece(Fate.GONE, shown.text))
     # Sentences also tell of other inputs and other versions.
-    is_mixed = len({piece.fate for piece in pieces}) > 1 and len(pieces) > len(record.results)
+    is_mixed = len({piece.fate for piece in pieces}) > 1 and len(pieces) > len(record.results())
     yield from [Piece(Fate.UNCLEAR, pieces[0].shown)] if is_mixed else pieces
 
 
@@ -125,7 +125,7 @@ def _in_blocks(record: Record) -> Iterator[Piece]:
     shown, ours = defaultdict(list), defaultdict(list)
     for line in (line for block in _of(record, Place.BLOCK) for line in read_output(block.text)):
         shown[line.label].append(line)
-    for line in record.lines:
+    for line in record.lines():
         ours[line.label].append(line)
     right = (block for block in record.program.shown if block.place is Place.BLOCK and block.mark is Mark.RIGHT)
     agreed = {line.text for block in right for line in read_output(block.text)}
@@ -149,7 +149,9 @@ def _aligned(record: Record, shown: Sequence[OutputLine], ours: Sequence[OutputL
         if same := next((rival for rival in rivals if rival.is_shown_by(line)), None):
             pieces.append(Piece(Fate.RECURS, line.text, same.text, _behind(record, same)))
         elif rivals := [r for r in rivals if line.label or all(map(_are_comparable, r.data, line.data))]:
-            is_steady = all(rival.text in record.steady for rival in rivals) and not _only_last_digits(rivals[0], line)
+            is_steady = all(rival.text in record.steady() for rival in rivals) and not _only_last_digits(
+                rivals[0], line
+            )
             pieces.append(Piece(Fate.GONE if is_steady else Fate.UNCLEAR, line.text, rivals[0].text))
     if len(pieces) > len(ours) and len({piece.fate for piece in pieces}) > 1:
         return iter([Piece(Fate.UNCLEAR, shown[0].text)])
@@ -169,7 +171,7 @@ def _only_last_digits(ours: OutputLine, shown: OutputLine) -> bool:
 def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
     nodes = [
         node
-        for node, seen in record.results.items()
+        for node, seen in record.results().items()
         if seen.visits == 1
         and seen.first.shown in (line.text, *(datum.text for datum in line.data[: len(line.data) == 1]))
     ]
@@ -178,9 +180,9 @@ def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
 
 def _is_beside_the_point(record: Record, piece: Piece) -> bool:
     """It repeats an input, or names the machine."""
-    values = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen.get(node))}
+    values = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen().get(node))}
     inside = [node for node, text in values.items() if text and text in piece.ours]
-    return bool(inside) and not any(node in record.results for node in inside)
+    return bool(inside) and not any(node in record.results() for node in inside)
 
 
 def _texts(record: Record) -> Iterator[tuple[cst.CSTNode, tuple[str, ...]]]:

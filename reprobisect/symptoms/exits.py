@@ -26,17 +26,17 @@ def exits_of(program: Parsed) -> Iterator[tuple[Statement, str]]:
 
 
 def understood(record: Record) -> Record:
-    program, failure = record.parsed, record.failure
+    program, failure = record.parsed, record.failure()
     exits = list(exits_of(program))
     has_exited = failure is not None and failure.type == "SystemExit" and not record.is_an_obstacle(failure)
-    if not exits or not (has_exited or record.outcome.clean):
+    if not exits or not (has_exited or record.outcome().clean):
         return record
     if _zero_means_bug(record, exits):
         source = program.edited(program.rewrite(node, _turned_round(program, node, status)) for node, status in exits)
         if all(status.isdigit() and status != "0" for _, status in exits):  # Running to the end is its status 0.
             source += f"{_SIGNAL}\n"
         return record.of(source, "turned its exit status, where 0 means the bug, into an assertion")
-    taken = program.statement_at(record.failing_lines[-1]) if record.failing_lines else None
+    taken = program.statement_at(record.failing_lines()[-1]) if record.failing_lines() else None
     edits = [program.rewrite(node, _asserted(status)) for node, status in exits if has_exited and node is taken]
     return record.of(program.edited(edits), "turned its exit status into an assertion") if edits else record
 
@@ -67,7 +67,9 @@ def _zero_means_bug(record: Record, exits: list[tuple[Statement, str]]) -> bool:
     if not record.sites or all(status == "0" for status in said):
         return False
     in_eager = record.run(record.repro.in_eager()).failure
-    return in_eager is not None and in_eager.type == "SystemExit" and (record.outcome.clean or not record.claim.errors)
+    return (
+        in_eager is not None and in_eager.type == "SystemExit" and (record.outcome().clean or not record.claim.errors)
+    )
 
 
 def _words_beside(record: Record, statement: Statement) -> str:

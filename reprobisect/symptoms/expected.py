@@ -26,11 +26,11 @@ _OF_SOMETHING_ELSE = re.compile(
 def with_expected_value(record: Record) -> tuple[Repro, str] | None:
     """With the repair. None unless it is plain which expression is meant."""
     program = record.parsed
-    if not record.failing_lines:
+    if not record.failing_lines():
         return None
     # A check at the top that has already held is only a precondition.
     own = (node for node in checks.all_checks(program) if program.parent(node) is not program.module
-           or program.lines(node)[-1] >= record.failing_lines[0])  # fmt: skip
+           or program.lines(node)[-1] >= record.failing_lines()[0])  # fmt: skip
     if any(own):
         return None
     meant = {(node, wish.value) for wish in record.claim.expected for node in _meant_by(record, wish)}
@@ -52,12 +52,12 @@ def _meant_by(record: Record, wish: Expectation) -> list[cst.BaseExpression]:
     is_of_the_result = bool(_OF_THE_RESULT.search(wish.words)) and not _OF_SOMETHING_ELSE.search(wish.words)
     if is_from_the_error or wish.value == "None" or not (wish.comment or is_of_the_result):
         return []
-    first_unseen = program.statement_at(record.failing_lines[0])
+    first_unseen = program.statement_at(record.failing_lines()[0])
     start = program.span(first_unseen)[0] if first_unseen else 0
     nodes = [
         node
         for node in watched.shown
-        if (program.span(node)[0] >= start or not set(program.lines(node)).isdisjoint(record.failing_lines))
+        if (program.span(node)[0] >= start or not set(program.lines(node)).isdisjoint(record.failing_lines()))
         and not program.enclosing(node, cst.For)
         and _is_of_its_property(wish, program.text(node))
     ]

@@ -1,4 +1,4 @@
-"""What a program does. Each part costs a run, so each is made when a symptom first asks for it."""
+"""What a program does. Each method may cost a run, which is made when a symptom first asks for it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from functools import cached_property
 import libcst as cst
 
 from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Place, Program, Sign, Told, Topic
+from reprobisect.model.once import once
 from reprobisect.model.output import OutputLine, read_output
 from reprobisect.oracle import is_of_the_sandbox, lacks_memory, obstacle
 from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe
@@ -84,30 +85,28 @@ class Record:
         """None for a program that sets variables, which a warm worker has already read."""
         return None if "os.environ" in self.program.source else self.unseeded
 
-    @cached_property
+    @once
     def outcome(self) -> Outcome:
         return self.known or self.run(self.repro)
 
-    @property
     def failure(self) -> Failure | None:
-        return self.outcome.failure
+        return self.outcome().failure
 
-    @property
     def failing_lines(self) -> tuple[int, ...]:
-        return self.repro.source_lines(self.failure.lines) if self.failure else ()
+        failure = self.failure()
+        return self.repro.source_lines(failure.lines) if failure else ()
 
-    @cached_property
+    @once
     def lines(self) -> list[OutputLine]:
         """What it prints or, if that is nothing, what a prompt would have shown for it."""
-        text = self.outcome.stdout
+        text = self.outcome().stdout
         if not text and any(shown.place is Place.BLOCK for shown in self.program.shown):
-            bare = (seen for node, seen in self.results.items() if isinstance(self.parsed.parent(node), cst.Expr))
+            bare = (seen for node, seen in self.results().items() if isinstance(self.parsed.parent(node), cst.Expr))
             text = "\n".join(seen.first.shown for seen in bare)
         return read_output("\n".join(text.split("\n")[:_MOST_LINES]))
 
-    @property
     def prints_data(self) -> bool:
-        return any(line.data for line in self.lines)
+        return any(line.data for line in self.lines())
 
     @property
     def is_about_values(self) -> bool:
@@ -124,28 +123,28 @@ class Record:
     def watched(self) -> watching.Watched:
         return watching.Watched(self.parsed)
 
-    @cached_property
+    @once
     def _probed(self) -> Outcome:
         return self.fork(self.watched.marked, _PROBE) if self.watched.nodes or self.watched.attempts else Outcome()
 
-    @cached_property
+    @once
     def seen(self) -> dict[cst.CSTNode, Seen]:
-        return observe.read_seen(self.watched.nodes, self._probed.notes)
+        return observe.read_seen(self.watched.nodes, self._probed().notes)
 
-    @cached_property
+    @once
     def results(self) -> dict[cst.BaseExpression, Seen]:
         """What the program shows, without the inputs that it merely repeats. Nothing, unless it ran to its end."""
-        if not self.outcome.clean:
+        if not self.outcome().clean:
             return {}
-        shown = (node for node in self.watched.shown if node in self.seen and not self.watched.is_input(node))
-        return {node: self.seen[node] for node in shown if self.watched.says_something(node, self.seen[node].first)}
+        shown = (node for node in self.watched.shown if node in self.seen() and not self.watched.is_input(node))
+        return {node: self.seen()[node] for node in shown if self.watched.says_something(node, self.seen()[node].first)}
 
-    @cached_property
+    @once
     def in_eager(self) -> dict[cst.CSTNode, Seen]:
         notes = self.fork(modes.in_eager(Parsed(self.watched.marked)), _PROBE).notes
         return observe.read_seen(self.watched.nodes, notes)
 
-    @cached_property
+    @once
     def steady(self) -> frozenset[str]:
         """The lines and values that come again with other random numbers and another clock."""
         again = watching.Watched(Parsed(self.unseeded))
@@ -155,11 +154,11 @@ class Record:
         )
         return frozenset({*values, *(line.text for line in read_output(outcome.stdout[:200_000]))})
 
-    @cached_property
+    @once
     def caught(self) -> dict[cst.Try, list[Failure]]:
         """The errors that reached each `try`."""
         found: dict[cst.Try, list[Failure]] = {attempt: [] for attempt in self.watched.attempts}
-        for note in self._probed.notes if found else ():
+        for note in self._probed().notes if found else ():
             with contextlib.suppress(LookupError, TypeError, ValueError):
                 failure = read_exception(note["caught"], self.program.source)
                 found[self.watched.attempts[note["attempt"]]].append(failure)
@@ -167,27 +166,29 @@ class Record:
 
     def endings(self) -> Iterator[tuple["Record", Failure]]:
         """Its failure, and then those that a `try`, a thread or a child process keeps from ending it."""
-        if self.failure:
-            yield self, self.failure
-        yield from ((record, record.failure) for record in self._unhidden if record.failure)
+        if failure := self.failure():
+            yield self, failure
+        for record in self._unhidden():
+            if failure := record.failure():
+                yield record, failure
 
-    @cached_property
+    @once
     def _unhidden(self) -> list["Record"]:
         hidden = [
             (attempt, failure)
-            for attempt, failures in self.caught.items()
+            for attempt, failures in self.caught().items()
             for failure in {str(failure): failure for failure in failures}.values()
             if self.is_quoted(failure) or handlers.reports(self.parsed, attempt)
         ]
         hidden.sort(key=lambda entry: not self.is_quoted(entry[1]))
         records = [self._letting_out(*entry) for entry in hidden[:_MOST_LET_OUT]]
-        if self.outcome.clean and "Traceback (most recent call last)" in self.outcome.stderr:
+        if self.outcome().clean and "Traceback (most recent call last)" in self.outcome().stderr:
             program = replace(self.program, repairs=(*self.program.repairs, "let the error of a worker end it"))
             records.append(replace(self, program=program, known=None, output=OutputCheck(workers=True)))
         return records
 
     def _letting_out(self, attempt: cst.Try, failure: Failure) -> "Record":
-        others = [other for other in self.caught[attempt] if str(other) != str(failure)]
+        others = [other for other in self.caught()[attempt] if str(other) != str(failure)]
         source = handlers.without(self.parsed, [attempt])
         if others:
             kind, message = failure.type or "", failure.message or ""
@@ -211,7 +212,7 @@ class Record:
         is_named = quotes.is_quoted_by_name(self.claim, failure) or (told is not None and lacks_memory(failure))
         return is_of_the_sandbox(failure) or not is_named
 
-    @cached_property
+    @once
     def control(self) -> Control | None:
         """None for a program that stays in eager, or that leaves it in a way that the harness cannot follow."""
         if self.mode not in (Mode.COMPILE, Mode.SCRIPT, Mode.EXPORT):

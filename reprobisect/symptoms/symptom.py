@@ -30,7 +30,7 @@ class Sighting:
 
     @classmethod
     def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":
-        return cls(basis, record.repro, how, record.program.repairs, record.outcome)
+        return cls(basis, record.repro, how, record.program.repairs, record.outcome())
 
     @classmethod
     def added(cls, record: Record, basis: Basis, repro: Repro, check: str) -> "Sighting":

@@ -48,11 +48,11 @@ def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Expla
 def _explained(found: Reproduction, work: Work) -> Explained | Unproven | None:
     bug, bench = found.bug or found.dismissed, work.bench
     assert bug is not None
-    bug = replace(bug, home=work.home)
+    bug = replace(bug, home=work.home())
     if found.rounding:
         return Explainer(bug, bench.runner, bench.progress).by_rounding(found.rounding)
     is_about_values = bug.failure.kind is Kind.MISMATCH and not bug.failure.wrappers
-    if not is_about_values or not work.home.torch or bench.project:
+    if not is_about_values or not work.home().torch or bench.project:
         return None
     return Explainer(work.shortened(bug) if bug.repro.in_mode else bug, bench.runner, bench.progress).by_mechanism()
 

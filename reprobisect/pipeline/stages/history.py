@@ -17,8 +17,8 @@ from reprobisect.symptoms import Bug
 
 def newest_builds(work: Work) -> str:
     """With `--good`, nothing beyond it is looked at."""
-    catalog, package = work.bench.environments.catalog, work.home.package
-    if work.bench.settings.good or not work.home.version:
+    catalog, package = work.bench.environments.catalog, work.home().package
+    if work.bench.settings.good or not work.home().version:
         return ""
     try:
         return str(
@@ -45,7 +45,7 @@ def is_known(found: Bisection | None) -> bool:
 
 
 def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe | None:
-    home, found = work.home, None
+    home, found = work.home(), None
     try:
         newest = work.bench.environments.catalog.find(home.package, "latest")
         if home.version and newest.version > Version(home.version):
@@ -62,15 +62,15 @@ def search_releases(case: Case, work: Work, keep: Callable[[Bisection], None]) -
     from reprobisect import bisect
 
     bench, start, settings = work.bench, work.start, work.bench.settings
-    if not work.home.version:
-        bench.note(f"there is nothing to bisect, since {work.home.package} is not in this environment")
+    if not work.home().version:
+        bench.note(f"there is nothing to bisect, since {work.home().package} is not in this environment")
         return None
     builds = work.builds(case)
-    if start.ends:
-        found = start.ends.bisect(builds.prober, settings.build_command, bench.budget)
+    if ends := start.ends():
+        found = ends.bisect(builds.prober, settings.build_command, bench.budget)
     else:
         oldest = Version(settings.oldest) if settings.oldest else None
-        found = bisect.bisect_releases(builds, oldest, start.good, work.request.report.claim.worked_in)
+        found = bisect.bisect_releases(builds, oldest, start.good(), work.request.report.claim.worked_in)
     keep(found)
     bench.budget.check()
     return found
@@ -81,7 +81,7 @@ def search_commits(case: Case, work: Work, keep: Callable[[Bisection], None]) ->
     from reprobisect import bisect
 
     found, settings = case.releases, work.bench.settings
-    if found is None or work.start.ends:
+    if found is None or work.start.ends():
         return found
     bug = work.bug_of(case)
     narrowing = bisect.Narrowing(

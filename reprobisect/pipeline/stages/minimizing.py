@@ -36,7 +36,7 @@ def minimize(case: Case, work: Work, keep: Callable[[Smallest], None]) -> Smalle
 
 
 def _control(case: Case, work: Work) -> Environment | None:
-    effect, good = work.bug_of(case).failure.effect, work.start.good
+    effect, good = work.bug_of(case).failure.effect, work.start.good()
     if effect and effect.reference and (reference := reference_named(effect.reference, work.start)):
         return work.bench.enter_context(reference.environment())
     if good and work.builds(case).probe(good).verdict is not Verdict.PASS:

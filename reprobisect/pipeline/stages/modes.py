@@ -38,8 +38,8 @@ def find_modes(case: Case, work: Work, keep: Callable[[Modes], None]) -> Modes |
 def run_cells(
     repro: Repro, bug: Bug | None, runner: Runner, work: Work, keep: Callable[[Cells], None], needs_gpu: bool = False
 ) -> matrix.Matrix:
-    tensorrt = partial(work.bench.tensorrt_beside, work.home, work.start.needs)
-    cells = matrix.Matrix(repro, bug, runner, work.home, work.bench.progress, tensorrt, needs_gpu)
+    tensorrt = partial(work.bench.tensorrt_beside, work.home(), work.start.needs())
+    cells = matrix.Matrix(repro, bug, runner, work.home(), work.bench.progress, tensorrt, needs_gpu)
     try:
         cells.run()
     finally:

@@ -34,7 +34,7 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     if not report.programs:
         return _described(NO_CODE, work)
     reproducer = Reproducer(
-        report, bench.runner, work.home, bench.progress, bench.settings.told, references(work.start)
+        report, bench.runner, work.home(), bench.progress, bench.settings.told, references(work.start)
     )
     finding = reproducer.reproduce()
     if bench.project and bench.project.test:
@@ -51,7 +51,7 @@ def reproduce_anew(source: str, repair: str, work: Work) -> Reproduction:
     """With a changed program in place of the report's own."""
     bench, report = work.bench, work.request.report
     changed = replace(report, programs=(report.programs[0].mended(source, repair),))
-    found = _described(Reproducer(changed, bench.runner, work.home, bench.progress).reproduce(), work)
+    found = _described(Reproducer(changed, bench.runner, work.home(), bench.progress).reproduce(), work)
     return _handed_out(found, found.bug, work) if found.bug else found
 
 
@@ -86,7 +86,7 @@ def _from_the_matrix(
 
 def _described(finding: Finding, work: Work) -> Reproduction:
     program, bug = finding.program, finding.bug
-    reason = reasons.sentence(finding.reason, work.home if program else None)
+    reason = reasons.sentence(finding.reason, work.home() if program else None)
     script = mode = None
     if bug:
         script, mode = work.script(bug.repro, bug.failure), matrix.written_for(bug.repro, bug.lines)[0]

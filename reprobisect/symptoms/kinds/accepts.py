@@ -23,25 +23,25 @@ def look(record: Record) -> Evidence:
     is_wished = Sign.ACCEPTS in claim.leading or claim.is_sure_of(Sign.ACCEPTS)
     if not is_wished and not any(silent.should_raise for silent in claim.silent):
         return
-    if not record.told and (control := record.control) and (control.calls.differs or control.calls.both_raise):
+    if not record.told and (control := record.control()) and (control.calls.differs or control.calls.both_raise):
         return  # Eager says exactly what should be raised.
-    if record.failure:
+    if record.failure():
         yield from _beside_an_error(record)
-    elif record.outcome.clean and not claim.signal and not (claim.errors and Sign.ACCEPTS not in claim.leading):
+    elif record.outcome().clean and not claim.signal and not (claim.errors and Sign.ACCEPTS not in claim.leading):
         yield from _in_a_clean_run(record)
 
 
 def _in_a_clean_run(record: Record) -> Evidence:
     program = record.parsed
-    idle = [attempt for attempt, errors in record.caught.items() if not errors]
+    idle = [attempt for attempt, errors in record.caught().items() if not errors]
     marked = _marked(record)
-    if record.caught and (not marked or any(program.enclosing(node, cst.Try) for node in marked)):
-        own = [attempt for attempt in record.caught if any(program.enclosing(n, cst.Try) is attempt for n in marked)]
+    if record.caught() and (not marked or any(program.enclosing(node, cst.Try) for node in marked)):
+        own = [attempt for attempt in record.caught() if any(program.enclosing(n, cst.Try) is attempt for n in marked)]
         idle = [attempt for attempt in idle if not own or attempt in own]
         if idle and not echo_of(record).gone:
             yield _demanding(record, [node for node in idle[-1].body.body if isinstance(node, Statement)], idle[-1])
-        elif not idle and all(len(errors) == 1 for errors in record.caught.values()) and not echo_of(record).recurs:
-            yield from _now_raises(record, str(list(record.caught.values())[-1][0]), closes=False)
+        elif not idle and all(len(errors) == 1 for errors in record.caught().values()) and not echo_of(record).recurs:
+            yield from _now_raises(record, str(list(record.caught().values())[-1][0]), closes=False)
     elif statements := marked[-1:] or _last_work(program):
         yield _demanding(record, statements)
 
@@ -50,12 +50,12 @@ def _beside_an_error(record: Record) -> Evidence:
     """The error may be the wished-for one, or that of a neighbour which shows how it should be."""
     claim = record.claim
     for _ in range(_MOST_NEIGHBOURS):
-        failure, program = record.failure, record.parsed
+        failure, program = record.failure(), record.parsed
         if failure is None:
             break
         if failure.kind is not Kind.EXCEPTION or quotes.is_trivial(failure) or failure.is_internal:
             return
-        lines, marked = record.failing_lines, _marked(record)
+        lines, marked = record.failing_lines(), _marked(record)
         is_quoted = quotes.is_quoted(claim, failure)
         if is_quoted and not marked and (claim.weight(Topic.BETTER_ERROR) or claim.leading != {Sign.ACCEPTS}):
             return
@@ -71,7 +71,7 @@ def _beside_an_error(record: Record) -> Evidence:
         wanted = program.text(others[-1])
         record = record.of(cuts.without_statement(program, lines), "left out the call that raises as it should")
         silent = [node for node in record.parsed.statements if record.parsed.text(node) == wanted]
-        if record.outcome.clean and silent:
+        if record.outcome().clean and silent:
             yield _demanding(record, silent[-1:])
             return
 
@@ -138,14 +138,19 @@ def _demanding(record: Record, statements: list[Statement], attempt: cst.Try | N
     return Sighting.added(record, Basis.STATED_VALUE, record.repro.with_source(program.edited(edits)), _CHECK)
 
 
+def _ends_in_a_quoted_error(record: Record) -> bool:
+    failure = record.failure()
+    return failure is not None and quotes.is_quoted(record.claim, failure)
+
+
 def beside_a_quoted_error(record: Record) -> Evidence:
     """Where the report quotes the error of the neighbour, that must not be taken for the bug."""
-    if record.failure and quotes.is_quoted(record.claim, record.failure):
+    if _ends_in_a_quoted_error(record):
         yield from look(record)
 
 
 def otherwise(record: Record) -> Evidence:
-    if not (record.failure and quotes.is_quoted(record.claim, record.failure)):
+    if not _ends_in_a_quoted_error(record):
         yield from look(record)
 
 

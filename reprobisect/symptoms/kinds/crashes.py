@@ -9,7 +9,7 @@ from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sightin
 
 
 def look(record: Record) -> Evidence:
-    claim, failure = record.claim, record.failure
+    claim, failure = record.claim, record.failure()
     if failure and failure.kind is Kind.CRASH:
         if quotes.is_quoted(claim, failure):
             yield Sighting.as_run(record, Basis.QUOTED_ERROR, "crashes as reported")
@@ -17,7 +17,7 @@ def look(record: Record) -> Evidence:
             is_about_values = bool(claim.expected or record.program.shown) and record.is_about_values
             if claim.weight(Sign.CRASHES) or claim.weight(Sign.RAISES) or not is_about_values:
                 yield Sighting.as_run(record, Basis.OWN_CHECK, "crashes")
-    elif record.outcome.clean and (claim.signal or Sign.CRASHES in claim.leading):
+    elif record.outcome().clean and (claim.signal or Sign.CRASHES in claim.leading):
         yield Absence(Basis.QUOTED_ERROR if claim.signal else Basis.OWN_CHECK, "ran to the end, without a crash")
 
 

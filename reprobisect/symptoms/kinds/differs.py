@@ -18,12 +18,12 @@ def look(record: Record) -> Evidence:
         return
     changed = [
         node
-        for node, seen in (record.results if record.is_about_values else {}).items()
-        if node in record.in_eager and record.in_eager[node].digest != seen.digest
+        for node, seen in (record.results() if record.is_about_values else {}).items()
+        if node in record.in_eager() and record.in_eager()[node].digest != seen.digest
     ]
     for pair in filter(None, (_twin(record, node) for node in changed)):
         yield from agreement(record, *pair, Basis.CONTROL, f"{record.mode} gives what eager gives")
-    if (control := record.control) is None:
+    if (control := record.control()) is None:
         return
     failure = control.outcome.failure
     if failure and control.calls.differs and failure.kind is Kind.MISMATCH and _is_this_bug(record, failure):
@@ -44,12 +44,12 @@ def _is_this_bug(record: Record, mismatch: Failure) -> bool:
 
 def _twin(record: Record, shown: cst.BaseExpression) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
     """Another shown value that is what this one would be in eager. Whole tensors come before parts of them."""
-    program, in_eager = record.parsed, record.in_eager
+    program, in_eager = record.parsed, record.in_eager()
     scope = program.enclosing(shown, cst.FunctionDef)
     for got in reversed(layers(shown)):
-        if got not in in_eager or got not in record.seen or in_eager[got].digest == record.seen[got].digest:
+        if got not in in_eager or got not in record.seen() or in_eager[got].digest == record.seen()[got].digest:
             continue
-        for want, seen in record.seen.items():
+        for want, seen in record.seen().items():
             is_steady = want in in_eager and in_eager[want].digest == seen.digest == in_eager[got].digest
             if is_steady and isinstance(want, cst.BaseExpression) and program.enclosing(want, cst.FunctionDef) is scope:
                 return got, want
@@ -61,8 +61,8 @@ def _as_in_eager(record: Record, changed: list[cst.BaseExpression]) -> Evidence:
     if modes.watches_compiler(record.parsed) or not record.claim.leading & VALUE_SIGNS:
         return
     for node in changed:
-        ours, eagers = record.results[node], record.in_eager[node]
-        is_exact = ours.first.shown in record.steady and not any(half in ours.first.dtype for half in ("16", "8"))
+        ours, eagers = record.results()[node], record.in_eager()[node]
+        is_exact = ours.first.shown in record.steady() and not any(half in ours.first.dtype for half in ("16", "8"))
         is_data = ours.first.kind in ("tensor", "list", "tuple") or (ours.first.text or "").lstrip("-").isdigit()
         if ours.visits == 1 and is_exact and is_data and eagers.first.text and ours.first.kind == eagers.first.kind:
             repro = asserting(record, node, equality(record, ours.first, eagers.first.text))
@@ -76,10 +76,10 @@ def _agrees(record: Record, control: Control) -> Evidence:
         return
     # A program that looks at the graph, or counts compilations, is about more than what its calls return.
     is_about_calls = not modes.watches_compiler(record.parsed) and all(
-        node in record.in_eager for node in record.results
+        node in record.in_eager() for node in record.results()
     )
     is_claimed = bool(claim.leading & VALUE_SIGNS) or (Sign.RAISES in claim.leading and claim.is_sure_of(Sign.RAISES))
-    if record.outcome.clean and is_about_calls and is_claimed:
+    if record.outcome().clean and is_about_calls and is_claimed:
         yield Absence(Basis.CONTROL, f"gives under {record.mode} what it gives in eager")
 
 

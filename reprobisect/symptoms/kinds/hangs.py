@@ -14,7 +14,7 @@ _COMPILING_PATIENCE_S = 25.0
 
 def look(record: Record) -> Evidence:
     """A run that our limit ends may only be slow. So it takes the reporter's word, or the program's own watchdog."""
-    outcome = record.outcome
+    outcome = record.outcome()
     if outcome.failure and outcome.failure.kind is Kind.HANG and (record.claim.weight(Sign.HANGS) or not outcome.limit):
         yield Sighting.as_run(record, Basis.OWN_CHECK, "hangs")
     elif outcome.clean and Sign.HANGS in record.claim.leading:

@@ -20,33 +20,33 @@ _TESTS = ("isnan", "isinf", "isfinite")
 def look(record: Record) -> Evidence:
     claim, code = record.claim, re.sub(r"#.*", "", record.program.source)
     is_put_in = re.search(r"(?i)['\"]nan['\"]|\.nan\b", code) or claim.weight(Topic.WANTS_NAN)
-    if not record.is_about_values or (is_put_in and not record.told) or not record.outcome.clean:
+    if not record.is_about_values or (is_put_in and not record.told) or not record.outcome().clean:
         return
     shown = "\n".join(entry.text for entry in record.program.shown if entry.mark is not Mark.RIGHT)
     if not claim.weight(Sign.NAN) and not re.search(r"\bnan\b", shown):
         return
     speaks_of_inf = re.search(r"(?i)\b(?:inf|infs|infinity|infinite|non-?finite)\b", f"{claim.text}\n{shown}")
-    has_nan = any("nan" in seen.first.shown for seen in record.results.values())
+    has_nan = any("nan" in seen.first.shown for seen in record.results().values())
     counts_inf = bool(speaks_of_inf or record.told) and not has_nan and not re.search(r"\binf\b", code)
     # Where the shown output has changed, a NaN that is left may be one that the reporter has no quarrel with.
     has_changed = (gone := echo_of(record).gone) is not None and bool(re.search("nan|inf", gone.shown + gone.ours))
-    is_clear = bool(record.results)
-    for node in reversed(record.results):
+    is_clear = bool(record.results())
+    for node in reversed(record.results()):
         whole = next(
-            (layer for layer in reversed(layers(node)) if layer in record.seen and record.seen[layer].nan), None
+            (layer for layer in reversed(layers(node)) if layer in record.seen() and record.seen()[layer].nan), None
         )
         tested = _tested(record, node)
-        if (target := tested or (whole if record.results[node].nan else None)) is None:
+        if (target := tested or (whole if record.results()[node].nan else None)) is None:
             continue
-        value = record.seen[target].first if target in record.seen else None
+        value = record.seen()[target].first if target in record.seen() else None
         if not has_changed:
             repro = asserting(record, target, _assertion(record, value, counts_inf))
             yield Sighting.added(
                 record, Basis.STATED_VALUE, repro, f"the result has no NaN{' or infinity' if counts_inf else ''}"
             )
-        is_clear = is_clear and (tested is not None or "nan" not in record.results[node].first.shown)
-    is_numeric = any(seen.first.holds_tensors or seen.first.kind == "number" for seen in record.results.values())
-    if is_clear and is_numeric and Sign.NAN in claim.leading and not any(s.nan for s in record.results.values()):
+        is_clear = is_clear and (tested is not None or "nan" not in record.results()[node].first.shown)
+    is_numeric = any(seen.first.holds_tensors or seen.first.kind == "number" for seen in record.results().values())
+    if is_clear and is_numeric and Sign.NAN in claim.leading and not any(s.nan for s in record.results().values()):
         yield Absence(Basis.STATED_VALUE, "ran to the end, and none of its results has NaN or infinity")
 
 

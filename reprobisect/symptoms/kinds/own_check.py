@@ -29,10 +29,10 @@ def fails(record: Record) -> Evidence:
 
 def _as_rounding(record: Record, failure: Failure) -> Rounding | None:
     """A report's own check may fail on rounding alone. A script without a claim is taken at its word."""
-    if record.claim.weight(Topic.EXACT) or record.is_bare or not record.failing_lines or not record.environment.torch:
+    if record.claim.weight(Topic.EXACT) or record.is_bare or not record.failing_lines() or not record.environment.torch:
         return None
     program = record.parsed
-    statement = program.statement_at(record.failing_lines[-1])
+    statement = program.statement_at(record.failing_lines()[-1])
     test = checks.checked(statement) if statement else None
     pair = checks.comparison_in(program, test) if test else None
     if statement is None or pair is None or "attribute '" in str(failure.message):
@@ -48,7 +48,7 @@ def passes(record: Record) -> Evidence:
     """A check that comes before the results may be no more than a precondition."""
     program = record.parsed
     own = [*checks.all_checks(program), *(node for node, status in exits.exits_of(program) if status != "0")]
-    if not own or not record.outcome.clean or any(record.caught.values()):
+    if not own or not record.outcome().clean or any(record.caught().values()):
         return
     last = max(program.span(node)[0] for node in own)
     is_quoted = any(map(quotes.is_check, record.claim.errors))

@@ -22,11 +22,11 @@ def compared(record: Record) -> Evidence:
     wants_false = any(expected.value == "False" for expected in record.claim.expected)
     gone = [piece for piece in echo_of(record).pieces if piece.fate is Fate.GONE]
     verdicts = []
-    for node, seen in record.results.items():
+    for node, seen in record.results().items():
         pair = checks.comparison_in(record.parsed, node)
-        if pair is None or pair.got not in record.seen or pair.want not in record.seen or wants_false:
+        if pair is None or pair.got not in record.seen() or pair.want not in record.seen() or wants_false:
             continue
-        if isinstance(node, cst.Comparison) and not record.seen[pair.want].first.holds_tensors:
+        if isinstance(node, cst.Comparison) and not record.seen()[pair.want].first.holds_tensors:
             continue
         agrees = seen.visits == len(seen.values) and all(value.text in ("True", "0", "0.0") for value in seen.values)
         # The reporter saw True here, so it may be the agreement that was wrong.
@@ -43,23 +43,23 @@ def named(record: Record) -> Evidence:
     if not record.is_about_values:
         return
     shown = {
-        node.value: node for node, seen in record.results.items() if isinstance(node, cst.Name) and seen.visits == 1
+        node.value: node for node, seen in record.results().items() if isinstance(node, cst.Name) and seen.visits == 1
     }
     wanted = [node for name, node in shown.items() if _EXPECTED.fullmatch(name)]
     if len(wanted) != 1:
         return
-    want = record.results[wanted[0]].first
+    want = record.results()[wanted[0]].first
     others = [
         node
-        for node, seen in record.results.items()
+        for node, seen in record.results().items()
         if seen.visits == 1
         and seen.first.kind == want.kind
         and wanted[0].value not in names.read_in(record.parsed.text(node))
     ]
     called = [node for node in others if _ACTUAL.fullmatch(record.parsed.text(node))]
-    if len(got := called or [node for node in others if record.results[node].first.shape == want.shape]) != 1:
+    if len(got := called or [node for node in others if record.results()[node].first.shape == want.shape]) != 1:
         return
-    if record.results[got[0]].digest == record.results[wanted[0]].digest:
+    if record.results()[got[0]].digest == record.results()[wanted[0]].digest:
         yield Absence(Basis.STATED_VALUE, f"gives the value that it calls `{wanted[0].value}`")
     else:
         yield from agreement(record, got[0], wanted[0], Basis.STATED_VALUE, f"the result is `{wanted[0].value}`")
@@ -77,7 +77,7 @@ def two_results(record: Record) -> Evidence:
         return
     results = [
         (node, seen.first)
-        for node, seen in record.results.items()
+        for node, seen in record.results().items()
         if seen.visits == 1 and seen.first.kind in ("tensor", "number") and not checks.comparison_in(program, node)
     ]
     if len(results) != 2:

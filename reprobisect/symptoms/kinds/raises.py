@@ -19,7 +19,7 @@ def _sightings(ending: Record, basis: Basis, how: str) -> Evidence:
     """First with the value that the report expects in the error's place, unless that spoils the program."""
     if expecting := with_expected_value(ending):
         repro, repair = expecting
-        outcome, known = ending.run(repro), ending.failure
+        outcome, known = ending.run(repro), ending.failure()
         is_same = known and outcome.failure and Signature(known).matches(outcome.failure, same_build=True)
         # Where eager works, it shows whether the report was read rightly.
         eager_works = bool(ending.sites) and ending.run(ending.repro.in_eager()).clean
@@ -40,22 +40,24 @@ def told(record: Record) -> Evidence:
         is_meant = is_named or not quotes.is_trivial(failure)
         if failure.type and is_meant and record.is_quoted(failure):
             yield from _sightings(ending, Basis.USER, "raises, as you said")
-    if record.outcome.clean:
+    if record.outcome().clean:
         yield Absence(Basis.USER, "ran to the end, without the error that you named")
 
 
 def gone(record: Record) -> Evidence:
     claim = record.claim
-    if not record.outcome.clean or any(record.is_quoted(f) for failures in record.caught.values() for f in failures):
+    if not record.outcome().clean or any(
+        record.is_quoted(f) for failures in record.caught().values() for f in failures
+    ):
         return
     # Beside wrong values, an error in the report may be a side remark.
-    is_aside = bool(claim.leading) and Sign.RAISES not in claim.leading and record.prints_data
-    if claim.errors and not is_aside and Sign.ACCEPTS not in claim.leading and not any(record.caught.values()):
+    is_aside = bool(claim.leading) and Sign.RAISES not in claim.leading and record.prints_data()
+    if claim.errors and not is_aside and Sign.ACCEPTS not in claim.leading and not any(record.caught().values()):
         yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without {str(claim.errors[-1]).splitlines()[0][:200]}")
-    elif not record.prints_data and not any(record.caught.values()) and not record.outcome.stderr.strip():
+    elif not record.prints_data() and not any(record.caught().values()) and not record.outcome().stderr.strip():
         if record.is_bare or (claim.leading == {Sign.RAISES} and claim.is_sure_of(Sign.RAISES)):
             yield Absence(Basis.OWN_CHECK, "ran to the end, and raised nothing")
-    elif record.is_bare and not record.prints_data:
+    elif record.is_bare and not record.prints_data():
         yield Absence(Basis.OWN_CHECK, "ran to the end")
 
 
@@ -66,9 +68,9 @@ def unquoted(record: Record) -> Evidence:
     for ending, failure in record.endings():
         if not _is_exception(record, failure) or quotes.is_trivial(failure) or _reporter_got_further(record):
             continue
-        if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines)).clean:
+        if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines())).clean:
             yield from _sightings(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
-        elif (control := record.control) and control.calls.only_mode_raises:
+        elif (control := record.control()) and control.calls.only_mode_raises:
             yield Sighting.as_run(ending, Basis.CONTROL, f"raises under {ending.mode}, where eager returns")
         elif control and control.calls.both_raise and not record.is_bare:
             yield Absence(Basis.CONTROL, f"raises under {ending.mode} just where eager raises: {failure}")
@@ -83,12 +85,12 @@ def _reporter_got_further(record: Record) -> bool:
         return False
     wrong = [shown for shown in record.program.shown if shown.mark is not Mark.RIGHT]
     in_blocks = sum(len(data_in(shown.text)) for shown in wrong if shown.place is Place.BLOCK)
-    has_more = in_blocks > sum(len(line.data) for line in record.lines) or bool(claim.expected)
+    has_more = in_blocks > sum(len(line.data) for line in record.lines()) or bool(claim.expected)
     is_of_output = bool(claim.leading) and claim.leading <= VALUE_SIGNS and not claim.weight(Sign.RAISES)
     comments = {shown.words for shown in wrong if shown.place is Place.COMMENT}
     meant = (node for node in record.watched.printed if is_of_output or record.watched.remark(node) in comments)
     has_a_check = is_of_output and bool(checks.all_checks(record.parsed))
-    return has_more or has_a_check or any(node not in record.seen for node in meant)
+    return has_more or has_a_check or any(node not in record.seen() for node in meant)
 
 
 def _is_complained_of(record: Record, ending: Record, failure: Failure) -> bool:

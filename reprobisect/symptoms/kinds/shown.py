@@ -29,13 +29,13 @@ def look(record: Record) -> Evidence:
         if may_be_a_warning and (warning := quoted_warning(record)[1]) is None:
             return
         if first.node and not warning and (len(echo.pieces) == 1 or first.is_marked_wrong):
-            wrong = record.results[first.node].first.shown
+            wrong = record.results()[first.node].first.shown
             shows = "" if first.node in record.watched.printed else "print({})\n"
             repro = asserting(
                 record, first.node, lambda got: f"{shows.format(got)}assert str({got}) != {wrong!r}, {got}"
             )
         else:
-            printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome.stdout][-_MOST_PATTERNS:]
+            printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome().stdout][-_MOST_PATTERNS:]
             if len(printed) < min(len(echo.pieces), _MOST_PATTERNS):
                 return
             wrong = "\n".join(printed)
@@ -48,7 +48,7 @@ def _patterns(record: Record, texts: list[str]) -> list[str]:
     found = []
     for text in dict.fromkeys(texts):
         literal = re.escape(text).replace("\\ ", " ")
-        is_whole_line = any(line.text == text for line in record.lines)
+        is_whole_line = any(line.text == text for line in record.lines())
         found.append(r"[\s\S]*".join([rf"^\s*{literal}\s*$" if is_whole_line else literal] * texts.count(text)))
     return found
 
@@ -58,7 +58,7 @@ def told(record: Record) -> Evidence:
     check = OutputCheck(tuple(filter(None, [record.told.pattern])), record.told.command)
     repairs = (*record.program.repairs, "added your check on its output")
     yield Sighting(Basis.USER, replace(record.repro, output=check), "fails your check", repairs)
-    if record.outcome.clean:
+    if record.outcome().clean:
         yield Absence(Basis.USER, "ran to the end, and passes your check")
 
 

@@ -20,28 +20,28 @@ def look(record: Record) -> Evidence:
     held = []
     for expected in record.claim.expected:
         meant = _meant_by(record, expected)
-        wrong = [node for node in meant if not _equals(record.results[node].first, expected)]
+        wrong = [node for node in meant if not _equals(record.results()[node].first, expected)]
         if len(meant) > 1:
-            wrong = [node for node in wrong if _is_in_the_report(record, record.results[node].first)]
+            wrong = [node for node in wrong if _is_in_the_report(record, record.results()[node].first)]
         # With two values that could be meant, either assertion might be false on every build.
         if len(wrong) == 1 and _can_be_held_to(record, wrong[0], expected):
-            repro = asserting(record, wrong[0], equality(record, record.results[wrong[0]].first, expected.value))
+            repro = asserting(record, wrong[0], equality(record, record.results()[wrong[0]].first, expected.value))
             yield Sighting.added(
                 record, Basis.STATED_VALUE, repro, f"the result is {expected.value[:60]}, as the report expects"
             )
         if meant:
-            held.append(expected.value if all(_equals(record.results[n].first, expected) for n in meant) else None)
+            held.append(expected.value if all(_equals(record.results()[n].first, expected) for n in meant) else None)
     if held and all(held):
         yield Absence(Basis.STATED_VALUE, f"gives {str(held[-1])[:60]}, as the report expects")
 
 
 def _meant_by(record: Record, expected: Expectation) -> list[cst.BaseExpression]:
-    nodes = [node for node, seen in record.results.items() if seen.visits == 1 and _fits(seen.first, expected)]
+    nodes = [node for node, seen in record.results().items() if seen.visits == 1 and _fits(seen.first, expected)]
     if expected.comment:
         return [node for node in nodes if record.watched.remark(node) == expected.comment]
     if expected.label:
-        data = [datum for line in record.lines if line.label == expected.label for datum in line.data]
-        return [node for node in nodes if any(map(_as_datum(record.results[node].first).is_shown_by, data))]
+        data = [datum for line in record.lines() if line.label == expected.label for datum in line.data]
+        return [node for node in nodes if any(map(_as_datum(record.results()[node].first).is_shown_by, data))]
     return nodes
 
 
@@ -49,10 +49,10 @@ def _can_be_held_to(record: Record, node: cst.BaseExpression, expected: Expectat
     """Not a comparison, which may be false by rounding alone, nor a value that depends on our random numbers."""
     if checks.comparison_in(record.parsed, node) and expected.value != "False":
         sides = (
-            record.seen[part].first for part in record.parsed.walk(node) if part in record.seen and part is not node
+            record.seen()[part].first for part in record.parsed.walk(node) if part in record.seen() and part is not node
         )
-        return not any(side.holds_tensors for side in sides) and record.results[node].first.text == "False"
-    return record.results[node].first.shown in record.steady or not Datum(expected.value).is_inexact
+        return not any(side.holds_tensors for side in sides) and record.results()[node].first.text == "False"
+    return record.results()[node].first.shown in record.steady() or not Datum(expected.value).is_inexact
 
 
 def _as_datum(value: Value) -> Datum:

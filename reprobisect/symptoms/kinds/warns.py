@@ -17,7 +17,7 @@ def _silent_about(record: Record, pattern: str, basis: Basis) -> Sighting:
 
 
 def _quoted(record: Record) -> Evidence:
-    if not record.claim.warnings or not record.outcome.clean:
+    if not record.claim.warnings or not record.outcome().clean:
         return
     message, pattern = quoted_warning(record)
     if pattern:
@@ -34,18 +34,18 @@ def complained_of(record: Record) -> Evidence:
 def merely_shown(record: Record) -> Evidence:
     """With nothing else in the report that could be the bug."""
     claim = record.claim
-    is_alone = not (claim.errors or claim.signal or claim.expected or record.prints_data)
+    is_alone = not (claim.errors or claim.signal or claim.expected or record.prints_data())
     if Sign.WARNS not in claim.leading and is_alone and (claim.weight(Sign.WARNS) or not claim.leading):
         yield from _quoted(record)
 
 
 def told(record: Record) -> Evidence:
     named = record.told and record.told.pattern
-    lines = [line for line in record.outcome.stderr.splitlines() if WARNING.search(line)]
+    lines = [line for line in record.outcome().stderr.splitlines() if WARNING.search(line)]
     pattern = named or r"Warning: "
     if any(re.search(pattern, line) for line in lines):
         yield _silent_about(record, pattern, Basis.USER)
-    if record.outcome.clean:
+    if record.outcome().clean:
         yield Absence(Basis.USER, "ran to the end, without the warning that you named")
 
 
