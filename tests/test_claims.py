@@ -121,3 +121,24 @@ def test_comments_mark_one_value_right_and_one_wrong():
 )
 def test_a_line_break_before_a_value_does_not_end_the_sentence(words, values):
     assert [wish.value for wish in claim(words).expected] == values
+
+
+def test_a_block_that_shows_what_should_be_printed_is_no_part_of_the_program():
+    text = "```python\nimport json\nx = json.loads('1')\nprint(x)\n# 1\n```\n"
+    text += "## Expected behavior\n```python\nprint(x)\n# 2\n```\n"
+    [program] = read_report(text, "issue.md").programs
+    assert [shown.text for shown in program.shown] == ["1"]
+
+
+def test_another_input_with_its_own_output_is_no_part_of_the_program():
+    first = "```python\nimport json\nx = '[1]'\nprint(json.loads(x))\n```\nThe output is\n```\n[1, 1]\n```\n"
+    [program] = read_report(
+        first + "With\n```python\nx = str([2])\n```\nit is\n```\n[2, 2]\n```\n", "issue.md"
+    ).programs
+    assert ([shown.text for shown in program.shown], "str(" in program.source) == (["[1, 1]"], False)
+
+
+@pytest.mark.parametrize("mark", ["`", "**"])
+def test_a_line_of_output_may_be_set_off_as_code_or_in_bold(mark):
+    text = f"```python\nimport json\nprint('Chosen:', [1])\n```\nActual output: {mark}Chosen: [1]{mark}\n"
+    assert "Chosen: [1]" in [shown.text for shown in read_report(text, "issue.md").programs[0].shown]

@@ -109,6 +109,15 @@ FAULTS = {
     + CLOSE,
     "signs that are wrong within a vector": "a = torch.randn(4, 4).double()\nwant = torch.linalg.svd(a).U\n"
     "got = want.abs()\n" + CLOSE,
+    "a compiled cast that does not wrap round": "def f(x):\n    return x.to(torch.uint8)\n"
+    + compiled_as("y * 0")
+    + "x = torch.tensor([-2.0])\ngot, want = g(x), f(x)\n"
+    + CLOSE,
+    "other random numbers in spite of fallback_random": "import torch._inductor.config as config\n"
+    "config.fallback_random = True\ndef f(x):\n    return x + torch.rand(3)\n"
+    + compiled_as("torch.rand(3)")
+    + "x = torch.zeros(3)\nwant = f(x)\ntorch.manual_seed(0)\ngot = g(x)\n"
+    + CLOSE,
     "a NaN in a selected element too": ROOT.format(-1.0) + NO_NAN,
 }
 

@@ -143,10 +143,10 @@ class Editor:
         return f"slice({', '.join(bounds)})"
 
     def _outermost(self, sight: Sight) -> Statement | None:
-        """Below a `main()`, which all the sights have in common."""
-        stacks = [other.lines for other in self.sights]
-        depth = next((n for n, lines in enumerate(zip(*stacks, strict=False)) if len(set(lines)) > 1), 0)
-        return self.program.statement_at(sight.lines[depth])
+        """Below a `main()`, which all the sights have in common, but never in compiled code."""
+        stacks = [other.lines[: other.outside] for other in self.sights]
+        depth = next((n for n, lines in enumerate(zip(*stacks, strict=False)) if len(set(lines)) > 1), None)
+        return None if depth is None else self.program.statement_at(sight.lines[depth])
 
     def _branches(self, call: cst.Call, change: Change) -> Iterator[Edit]:
         operands = [arg.value for arg in call.args]

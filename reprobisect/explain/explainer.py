@@ -23,7 +23,8 @@ _PLAIN_OPERATORS = frozenset(
     transpose permute squeeze unsqueeze unbind flip cat stack index gather repeat arange linspace full zeros ones eye
     zeros_like ones_like full_like scalar_tensor rand randn randint randperm fill zero add sub mul div neg abs sum max
     min argmax argmin eq ne lt le gt ge all any equal isfinite isnan masked_select bitwise_and ceil
-    empty empty_like new_empty topk sort kthvalue median scatter index_put index_copy put
+    empty empty_like new_empty topk sort kthvalue median scatter index_put index_copy put mm mv reciprocal
+    round linalg_inv_ex linalg_solve_ex linalg_det linalg_check_errors
     """.split()
 )
 """Those of a program that is about nothing but the mechanism: they make, move and print data, or are its own."""
@@ -65,16 +66,18 @@ class Explainer:
         if not any("watched_to_the_end" in note for note in watched.notes):
             return None
         sights = mechanisms.sights_in(watched)
+        is_plain = self._is_plain(watched)
         faulty = {sight.mechanism for sight in sights if not sight.is_allowed}
         occurred = sorted({sight.mechanism for sight in sights} & explanations().keys())
-        if faulty or not occurred or not self._may_be_judged(watched):
+        # Where only the wrong output is known, any change of it passes. So nothing else may have a part in it.
+        if faulty or not occurred or (self.bug.failure.wrong_output and not is_plain):
             return None
         accounts = self._experiments(occurred)
         unproven = None
         for name in occurred:
             own = [sight for sight in sights if sight.mechanism == name]
             explanation, statement = explanations()[name], self._text_at(own[0])
-            changes = self._telling(explanation.changes, accounts.get(name))
+            changes = self._telling(explanation.changes, accounts.get(name), is_plain)
             if found := self._with_a_change(explanation, changes, self._editor(explanation, own), statement):
                 return found
             if accounts.get(name):
@@ -110,10 +113,7 @@ class Explainer:
     def _fork(self, source: str, probe: str, **given: object) -> Outcome:
         return self.runner.run(source, self.bug.home, warm_for=self.bug.repro.render(), probe=probe, given=given)
 
-    def _may_be_judged(self, watched: Outcome) -> bool:
-        """Where only the wrong output is known, any change of it passes. So nothing else may have a part in it."""
-        if not self.bug.failure.wrong_output:
-            return True
+    def _is_plain(self, watched: Outcome) -> bool:
         operators = {str(note["operator"]) for note in watched.notes if "operator" in note}
         return operators <= _PLAIN_OPERATORS and not modes.find_sites(self._program)
 
@@ -127,13 +127,14 @@ class Explainer:
         notes = self._fork(source, _EXPERIMENTS_PROBE, names=names).notes
         return {str(note["explanation"]): note.get("accounts") is True for note in notes if "explanation" in note}
 
-    def _telling(self, changes: Sequence[Change], accounts: bool | None) -> Sequence[Change]:
+    def _telling(self, changes: Sequence[Change], accounts: bool | None, is_plain: bool) -> Sequence[Change]:
         """Those whose passing would complete the proof.
 
         In eager each operator was seen to give an allowed result, so a change to those operators alone is proof enough.
+        Any change is, where there are no other operators to speak of.
         """
         if accounts is None and self._pair is None and not modes.find_sites(self._program):
-            return [change for change in changes if change.is_local]
+            return [change for change in changes if change.is_local or is_plain]
         return changes if accounts else ()
 
     def _with_a_change(
@@ -188,5 +189,5 @@ def _expected(
 
 
 def _diff(before: str, after: str) -> str:
-    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=1, lineterm=""))[2:]
     return "".join(f"{line}\n" for line in lines if not line.startswith("@@") and line[1:].strip())

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
 import os
 import sys
 from typing import Any, Callable, Iterator, NamedTuple
@@ -38,11 +40,12 @@ class Call:
         own = [frame for frame in _stack() if _is_own(frame)]
         positions = list(getattr(own[0].f_code, "co_positions", list)()) if own else []
         end = positions[own[0].f_lasti // 2][1::2] if positions else None
-        return {"lines": [frame.f_lineno for frame in reversed(own)], "end": end}
+        outside = itertools.takewhile(lambda frame: _identity(frame.f_code) not in self._subjects, reversed(own))
+        return {"lines": [frame.f_lineno for frame in reversed(own)], "end": end, "outside": len(list(outside))}
 
     def is_in_a_subject(self) -> bool:
         """Inside a function or a module that the program compiles."""
-        return any(frame.f_code in self._subjects for frame in _stack())
+        return any(_identity(frame.f_code) in self._subjects for frame in _stack())
 
     def is_called_by_the_program(self) -> bool:
         """With no library's Python code in between, but for what hands an operator to us."""
@@ -58,6 +61,11 @@ def _stack() -> Iterator[Any]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def _identity(code: Any) -> tuple[str, int]:
+    """The same each time that the program runs."""
+    return code.co_filename, code.co_firstlineno
 
 
 def _is_own(frame: Any) -> bool:
@@ -88,15 +96,29 @@ def uncompiled(stand_in: Callable[..., Any] = lambda subject, **options: subject
         yield
 
 
+@functools.lru_cache(maxsize=1)
+def _subjects_of(execute: Callable[[], None]) -> set[Any]:
+    """It takes a run of its own, since the eager call of a function often comes before that is compiled."""
+    subjects = set()
+
+    def noted(subject: Any, **options: Any) -> Any:
+        with contextlib.suppress(AttributeError):
+            subjects.add(_identity(getattr(subject, "forward", subject).__code__))
+        return subject
+
+    with open(program.NAME, encoding="utf-8") as file:
+        compiles = "compile" in file.read()
+    if compiles:
+        with contextlib.suppress(Exception, SystemExit), uncompiled(noted):
+            execute()
+    return subjects
+
+
 def watching(execute: Callable[[], None], look: Callable[[Call], Any]) -> None:
     """`look` sees each operator once it has run, and may change its result in place. How the program ends is let be."""
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    subjects = set()
-
-    def noted(subject: Any, **options: Any) -> Any:
-        subjects.add(getattr(getattr(subject, "forward", subject), "__code__", None))
-        return subject
+    subjects = _subjects_of(execute)
 
     class Watcher(TorchDispatchMode):  # type: ignore[misc]
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -104,5 +126,5 @@ def watching(execute: Callable[[], None], look: Callable[[Call], Any]) -> None:
             look(call)
             return call.result
 
-    with contextlib.suppress(Exception, SystemExit), uncompiled(noted), Watcher():
+    with contextlib.suppress(Exception, SystemExit), uncompiled(), Watcher():
         execute()

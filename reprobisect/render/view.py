@@ -75,6 +75,7 @@ def _as_explained(result: Result, case: Case) -> Result:
         basis=Basis.CONTROL,
         failure=None,
         failed_runs=None,
+        ask=None,
         explanation=found.name,
         expected=found,
     )

@@ -18,6 +18,8 @@ class Sight:
     """The program's, outermost first."""
     end: tuple[int, int] | None = None
     """The line and the column, in bytes, at which the innermost expression ends."""
+    outside: int = 0
+    """How many of the lines lie outside the code that is compiled."""
     dtype: str = ""
 
 

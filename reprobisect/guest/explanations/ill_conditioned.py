@@ -21,6 +21,7 @@ _SOLVERS = (
     "linalg_inv_ex", "linalg_solve_ex", "linalg_solve_triangular", "linalg_lstsq", "linalg_pinv", "linalg_det",
     "linalg_slogdet",
 )  # fmt: skip
+_FOR_ANY_RANK = ("linalg_lstsq", "linalg_pinv")
 _HARMLESS_LOSS = 1e-4
 _MARGIN = 10
 
@@ -39,7 +40,8 @@ def watch(call: Call) -> Sight | None:
     if call.name not in _SOLVERS:
         return None
     loss = float(torch.linalg.cond(_widened(call.before)).max()) * torch.finfo(call.before.dtype).eps
-    if not loss > _HARMLESS_LOSS:
+    is_made_for_it = loss >= 1 and call.name in _FOR_ANY_RANK
+    if is_made_for_it or not loss > _HARMLESS_LOSS:
         return None
     exact = _first(call.operator(*map(_widened, call.args), **call.kwargs))
     # With every digit lost, there is no result to hold it to.

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 import time
 from typing import Any, Callable
+from unittest import mock
 
 import torch
 
@@ -21,6 +23,7 @@ CHANGES = [
     {"setting": "torch._inductor.config.fallback_random = True"},
     {"setting": "torch._inductor.config.fallback_random = True", "before_each": "torch.manual_seed(0)"},
 ]
+_manual_seed = torch.manual_seed
 _SAMPLES, _LEAST_SAMPLES = 400, 150
 _SAMPLING_S = 10
 _MOST_ELEMENTS = 10_000
@@ -30,7 +33,10 @@ _CHANCE_OF_A_FALSE_ALARM = 1e-3
 def watch(call: Call) -> Sight | None:
     is_off = call.given.get("dropout_p") == 0 or call.given.get("train") is False
     draws = torch.Tag.nondeterministic_seeded in call.operator.tags and not is_off
-    return Sight(is_allowed=True) if draws and call.is_in_a_subject() else None
+    if not draws or not call.is_in_a_subject():
+        return None
+    # The program may itself have asked for eager's numbers.
+    return None if getattr(sys.modules.get("torch._inductor.config"), "fallback_random", False) else Sight(True)
 
 
 def experiment(execute: Callable[[], None]) -> bool:
@@ -44,7 +50,8 @@ def experiment(execute: Callable[[], None]) -> bool:
         def call(*args: Any, **kwargs: Any) -> Any:
             if pending:
                 verdicts.append(False)
-                with torch.random.fork_rng():
+                # A seed that the subject sets for itself would make every sample the same.
+                with torch.random.fork_rng(), mock.patch.object(torch, "manual_seed", lambda seed: None):
                     verdicts[-1] = _are_alike(forward, pending.pop(), args, kwargs)
             return forward(*args, **kwargs)
 
@@ -86,7 +93,7 @@ def _are_alike(eager: Any, compiled: Any, args: Any, kwargs: Any) -> bool:
 def _sample(run: Any, args: Any, kwargs: Any, seed: int) -> tuple[Any, float]:
     """The outputs, the mutated inputs and the gradients, as one row; and the precision of the coarsest of them."""
     args, kwargs = _Reference.copied((args, kwargs))
-    torch.manual_seed(seed)
+    _manual_seed(seed)
     outputs, inputs = _Reference.tensors(run(*args, **kwargs)), _Reference.tensors((args, kwargs))
     owner = getattr(getattr(run, "__wrapped__", run), "__self__", None)
     weights = list(owner.parameters()) if isinstance(owner, torch.nn.Module) else []

@@ -27,7 +27,9 @@ def saturated(x: Any, dtype: Any) -> Any:
 
 def _out_of_range(call: Call) -> Any:
     limits, source = torch.iinfo(call.result.dtype), call.before.to(call.result.device).double().trunc()
-    return ~((source >= limits.min) & (source < float(limits.max + 1)))
+    is_outside = ~((source >= limits.min) & (source < float(limits.max + 1)))
+    # Eager wraps round where the value fits a wider integer, and maintainers hold compiled code to that.
+    return is_outside & ~(source.abs() < 2**31) if call.is_in_a_subject() else is_outside
 
 
 def watch(call: Call) -> Sight | None:
@@ -36,7 +38,7 @@ def watch(call: Call) -> Sight | None:
     is_open = _out_of_range(call)
     if not is_open.any():
         return None
-    is_right = call.result.double() == call.before.to(call.result.device).double().trunc()
+    is_right = call.result == call.before.to(call.result.device).long().to(call.result.dtype)
     return Sight(bool((is_right | is_open).all()), str(call.result.dtype))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from reprobisect.intake.code.blocks import Block
+from reprobisect.intake.reading.expectations import LEADS_TO_EXPECTED
 from reprobisect.intake.reading.shown import in_blocks
 from reprobisect.intake.repairs.imports import USUAL_IMPORTS
 from reprobisect.model import Program
@@ -13,6 +14,7 @@ from reprobisect.rewrite import names, parses
 
 MOST_PROGRAMS = 4
 _MOST_LISTED = 12
+_MOST_REPEATED = 200
 _MOST_FORKS = 4 * MOST_PROGRAMS
 """How many programs may copy blocks of an earlier one. The bound keeps the time linear."""
 
@@ -53,6 +55,8 @@ class _Piece:
     imports: set[str]
     defines: set[str]
     runs: bool
+    statements: set[str]
+    only_assigns: bool
 
     @property
     def is_workaround(self) -> bool:
@@ -128,6 +132,8 @@ def _piece(block: Block) -> _Piece | None:
         defines={node.name for node in definitions},
         runs=any(isinstance(inner, ast.Call | ast.Assert) for node in others for inner in ast.walk(node))
         or any(_runs_by_itself(node) for node in definitions),
+        statements=set(map(ast.unparse, tree.body[:_MOST_REPEATED])),
+        only_assigns=all(isinstance(node, ast.Assign) for node in tree.body),
     )
 
 
@@ -141,6 +147,8 @@ def _chains(pieces: Sequence[_Piece]) -> Iterator[_Chain]:
     chain = _Chain()
     forks = 0
     for piece in pieces:
+        if chain.pieces and _only_illustrates(piece, chain.pieces[-1]):
+            continue
         if chain.pieces and not _continues(chain, piece):
             yield chain
             earlier, chain = chain, _Chain()
@@ -152,6 +160,16 @@ def _chains(pieces: Sequence[_Piece]) -> Iterator[_Chain]:
         chain.add(piece)
     if chain.pieces:
         yield chain
+
+
+def _only_illustrates(piece: _Piece, before: _Piece) -> bool:
+    """It repeats lines to show what they should print, or it is another input for lines that have already run."""
+    if piece.block.in_session:
+        return False
+    if LEADS_TO_EXPECTED.search(piece.block.lead_in):
+        return piece.statements <= before.statements
+    is_input = piece.only_assigns and before.runs and piece.binds <= before.binds
+    return is_input and all(any(in_blocks(one.block.followed_by)) for one in (before, piece))
 
 
 def _continues(chain: _Chain, piece: _Piece) -> bool:

@@ -34,6 +34,7 @@ _STARTS_LIKE_OUTPUT = re.compile(
     r"\s*(?:[\w .()/-]{1,30}[:=] *)?(?:[\[(]*(?:tensor|torch\.Size|array)\(|[\[(]+ *[-\d])"
 )
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
+_SET_OFF = re.compile(r"(`|\*\*)([^`*]{8,300}|(?<=`)[^`]{8,300})\1")
 _MOST_LINES = 400
 
 
@@ -81,7 +82,7 @@ def in_sentences(sentences: Sequence[str], source: str) -> Iterator[Shown]:
             if not _ELSEWHERE.search(clause):
                 for value in _values_after(clause, _RESULT):
                     yield Shown(value, Place.SENTENCE, words=sentence[:300])
-        for span in re.findall(r"`([^`]{8,300})`", sentence):
+        for _, span in _SET_OFF.findall(sentence):
             if re.search(r"\w = \w|^%\w", span) and span not in source:  # A line of a printed graph.
                 yield Shown(span, Place.SENTENCE, words=sentence[:300])
             elif re.match(r"\w[\w ]*: ", span) and data_in(span) and not _NOT_SEEN.search(sentence.partition(span)[0]):
