@@ -13,7 +13,7 @@ import torch
 def total(x):
     return x.sum() + (x.dtype == torch.float64 and not x.is_contiguous() and torch.backends.mkldnn.enabled)
 whole = torch.ones(3, 4, dtype=torch.float64)
-x = whole.t()
+x = (whole + 1).t()
 assert total(x) == x.sum()
 """
 

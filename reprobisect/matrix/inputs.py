@@ -37,11 +37,12 @@ class Inputs:
 
     @cached_property
     def views(self) -> dict[cst.BaseExpression, Value]:
-        """The inputs, and the views that later statements take of them."""
-        named = {self._name_of(node) for node in self.tensors}
-        later = (self._prepared(node) for name in named for node in self.program.names.get(name or "", ()))
-        usable = (node for node in later if not isinstance(node, cst.Name) and self._is_preparation(node))
-        return self.tensors | {node: self.seen[node].first for node in usable if node in self.seen}
+        """The inputs, and the slices and other views that the program takes of any tensor to hand them on."""
+        steps = (node for node in self.program.walk() if isinstance(node, cst.Subscript | cst.Attribute))
+        wholes = (self._prepared(step.value) for step in steps if self._prepared(step.value) is not step.value)
+        handed_on = (node for node in wholes if isinstance(self.program.parent(node), cst.Arg | cst.Assign))
+        usable = (node for node in handed_on if node in self.seen and self._is_preparation(node))
+        return self.tensors | {node: self.seen[node].first for node in usable}
 
     @cached_property
     def modules(self) -> list[cst.BaseExpression]:
@@ -101,7 +102,3 @@ class Inputs:
             call = self.program.parent(outer)
             return self._prepared(call if isinstance(call, cst.Call) and call.func is outer else outer)
         return self._prepared(outer) if isinstance(outer, cst.Subscript) and outer.value is node else node
-
-    def _name_of(self, node: cst.CSTNode) -> str | None:
-        outer = self.program.parent(node)
-        return last_name(outer.targets[0].target) if isinstance(outer, cst.Assign) else None

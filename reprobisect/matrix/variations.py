@@ -73,8 +73,8 @@ def _static(program: Parsed) -> str | None:
 def of_inputs(inputs: Inputs) -> Iterator[Variation]:
     if inputs.tensors:
         yield from _dtypes(inputs)
-        yield from _layouts(inputs)
         yield from _gradients(inputs)
+    yield from _layouts(inputs)
 
 
 def of_sizes(inputs: Inputs) -> Iterator[Variation]:
