@@ -57,6 +57,8 @@ def verdict(result):
     reason = result["reason"].replace(f"Python {environment['python']}", "this build")
     # How often a clean program is tried again depends on how long it takes.
     reason = re.sub(r" \(\d+ runs, all alike\)", "", reason)
+    # Another processor adds up in another order.
+    reason = re.sub(r"(?<=errors are ).*", "…", reason)
     return f"{result['status']} ({result.get('basis')}): {reason}\n"
 
 
