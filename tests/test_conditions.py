@@ -10,6 +10,7 @@ from tests.test_on_torch import bug_of
 
 FAULTY = """\
 import torch
+torch.backends.mkldnn.enabled = True
 def total(x):
     return x.sum() + (x.dtype == torch.float64 and not x.is_contiguous() and torch.backends.mkldnn.enabled)
 whole = torch.ones(3, 4, dtype=torch.float64)
@@ -24,7 +25,7 @@ def test_each_condition_is_found_and_a_setting_that_passes_is_a_workaround(bench
     assert {condition.change for condition in found if condition.verdict is Verdict.FAIL} >= {"requires_grad=True"}
     said = dict(remarks(found))
     assert "only in float64, and only with an input that is not contiguous, and only with mkldnn." in said["Conditions"]
-    assert said["Workaround"] == "The reported program passes with `torch.backends.mkldnn.enabled = False`."
+    assert said["Workaround"] == "The whole program passes with `torch.backends.mkldnn.enabled = False`."
 
 
 def test_only_is_not_said_of_a_dtype_that_another_one_shares_nor_of_a_size():

@@ -86,6 +86,23 @@ def test_expected_behaviour_is_explained_at_its_line_with_a_change_that_passes(e
     assert "\n+" in f"\n{found.expected.change}"
 
 
+@pytest.mark.torch
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x = torch.ones(3)\ndef f(x):\n    return x.topk(1).indices\n"
+        + compiled_as("(y + ('topk' in graph.code)) % 3")
+        + "got, want = g(x), f(x)\n"
+        + CLOSE,
+        "x = torch.tensor([4.0, 0.0, -9.0], requires_grad=True)\n"
+        "torch.where(x < 0, x * 2, torch.where(x > 0, x.sqrt(), x)).sum().backward()\n" + NO_NAN,
+    ],
+    ids=["another of the equals in compiled code", "one where inside another"],
+)
+def test_it_is_explained_in_other_shapes_too(explain, code):
+    assert isinstance(explain(code), Explained)
+
+
 FAULTS = {
     "another wrong value beside a tie": TIES + "got[0, 0] = 77\n" + CLOSE,
     "a topk that points at a smaller element": planted(
@@ -118,6 +135,18 @@ FAULTS = {
     + compiled_as("torch.rand(3)")
     + "x = torch.zeros(3)\nwant = f(x)\ntorch.manual_seed(0)\ngot = g(x)\n"
     + CLOSE,
+    "a compiled topk that gives one index twice": "x = torch.tensor([5.0, 5, 5, 1])\n"
+    "def f(x):\n    return x.topk(3).indices\n" + compiled_as("y * 0") + "got, want = g(x), f(x)\n" + CLOSE,
+    "a NaN that an operator made wrongly, and that is cast": planted("log1p", "lambda x: x / x")
+    + "got, want = torch.zeros(2).log1p().long(), torch.zeros(2).long()\n"
+    + CLOSE,
+    "an indexed write that leaves the memory": planted("index_copy_", "lambda x, *rest: x")
+    + "junk = torch.full((64,), 9.0)\ndel junk\ngot, want = torch.empty(64), torch.zeros(64)\n"
+    + "got.index_copy_(0, torch.arange(64), want)\n"
+    + CLOSE,
+    "a NaN where the derivative is finite": planted("sigmoid_backward", "lambda grad, y: grad / grad")
+    + ROOT.format(9.0).replace("sqrt", "sigmoid")
+    + NO_NAN,
     "a NaN in a selected element too": ROOT.format(-1.0) + NO_NAN,
 }
 
@@ -157,9 +186,16 @@ torch.compile(f, backend=lambda graph, _: lambda x: [{compiled}])(torch.linspace
         ("x = torch.randn(200, 64).half()\n_probe_(x.sum(0), x.flip(0).float().sum(0).half())", False),
         ("x = torch.tensor([1e9, 1.0])\n_probe_(x + torch.tensor([0, 7.5]) * (x.dtype == x.float().dtype), x)", True),
         ("x = torch.rand(10**5).bfloat16() + 1\ny = x.clone()\ny[7] += 0.5\n_probe_(y, x)", True),
+        ("x = torch.ones(3)\nfor n in range(70):\n    _probe_(x + 1e-7 + 5 * (n > 64), x)", True),
         ("x = torch.full((3,), 1e-8)\n_probe_(x * 2, x)", True),
     ],
-    ids=["another order", "a small element beside a huge one", "one element among many", "small values"],
+    ids=[
+        "another order",
+        "a small element beside a huge one",
+        "one element among many",
+        "late in a loop",
+        "small values",
+    ],
 )
 def test_rounding_excuses_no_element_for_the_size_of_others(bench, torch_environment, code, is_real):
     source = f"import torch\ntorch.manual_seed(0)\n{code}\n"
@@ -192,6 +228,16 @@ def test_a_second_difference_that_is_real_becomes_the_bug(on_torch):
     result = triage(report(TIES + second), *on_torch, *ONLY_REPRODUCE)
     assert (result["status"], result["explanation"]) == ("reproduced", None)
     assert result["failure"]["statement"] == "assert torch.equal(ours, theirs)"
+
+
+@pytest.mark.torch
+def test_float64_does_not_hide_a_fault_of_float32_from_a_later_check(on_torch):
+    code = (
+        "x = torch.rand(9)\nassert torch.equal(x * 3 / 3 * 7 / 7, x)\nassert x.sum() + x.element_size() == x.sum() + 8"
+    )
+    result = triage(report(code), *on_torch, *ONLY_REPRODUCE)
+    assert (result["status"], result["explanation"]) == ("reproduced", None)
+    assert "element_size" in result["failure"]["statement"]
 
 
 @pytest.mark.parametrize(

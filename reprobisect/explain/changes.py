@@ -63,7 +63,7 @@ class Editor:
 
     def changed(self, change: Change) -> str | None:
         """None if it does not apply to this program."""
-        edits = list(dict.fromkeys(self._edits(change)))
+        edits = [*dict.fromkeys(self._edits(change)), *self._masks(change)]
         setting = "torch.set_default_dtype(torch.float64)" if change.in_float64 else change.setting
         if not (edits or setting):
             return None
@@ -100,7 +100,12 @@ class Editor:
         yield from self._assignment(statement, change.assignments)
         if change.before_each and (outermost := self._outermost(sight)):
             yield program.before(outermost, change.before_each)
-        for call in self._calls(statement, sight, ["where"]) if change.branch_inputs else ():
+
+    def _masks(self, change: Change) -> Iterator[Edit]:
+        """They are insertions where they can be, so that a `where` may stand inside another."""
+        statements = ((self.program.statement_at(sight.lines[-1]), sight) for sight in self.sights)
+        calls = (call for node, sight in statements if node for call in self._calls(node, sight, ["where"]))
+        for call in dict.fromkeys(calls) if change.branch_inputs else ():
             yield from self._branches(call, change)
 
     def _calls(self, statement: Statement, sight: Sight, spellings: Sequence[str]) -> list[cst.Call]:
@@ -155,20 +160,20 @@ class Editor:
         if len(operands) == 3:
             condition = self.program.text(operands[0])
             for branch, taken in zip(operands[1:], (condition, f"~{tight(condition)}"), strict=True):
-                yield self.program.replace(branch, self._masked(branch, taken, change, change.inlined))
+                yield from self._masked(branch, taken, change, change.inlined)
 
-    def _masked(self, node: cst.BaseExpression, condition: str, change: Change, depth: int) -> str:
-        program, (start, end) = self.program, self.program.span(node)
-        edits = []
+    def _masked(self, node: cst.BaseExpression, condition: str, change: Change, depth: int) -> Iterator[Edit]:
+        program = self.program
+        opening, _, closing = str(change.branch_inputs).replace("{condition}", condition).rpartition("{x}")
         for variable in self._variables(node):
             definition = checks.behind(program, variable)
             if depth and definition is not variable and self._variables(definition):
-                text = tight(self._masked(definition, condition, change, depth - 1))
+                start, end = program.span(definition)
+                inner = self._masked(definition, condition, change, depth - 1)
+                moved = (Edit(edit.start - start, edit.end - start, edit.text) for edit in inner)
+                yield Edit(*program.span(variable), tight(apply(program.source[start:end], moved)))
             else:
-                text = str(change.branch_inputs).format(condition=condition, x=program.text(variable))
-            first, last = program.span(variable)
-            edits.append(Edit(first - start, last - start, text))
-        return apply(program.source[start:end], edits)
+                yield from program.surround(variable, opening, closing)
 
     def _variables(self, within: cst.BaseExpression) -> list[cst.BaseExpression]:
         """Names, with the attributes and subscripts that follow them, and without the functions that are called."""

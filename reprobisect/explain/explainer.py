@@ -1,7 +1,7 @@
 """An explanation holds if its mechanism occurred, it accounts for all that differs, and the symptom goes without it."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,7 +58,11 @@ class Explainer:
         explanation = explanations()["rounding"]
         editor = self._editor(explanation, (), f"{2 * rounding.difference:.1g}")
         found = self._with_a_change(explanation, explanation.changes, editor, "", rounding)
-        return found or Explained(_expected(explanation, "", rounding), None)
+        return found or self._with_later_checks(Explained(self.expected_of(rounding), None))
+
+    @staticmethod
+    def expected_of(rounding: Rounding) -> Expected:
+        return _expected(explanations()["rounding"], "", rounding)
 
     def by_mechanism(self) -> Explained | Unproven | None:
         self.progress.doing("watching the operators")
@@ -70,7 +74,9 @@ class Explainer:
         faulty = {sight.mechanism for sight in sights if not sight.is_allowed}
         occurred = sorted({sight.mechanism for sight in sights} & explanations().keys())
         # Where only the wrong output is known, any change of it passes. So nothing else may have a part in it.
-        if faulty or not occurred or (self.bug.failure.wrong_output and not is_plain):
+        # Nor may it in a NaN that is cast, unless two modes have both made it.
+        is_suspect = any(sight.may_come_of_a_fault for sight in sights) and not modes.find_sites(self._program)
+        if faulty or not occurred or ((self.bug.failure.wrong_output or is_suspect) and not is_plain):
             return None
         accounts = self._experiments(occurred)
         unproven = None
@@ -145,7 +151,7 @@ class Explainer:
         statement: str,
         rounding: Rounding | None = None,
     ) -> Explained | None:
-        for source in self._sources(changes, editor):
+        for source, change in self._sources(changes, editor).items():
             self.progress.doing("trying a change that would give what the report wants")
             changed = self.bug.repro.with_source(source)
             # A fork rules most of them out cheaply. What is shown has passed in a new interpreter.
@@ -154,13 +160,25 @@ class Explainer:
             ):
                 prints = ended.stdout[-2000:] if self.bug.failure.wrong_output else None
                 expected = _expected(explanation, statement, rounding, _diff(self._program.source, source), prints)
-                return Explained(expected, changed, passes=ended.clean)
+                found = Explained(expected, changed, passes=ended.clean)
+                return found if change.is_local else self._with_later_checks(found)
         return None
 
-    def _sources(self, changes: Sequence[Change], editor: Editor) -> Iterator[str]:
+    def _with_later_checks(self, found: Explained) -> Explained:
+        """A change to the whole program may also hide a real fault from a later check, so that runs without it."""
+        program, check = self._program, self._check
+        if check is None or not _checks_after(program, self.bug.lines[-1]):
+            return found
+        sides = f"{program.text(self._pair.got)}, {program.text(self._pair.want)}" if self._pair else "pass"
+        rest = self.bug.repro.with_source(program.edited([program.rewrite(check, sides)]))
+        if self.runner.run(rest.render(), self.bug.home, warm_for=self.bug.repro.render()).clean:
+            return found
+        return Explained(found.expected, rest, passes=False)
+
+    def _sources(self, changes: Sequence[Change], editor: Editor) -> dict[str, Change]:
         compiles = uses_inductor(self._program.source)
         fitting = (change for change in changes if compiles or "_inductor" not in (change.setting or ""))
-        return (source for source in dict.fromkeys(map(editor.changed, fitting)) if source and parses(source))
+        return {source: change for change in fitting if (source := editor.changed(change)) and parses(source)}
 
     def _past_the_check(self, changed: Repro, warm_for: str | None) -> Outcome | None:
         judgement = self.bug.oracle(self.runner, changed).judge(changed.render(), warm_for=warm_for, loosely=True)

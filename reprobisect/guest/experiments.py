@@ -16,7 +16,7 @@ import torch
 from .explanations import ANYTHING, Pair, differing
 from .harness.rounding import _Rounding
 from .mechanisms import explanation, sight_of
-from .operators import Call, watching
+from .operators import Call, subjects_of, watching
 from .program import Note
 from .rounding import collect
 
@@ -25,6 +25,7 @@ _VARYING_S = 10
 
 def probe(execute: Callable[[], None], note: Note, names: list[str]) -> None:
     real: list[Pair] | None = None
+    collect(functools.partial(subjects_of, execute))  # Its run must not count as one of a choice.
     for name in names:
         module = explanation(name)
         with contextlib.suppress(Exception):
@@ -36,8 +37,11 @@ def probe(execute: Callable[[], None], note: Note, names: list[str]) -> None:
                 note(explanation=name, accounts=_accounts_for(module, real, execute))
 
 
-def _pairs(execute: Callable[[], None]) -> list[Pair]:
-    return [Pair(*torch.broadcast_tensors(got, want)) for got, want in collect(execute)]
+def _pairs(execute: Callable[[], Any]) -> list[Pair]:
+    pairs, is_whole = collect(execute)
+    if not is_whole:
+        raise ValueError("too many to compare")
+    return [Pair(*torch.broadcast_tensors(got, want)) for got, want in pairs]
 
 
 def _accounts_for(module: Any, real: list[Pair], execute: Callable[[], None]) -> bool:
@@ -49,8 +53,11 @@ def _accounts_for(module: Any, real: list[Pair], execute: Callable[[], None]) ->
         return _pairs(functools.partial(watching, execute, look))
 
     deadline = time.process_time() + _VARYING_S
-    runs = [with_choice(choice) for choice in (ANYTHING, *range(module.CHOICES)) if time.process_time() < deadline]
-    disturbed, *allowed = [run for run in runs if len(run) == len(real)]
+    disturbed = with_choice(ANYTHING)
+    runs = [with_choice(choice) for choice in range(module.CHOICES) if time.process_time() < deadline]
+    allowed = [run for run in runs if len(run) == len(real)]
+    if len(disturbed) != len(real) or not allowed:
+        return False
     wrong = [differing(*pair) for pair in real]
     if not any(elements.any() for elements in wrong):
         wrong = [_Rounding.gaps(*pair) > 0 for pair in real]

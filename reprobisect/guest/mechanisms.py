@@ -41,5 +41,5 @@ def probe(execute: Callable[[], None], note: Note) -> None:
             if sight is not None and (len(noted) < _MOST_NOTES or not sight.is_allowed):
                 note_once(mechanism=name, **sight._asdict(), **call.place())
 
-    watching(execute, look)
-    note(watched_to_the_end=True)
+    if watching(execute, look):
+        note(watched_to_the_end=True)

@@ -14,6 +14,9 @@ import torch
 
 from . import program
 
+_MOST_OPERATORS = 40_000
+"""Watching these takes about as long as importing torch."""
+
 
 class Sight(NamedTuple):
     """An operator whose inputs leave its result open."""
@@ -21,6 +24,8 @@ class Sight(NamedTuple):
     is_allowed: bool
     """It gave one of the results that it may give. If not, it has a real fault."""
     dtype: str = ""
+    may_come_of_a_fault: bool = False
+    """Its input is such that an earlier operator may have made it wrongly."""
 
 
 class Call:
@@ -97,7 +102,7 @@ def uncompiled(stand_in: Callable[..., Any] = lambda subject, **options: subject
 
 
 @functools.lru_cache(maxsize=1)
-def _subjects_of(execute: Callable[[], None]) -> set[Any]:
+def subjects_of(execute: Callable[[], None]) -> Any:
     """It takes a run of its own, since the eager call of a function often comes before that is compiled."""
     subjects = set()
 
@@ -114,17 +119,23 @@ def _subjects_of(execute: Callable[[], None]) -> set[Any]:
     return subjects
 
 
-def watching(execute: Callable[[], None], look: Callable[[Call], Any]) -> None:
-    """`look` sees each operator once it has run, and may change its result in place. How the program ends is let be."""
+def watching(execute: Callable[[], None], look: Callable[[Call], Any]) -> bool:
+    """`look` sees each operator once it has run, and may change its result in place.
+
+    How the program ends is let be. False if it has too many operators to watch.
+    """
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    subjects = _subjects_of(execute)
+    subjects, counter = subjects_of(execute), itertools.count()
 
     class Watcher(TorchDispatchMode):  # type: ignore[misc]
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if next(counter) > _MOST_OPERATORS:
+                raise SystemExit
             call = Call(operator, args, kwargs or {}, subjects)
             look(call)
             return call.result
 
     with contextlib.suppress(Exception, SystemExit), uncompiled(), Watcher():
         execute()
+    return next(counter) <= _MOST_OPERATORS

@@ -15,31 +15,39 @@ from .harness.rounding import _Rounding
 from .operators import uncompiled
 from .program import Note
 
-MOST_VISITS = 50
+MOST_PAIRS = 2000
+MOST_ELEMENTS = 50_000_000
 
 
 def probe(execute: Callable[[], None], note: Note) -> None:
-    narrow = collect(execute)
+    narrow, is_whole = collect(execute)
+    if not is_whole:
+        note(cut_short=True)
     try:
         with uncompiled(), widened():
-            wide = collect(execute)
+            wide, _ = collect(execute)
     except Exception:  # An old torch.
         wide = []
     for index, (got, want) in enumerate(narrow):
         note(**measure(got, want, *(wide[index] if index < len(wide) else (None, None))))
 
 
-def collect(execute: Callable[[], None]) -> list[tuple[Any, Any]]:
+def collect(execute: Callable[[], None]) -> tuple[list[tuple[Any, Any]], bool]:
+    """And whether those are all. Any visit of a check in a loop may be the one that fails."""
     pairs: list[tuple[Any, Any]] = []
+    elements, is_whole = 0, True
 
     def record(got: Any, want: Any) -> None:
-        if len(pairs) < MOST_VISITS:
-            pairs.extend(zip(tensors(got), tensors(want)))
+        nonlocal elements, is_whole
+        is_whole = len(pairs) < MOST_PAIRS and elements < MOST_ELEMENTS
+        for pair in zip(tensors(got), tensors(want)) if is_whole else ():
+            pairs.append(pair)
+            elements += pair[0].numel()
 
     builtins._probe_ = record  # type: ignore[attr-defined]
     with contextlib.suppress(Exception, SystemExit):
         execute()
-    return pairs
+    return pairs, is_whole
 
 
 def tensors(value: Any) -> list[Any]:

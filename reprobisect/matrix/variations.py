@@ -1,5 +1,6 @@
 """What a triager would vary, one thing at a time."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -52,10 +53,17 @@ def of_settings(program: Parsed, is_in_inductor: bool) -> Iterator[Variation]:
     if static := _static(program):
         yield Variation("dynamic=False", Aspect.SETTING, "with dynamic shapes", static)
     for setting, original in (_SETTINGS | _OF_INDUCTOR if is_in_inductor else _SETTINGS).items():
-        yield Variation(setting, Aspect.SETTING, original, names.with_setting(source, setting))
+        yield Variation(setting, Aspect.SETTING, original, names.with_setting(_without_own(program, setting), setting))
     name, _, value = _CAPABILITY.partition("=")
     plain = names.prepend(source, f"import os\nos.environ[{name!r}] = {value!r}")
     yield Variation(_CAPABILITY, Aspect.SETTING, "with the CPU's vector instructions", plain, True)
+
+
+def _without_own(program: Parsed, setting: str) -> str:
+    """The program's own line for the same setting would undo ours."""
+    name = re.split(r"\(| =", setting)[0].rpartition(".")[2]
+    own = (node for node in program.statements if re.match(rf"[\w.]*\b{name}(?:\(| *=)", program.text(node)))
+    return program.edited(program.remove(node) for node in own if "." in program.text(node).partition(name)[0])
 
 
 def _static(program: Parsed) -> str | None:

@@ -86,7 +86,7 @@ def _without(secrets: Secrets, case: Case) -> Case:
     """The program itself may hold one. Masked, it need not show the bug, so a later command reproduces that again."""
     masked = secrets.masked_in(case)
     if masked.reproduction and masked.bug and case.bug and masked.bug.repro != case.bug.repro:
-        return replace(masked, reproduction=replace(masked.reproduction, bug=None))
+        return replace(masked, reproduction=replace(masked.reproduction, bug=None), explaining=None)
     return masked
 
 

@@ -23,7 +23,7 @@ def remarks(conditions: Sequence[Condition]) -> Iterator[tuple[str, str]]:
     if sentences:
         yield "Conditions", " ".join(sentences)
     if workarounds := [one for one in conditions if one.is_a_workaround]:
-        yield "Workaround", f"The reported program passes with {_listed(workarounds)}."
+        yield "Workaround", f"The whole program passes with {_listed(workarounds)}."
 
 
 def _listed(conditions: Sequence[Condition]) -> str:

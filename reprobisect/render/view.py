@@ -12,6 +12,8 @@ _NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a 
 
 
 def result_of(case: Case) -> Result:
+    if case.expected:  # A patch or a release that did better may since have given way to one that does not.
+        case = replace(case, modes=None, releases=None, commits=None, smallest=None, upstream_test=None, answers={})
     found = case.reproduced or _NO_VERDICT
     result = Result(
         case.id,

@@ -21,6 +21,7 @@ class Sight:
     outside: int = 0
     """How many of the lines lie outside the code that is compiled."""
     dtype: str = ""
+    may_come_of_a_fault: bool = False
 
 
 def sights_in(outcome: Outcome) -> list[Sight]:

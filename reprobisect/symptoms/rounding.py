@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,13 +26,15 @@ class Closeness:
         return Rounding(got, want, self.difference, self.errors) if self.difference and not self.is_real else None
 
 
-def judge_closeness(notes: Iterable[Mapping[str, Any]], want_is_reference: bool) -> Closeness | None:
-    """The worst of the pairs that the probe measured; None if it measured none."""
+def judge_closeness(notes: Sequence[Mapping[str, Any]], want_is_reference: bool) -> Closeness | None:
+    """The worst of the pairs that the probe measured; None if it measured none, or may have missed a worse one."""
     found = []
     for note in notes:
         with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
             found.append(_one_pair(note, want_is_reference))
-    return max(found, key=lambda pair: (pair.is_real, pair.difference), default=None)
+    worst = max(found, key=lambda pair: (pair.is_real, pair.difference), default=None)
+    is_cut_short = any("cut_short" in note for note in notes)
+    return None if is_cut_short and worst and not worst.is_real else worst
 
 
 def _one_pair(note: Mapping[str, Any], want_is_reference: bool) -> Closeness:

@@ -53,7 +53,7 @@ def put_by(reduce: str, x: Any, indices: Any, values: Any, include_self: bool = 
     return x.copy_(flat.view(x.shape))
 
 
-def _writes(call: Call) -> tuple[Any, Any] | None:
+def writes_of(call: Call) -> tuple[Any, Any] | None:
     """The flat place and the value of each write. Reading the places' numbers at the same indices gives them."""
     given = call.given
     is_a_write = call.name in ("scatter", "index_put", "index_put_impl", "index_copy", "put")
@@ -73,7 +73,7 @@ def _writes(call: Call) -> tuple[Any, Any] | None:
 
 
 def watch(call: Call) -> Sight | None:
-    writes = _writes(call)
+    writes = writes_of(call)
     if writes is None or len(writes[0].unique()) == len(writes[0]):
         return None
     (places, values), result = writes, call.result.flatten()
@@ -85,7 +85,7 @@ def watch(call: Call) -> Sight | None:
 
 
 def vary(call: Call, choice: int) -> None:
-    writes = _writes(call)
+    writes = writes_of(call)
     if writes is None or choice == 0:
         return
     places, order = writes[0].sort(stable=True)

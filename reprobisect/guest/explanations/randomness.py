@@ -26,6 +26,7 @@ CHANGES = [
 _manual_seed = torch.manual_seed
 _SAMPLES, _LEAST_SAMPLES = 400, 150
 _SAMPLING_S = 10
+_MOST_CALLS = 6
 _MOST_ELEMENTS = 10_000
 _CHANCE_OF_A_FALSE_ALARM = 1e-3
 
@@ -41,18 +42,23 @@ def watch(call: Call) -> Sight | None:
 
 def experiment(execute: Callable[[], None]) -> bool:
     """`fallback_random` would also hide a compiled call that draws from the wrong distribution."""
-    compile_really, verdicts = torch.compile, []
+    compile_really = torch.compile
+    verdicts: list[bool] = []
 
     def stand_in(subject: Any, **options: Any) -> Any:
         forward = subject.forward if isinstance(subject, torch.nn.Module) else subject
-        pending = [compile_really(forward, **options)]
+        compiled, sampled = compile_really(forward, **options), set()
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            if pending:
+            # Each of these gets code of its own.
+            tensors = [(tensor.shape, tensor.dtype) for tensor in _Reference.tensors((args, kwargs))]
+            kind = str([tensors, _Reference.constants((args, kwargs)), getattr(subject, "training", None)])
+            if kind not in sampled and all(verdicts):
+                sampled.add(kind)
                 verdicts.append(False)
                 # A seed that the subject sets for itself would make every sample the same.
                 with torch.random.fork_rng(), mock.patch.object(torch, "manual_seed", lambda seed: None):
-                    verdicts[-1] = _are_alike(forward, pending.pop(), args, kwargs)
+                    verdicts[-1] = len(verdicts) <= _MOST_CALLS and _are_alike(forward, compiled, args, kwargs)
             return forward(*args, **kwargs)
 
         if forward is subject:

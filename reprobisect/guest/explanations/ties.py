@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..operators import Call, Sight
-from . import is_one_of
+from . import Pair, is_one_of
 
 EXPERIMENT = "The values at the indices that it returns are the right ones, and only the choice among equals differs."
 DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/generated/torch.topk.html"
@@ -23,7 +23,6 @@ CHANGES = [
     }
 ]
 CHOICES = 32
-covers = is_one_of
 # `argmax`, `max` and their like are documented to return the first, so another index from them is a bug.
 _OPERATORS = ("topk", "sort", "kthvalue", "median")
 
@@ -74,6 +73,19 @@ def _has_the_right_values(call: Call, ranks: _Ranks) -> bool:
     values = ranks.values if call.given.get("sorted", True) else ranks.values.sort(-1, is_descending).values
     is_sorted = (ranks.ascending[..., 1:] >= ranks.ascending[..., :-1]).all()
     return bool(is_sorted) and torch.equal(values, in_order.narrow(-1, skipped, values.shape[-1]))
+
+
+def covers(real: Pair, varied: list[Pair]) -> Any:
+    """Each index may be one of the equals, and yet the same one must not come twice."""
+    for side, *choices in zip(real, *varied):
+        for dim in range(side.dim()):
+            if _repeats(side, dim) and not any(_repeats(choice, dim) for choice in choices):
+                return torch.zeros(side.numel(), dtype=torch.bool)
+    return is_one_of(real, varied)
+
+
+def _repeats(tensor: Any, dim: int) -> bool:
+    return bool((tensor.double().sort(dim).values.diff(dim=dim) == 0).any())
 
 
 def vary(call: Call, choice: int) -> None:

@@ -39,7 +39,7 @@ def watch(call: Call) -> Sight | None:
     if not is_open.any():
         return None
     is_right = call.result == call.before.to(call.result.device).long().to(call.result.dtype)
-    return Sight(bool((is_right | is_open).all()), str(call.result.dtype))
+    return Sight(bool((is_right | is_open).all()), str(call.result.dtype), bool(call.before.isnan().any()))
 
 
 def vary(call: Call, choice: int) -> None:

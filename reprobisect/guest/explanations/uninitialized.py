@@ -8,6 +8,7 @@ import torch
 
 from ..operators import Call, Sight
 from . import is_anything, is_inexact
+from .duplicate_indices import writes_of
 
 EXPERIMENT = "Only elements that depend on the unwritten memory differ."
 DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/generated/torch.empty.html"
@@ -43,16 +44,22 @@ def _must_overwrite(call: Call) -> bool:
     )
 
 
+def _written(call: Call) -> Any:
+    """The parts of its result in which nothing of the memory may be left."""
+    if _must_overwrite(call):
+        return call.result if isinstance(call.result, tuple) else [call.result]
+    writes = writes_of(call) if call.args and _is_marked(call.args[0]) else None
+    return [call.result.flatten()[writes[0]]] if writes else []
+
+
 def watch(call: Call) -> Sight | None:
     result = call.result
     if call.name in _ALLOCATORS and result.numel() and call.is_called_by_the_program():
         _marked.add(result.fill_(float("nan") if is_inexact(result) else _MARK).untyped_storage().data_ptr())
         # Deterministic mode promises to fill it.
         return Sight(not torch.are_deterministic_algorithms_enabled())
-    if _marked and _must_overwrite(call):
-        parts = result if isinstance(result, tuple) else [result]
-        if any((part.isnan() if is_inexact(part) else part == _MARK).any() for part in parts):
-            return Sight(is_allowed=False)
+    if _marked and any((part.isnan() if is_inexact(part) else part == _MARK).any() for part in _written(call)):
+        return Sight(is_allowed=False)
     return None
 
 

@@ -33,14 +33,22 @@ def watch(call: Call) -> Sight | None:
     return Sight(is_allowed=True) if call.is_called_by_the_program() else None
 
 
+def _is_singular(call: Call, place: int) -> bool:
+    """That argument is zero wherever the result is NaN, and with ones there the result is not finite either."""
+    gradient, is_nan = call.args[place], call.result.isnan()
+    if call.is_in_place or getattr(gradient, "shape", None) != is_nan.shape or (gradient[is_nan] != 0).any():
+        return False
+    again = call.operator(*call.args[:place], torch.ones_like(gradient), *call.args[place + 1 :], **call.kwargs)
+    return not again[is_nan].isfinite().any()
+
+
 def experiment(execute: Callable[[], None]) -> bool:
     """The change shows the rest: it keeps every operator and value, and stops only the unselected gradients."""
     births = []
 
     def look(call: Call) -> None:
         if _is_in_backward() and isinstance(call.result, torch.Tensor) and call.result.isnan().any():
-            alike = (value for value in call.args if getattr(value, "shape", None) == call.result.shape)
-            births.append(any((value[call.result.isnan()] == 0).all() for value in alike))
+            births.append(any(_is_singular(call, place) for place in range(len(call.args))))
 
     watching(execute, look)
     return any(births)

@@ -11,7 +11,7 @@ from reprobisect.pipeline.stages import reproducing
 from reprobisect.pipeline.work import Work
 from reprobisect.render import expected as words
 
-_MOST_MECHANISMS = 3
+_MOST_MECHANISMS = 6
 
 
 def is_wanted(request: Request, case: Case) -> bool:
@@ -32,6 +32,8 @@ def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Expla
         if found.rounding:
             work.bench.note(words.overruled_rounding(found.rounding))
         return Explaining()
+    if found.rounding:  # That is known already, should the work stop.
+        keep(Explaining(Explainer.expected_of(found.rounding)))
     answer = _explained(found, work)
     if isinstance(answer, Unproven):
         work.bench.note(words.unproven(answer.mechanism, answer.statement))

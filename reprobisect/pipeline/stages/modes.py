@@ -25,7 +25,7 @@ def find_modes(case: Case, work: Work, keep: Callable[[Modes], None]) -> Modes |
     if runner.project and runner.project.test:
         work.bench.note("the test only runs under pytest, so it was not tried in other modes")
         return None
-    cells = case.reproduction.cells if case.reproduction else None
+    cells = case.reproduced.cells if case.reproduced else None
     if cells is None:
         cells = tuple(run_cells(bug.repro, bug, runner, work, lambda so_far: keep(_found(so_far, subject))).ordered)
     blame = matrix.find_blame(bug, cells, partial(work.ladder, case), runner, work.bench.progress)

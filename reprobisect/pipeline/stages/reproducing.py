@@ -23,9 +23,10 @@ Keep = Callable[[Reproduction], None]
 def options(request: Request, case: Case) -> object:
     """Which build a cost is measured against depends on them. Without a bug, the matrix may yet find one."""
     settings = request.settings
-    if case.bug is None:
+    bug = case.reproduction.bug if case.reproduction else None
+    if bug is None:
         return "matrix" in settings.stages, settings.good
-    effect = case.bug.failure.effect
+    effect = bug.failure.effect
     return (settings.good, settings.oldest) if effect and effect.needs_two_builds else None
 
 
