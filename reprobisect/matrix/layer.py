@@ -1,7 +1,8 @@
 """Whose bug it is."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from reprobisect.matrix import costs
 from reprobisect.matrix.cells import written_for

@@ -1,19 +1,18 @@
 """What the runs show about whose bug it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model.run import Frame, Verdict
 
 
-@dataclass(frozen=True)
-class InEager:
+class InEager(Struct, frozen=True):
     place: Frame | None
     is_on_cuda_only: bool
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(Struct, frozen=True):
     """Something whose removal hides the bug."""
 
     subsystem: str | None
@@ -21,33 +20,28 @@ class Switch:
     name: str
 
 
-@dataclass(frozen=True)
-class InBackend:
+class InBackend(Struct, frozen=True):
     ladder: Mapping[str, Verdict]
     """Its last entry is the lowest backend that fails."""
     switch: Switch | None
 
 
-@dataclass(frozen=True)
-class ExportWay:
+class ExportWay(Struct, frozen=True):
     is_strict: bool
     is_dynamic: bool
 
 
-@dataclass(frozen=True)
-class InExport:
+class InExport(Struct, frozen=True):
     verdicts: Mapping[ExportWay, Verdict]
     needs_dynamic_shapes: bool
     needs_strict: bool
 
 
-@dataclass(frozen=True)
-class InOtherMode:
+class InOtherMode(Struct, frozen=True):
     eager_passes: bool
 
 
-@dataclass(frozen=True)
-class Blame:
+class Blame(Struct, frozen=True):
     layer: str
     labels: tuple[str, ...]
     evidence: InEager | InBackend | InExport | InOtherMode

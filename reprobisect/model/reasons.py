@@ -1,18 +1,17 @@
 """Why a report has the status that it has. Phrases such as `how` come from a kind of bug, and follow "the program"."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from reprobisect.model.run import Failure
 
 
-@dataclass(frozen=True)
-class NoCode:
+class NoCode(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Shows:
+class Shows(Struct, frozen=True):
     how: str
     failure: Failure
     is_moved: bool = False
@@ -20,77 +19,64 @@ class Shows:
     failed_runs: tuple[int, int] = (1, 1)
 
 
-@dataclass(frozen=True)
-class Absent:
+class Absent(Struct, frozen=True):
     how: str
     clean_runs: int = 1
 
 
-@dataclass(frozen=True)
-class PassingTest:
+class PassingTest(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class NothingToJudgeBy:
+class NothingToJudgeBy(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class NoMeasurement:
+class NoMeasurement(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class OnlyInAFork:
+class OnlyInAFork(Struct, frozen=True):
     failure: Failure
     runs: int
 
 
-@dataclass(frozen=True)
-class HitALimit:
+class HitALimit(Struct, frozen=True):
     limit: str
     failure: Failure | None
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(Struct, frozen=True):
     """It was not tried, or stopped for want of something."""
 
     need: str
     subject: str = "program"
 
 
-@dataclass(frozen=True)
-class RanWithout:
+class RanWithout(Struct, frozen=True):
     need: str
     how: str
 
 
-@dataclass(frozen=True)
-class SlowOnAnotherDevice:
+class SlowOnAnotherDevice(Struct, frozen=True):
     failure: Failure
 
 
-@dataclass(frozen=True)
-class LacksAModule:
+class LacksAModule(Struct, frozen=True):
     need: str
     is_of_torch: bool
 
 
-@dataclass(frozen=True)
-class NotInThisBuild:
+class NotInThisBuild(Struct, frozen=True):
     why: str
 
 
-@dataclass(frozen=True)
-class Incomplete:
+class Incomplete(Struct, frozen=True):
     gap: str | None
     failure: Failure
 
 
-@dataclass(frozen=True)
-class AnotherFailure:
+class AnotherFailure(Struct, frozen=True):
     failure: Failure
     claimed: str | None
     is_told: bool
