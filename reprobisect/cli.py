@@ -1,7 +1,6 @@
 """The command line: parse, call, print."""
 
 import errno
-import gc
 import os
 import sys
 import traceback
@@ -18,7 +17,6 @@ from reprobisect.model import Mode, Status, Stopped, UserError, Verdict
 from reprobisect.model.text import one_line
 
 _MOST = 1_000_000
-_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 _REPORT_HELP = """\
 REPORT is a .py, Markdown, text or .ipynb file, a pytest test (FILE::NAME), a GitHub event file, - for stdin,
 an issue's URL, owner/repo#N, or the id of a stored triage.
@@ -280,8 +278,6 @@ def doctor(**given: Any) -> int:
 
 
 def main() -> NoReturn:
-    # Imports and syntax trees make many objects and little garbage. At the default, looking for it doubles their cost.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _do_without_css_selectors()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -6,8 +6,6 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 
-from ruff.__main__ import find_ruff_bin
-
 from reprobisect.model import Environment, Failure, Kind
 from reprobisect.model.text import one_line
 from reprobisect.rewrite.repro import Repro, indented
@@ -20,6 +18,8 @@ HEADER_LINES = 3
 
 
 def formatted(source: str) -> str:
+    from ruff.__main__ import find_ruff_bin
+
     command = [find_ruff_bin(), "format", "--isolated", "--no-cache", "--line-length=110", "--target-version=py37", "-"]
     done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", check=False)
     return done.stdout if done.returncode == 0 else source

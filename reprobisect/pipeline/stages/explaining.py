@@ -1,15 +1,20 @@
 """Whether what was reproduced is a bug at all."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from reprobisect.case import Case, Explaining, Reproduction
-from reprobisect.explain import Explained, Explainer, Unproven
 from reprobisect.model import Expected, Kind
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages import reproducing
 from reprobisect.pipeline.work import Work
 from reprobisect.render import expected as words
+
+if TYPE_CHECKING:
+    from reprobisect.explain import Explained, Unproven
 
 _MOST_MECHANISMS = 6
 
@@ -26,6 +31,8 @@ def options(request: Request, case: Case) -> object:
 
 
 def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Explaining:
+    from reprobisect.explain import Explained, Explainer, Unproven
+
     found, settings = case.reproduction, work.bench.settings
     assert found is not None
     if settings.told:
@@ -48,6 +55,8 @@ def explain(case: Case, work: Work, keep: Callable[[Explaining], None]) -> Expla
 
 
 def _explained(found: Reproduction, work: Work) -> Explained | Unproven | None:
+    from reprobisect.explain import Explainer
+
     bug, bench = found.bug or found.dismissed, work.bench
     assert bug is not None
     bug = replace(bug, home=work.home())
@@ -61,6 +70,8 @@ def _explained(found: Reproduction, work: Work) -> Explained | Unproven | None:
 
 def _unless_a_bug_remains(expected: Expected, answer: Explained, first: Reproduction, work: Work) -> Explaining:
     """The report may show a real bug beside the expected behaviour. So the changed program is judged as a report is."""
+    from reprobisect.explain import Explained
+
     checks_passed = {bug.failure.statement for bug in (first.bug, first.dismissed) if bug}
     for _ in range(_MOST_MECHANISMS):
         if answer.changed is None or (answer.passes and answer.expected.rounding):
