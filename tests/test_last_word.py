@@ -54,8 +54,8 @@ def test_the_user_says_what_the_bug_is(bug, shows, lacks):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["--bug", "smells"], "choose from raises"),
-        (["--bug", "prints"], "choose from raises"),
+        (["--bug", "smells"], "choose from accepts, crashes"),
+        (["--bug", "prints"], "choose from accepts, crashes"),
         (["--bug", "prints:("], "regular expression"),
         (["--bug", "nan", "--check-output", "x"], "give one of them"),
         (["--block", "3"], "which has 2 programs"),

@@ -11,7 +11,7 @@ from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Basis, Kind, Progress, Sign, Status, Verdict
 from reprobisect.reproduce import Reproducer
 from reprobisect.rewrite import InMode, Parsed, Repro, devices
-from reprobisect.symptoms import SYMPTOMS, Bug, rounding
+from reprobisect.symptoms import SYMPTOMS, Bug, rounding, ladder
 from tests.conftest import triage
 
 pytestmark = pytest.mark.torch
@@ -210,15 +210,16 @@ print({tensor.device.type for tensor in made})
     assert bench.runner.run(devices.to_device(Parsed(source), "meta"), torch_environment).stdout == "{'meta'}\n"
 
 
-def minimized(bench, environment, source):
+def minimized(bench, environment, source, backend=None):
     steps = []
-    minimize(bug_of(bench, environment, source), bench.runner, None, Progress(), steps.append)
+    minimize(bug_of(bench, environment, source), bench.runner, None, Progress(), steps.append, backend)
     assert steps[-1].figures.complete
     return steps[-1]
 
 
 def test_the_minimizer_sees_through_modules_and_moves_to_a_cheap_backend(bench, torch_environment):
-    result = minimized(bench, torch_environment, UNFOLD)
+    rungs = ladder.climb(bug_of(bench, torch_environment, UNFOLD), bench.runner, Progress())
+    result = minimized(bench, torch_environment, UNFOLD, ladder.lowest_failing(rungs))
     assert "unfold" in result.repro.source
     assert 'backend="aot_eager"' in result.repro.source
     assert "Linear" not in result.repro.source

@@ -21,6 +21,7 @@ from .program import Note
 from .rounding import collect
 
 _VARYING_S = 10
+_MOST_REAL_RUNS = 4
 
 
 def probe(execute: Callable[[], None], note: Note, names: list[str]) -> None:
@@ -32,9 +33,18 @@ def probe(execute: Callable[[], None], note: Note, names: list[str]) -> None:
             if hasattr(module, "experiment"):
                 note(explanation=name, accounts=module.experiment(execute))
                 continue
-            real = real or _pairs(execute)
+            real = real or _differing_pairs(execute)
             if real:
                 note(explanation=name, accounts=_accounts_for(module, real, execute))
+
+
+def _differing_pairs(execute: Callable[[], Any]) -> list[Pair]:
+    """What rests on the contents of free memory, or on a race, does not show in every run."""
+    for _ in range(_MOST_REAL_RUNS):
+        pairs = _pairs(execute)
+        if any((_Rounding.gaps(*pair) > 0).any() for pair in pairs):
+            break
+    return pairs
 
 
 def _pairs(execute: Callable[[], Any]) -> list[Pair]:
