@@ -11,7 +11,7 @@ from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Basis, Kind, Progress, Sign, Status, Verdict
 from reprobisect.reproduce import Reproducer
 from reprobisect.rewrite import InMode, Parsed, Repro, devices
-from reprobisect.symptoms import SYMPTOMS, Bug, rounding, ladder
+from reprobisect.symptoms import SYMPTOMS, Bug, ladder, rounding
 from tests.conftest import triage
 
 pytestmark = pytest.mark.torch
