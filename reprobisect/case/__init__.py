@@ -1,6 +1,6 @@
 """The one stored value of a triage."""
 
-from reprobisect.case.case import Answer, Case, Done, Explaining, Modes, Reproduction, Script, Smallest
+from reprobisect.case.case import Answer, Case, Done, Explaining, Modes, Reproduction, Script, Smallest, Whereabouts
 
 __all__ = [
     "Answer",
@@ -11,4 +11,5 @@ __all__ = [
     "Reproduction",
     "Script",
     "Smallest",
+    "Whereabouts",
 ]

@@ -24,6 +24,8 @@ from reprobisect.model import (
     UpstreamTest,
     Verdict,
 )
+from reprobisect.model.location import Location
+from reprobisect.model.recording import Piece
 from reprobisect.symptoms import Bug
 
 
@@ -85,6 +87,12 @@ class Modes:
 
 
 @dataclass(frozen=True)
+class Whereabouts:
+    location: Location | None = None
+    piece: Piece | None = None
+
+
+@dataclass(frozen=True)
 class Smallest:
     figures: Minimized
     script: Script
@@ -127,6 +135,7 @@ class Case:
     newest: Probe | None = None
     modes: Modes | None = None
     releases: Bisection | None = None
+    whereabouts: Whereabouts | None = None
     smallest: Smallest | None = None
     upstream_test: UpstreamTest | None = None
     commits: Bisection | None = None

@@ -12,9 +12,9 @@ from typing import Any, Callable
 
 import torch
 
-from .flatten import tensors_in
 from .literals import Unwritable, write_arguments, write_tensor
 from .program import Note
+from .torch_calls import tensors_in
 
 MOST_NOTES = 5000
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from reprobisect.minimizer.flatten import SETTING, plain_options
+from reprobisect.minimizer.pieces import SETTING, plain_options
 from reprobisect.model import Failure, Kind, Mode, codec
 from reprobisect.rewrite import Parsed, modes, names, parses
 from reprobisect.rewrite.modes import Site

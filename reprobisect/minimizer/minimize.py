@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from reprobisect.minimizer import excerpts, flatten, passes
+from reprobisect.minimizer import excerpts, flatten, passes, pieces
 from reprobisect.minimizer.check import looks_for_nan, skeleton, with_only_check
 from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
@@ -18,6 +18,7 @@ from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress
+from reprobisect.model.recording import Piece
 from reprobisect.oracle import messages
 from reprobisect.rewrite import Parsed, Repro, finish, modes
 from reprobisect.runner import Project, Runner, compiles
@@ -59,14 +60,18 @@ def minimize(
     progress: Progress,
     keep: Callable[[Smaller], None],
     cheaper_backend: str | None = None,
+    piece: Piece | None = None,
 ) -> None:
-    """`keep` gets each smaller program as it is found, and at last the verified result."""
+    """`keep` gets each smaller program as it is found, and at last the verified result.
+
+    `piece` is a part of the program that is known to go wrong by itself.
+    """
     try:
         if effect := bug.failure.effect:
             for smaller in CostReduction(bug, effect, runner, passing_build, progress).run():
                 keep(Smaller(*smaller))
         else:
-            _Reduction(bug, runner, passing_build, progress, keep, cheaper_backend).run()
+            _Reduction(bug, runner, passing_build, progress, keep, cheaper_backend, piece).run()
     finally:
         runner.cool_down()
 
@@ -79,6 +84,7 @@ class _Reduction:
     progress: Progress
     keep: Callable[[Smaller], None]
     cheaper_backend: str | None
+    piece: Piece | None
     history: list[_Step] = field(default_factory=list)
     _is_slow: bool = False
     """Its time goes into its own tensors, so shrinking those first makes every later run cheap."""
@@ -220,9 +226,10 @@ class _Reduction:
         trial.move_to(replace(form, in_mode=None), trial.project)
         is_taken = False
         try:
-            if trial.eager_passes:
+            extracted = self._known_piece(program, engine, most_tokens)
+            if extracted is None and trial.eager_passes:
                 extracted = self._calls_of_subject(program, engine, most_tokens)
-            else:
+            elif extracted is None:
                 extracted = self._call_at_fault(program)
             extracted = extracted and tidy(extracted)
             is_taken = bool(extracted and tokens(extracted) < most_tokens and engine.offer(extracted))
@@ -230,6 +237,10 @@ class _Reduction:
             if not is_taken:
                 trial.move_to(form, trial.project)
         return is_taken
+
+    def _known_piece(self, program: Parsed, engine: Engine, most_tokens: float) -> str | None:
+        written = filter(None, map(tidy, pieces.programs_of(self.piece, program))) if self.piece else ()
+        return next((source for source in written if tokens(source) < most_tokens and engine.holds(source)), None)
 
     def _calls_of_subject(self, program: Parsed, engine: Engine, most_tokens: float) -> str | None:
         """As a list of torch calls, or else as a copy of the library's code."""

@@ -8,6 +8,7 @@ from typing import Any
 from reprobisect.model.bisection import Bisection, PatchCheck, Probe
 from reprobisect.model.environment import Environment
 from reprobisect.model.expected import Expected
+from reprobisect.model.location import Location
 from reprobisect.model.project import Borrowed, Folder
 from reprobisect.model.run import Containment, Failure, Verdict
 
@@ -106,6 +107,7 @@ class Result:
     newest: Probe | None = None
     matrix: tuple[Cell, ...] | None = None
     layer: Layer | None = None
+    location: Location | None = None
     minimized: Minimized | None = None
     bisect: Bisection | None = None
     mode: str | None = None

@@ -22,6 +22,7 @@ from reprobisect.symptoms.ladder import Ladder
 if TYPE_CHECKING:
     from reprobisect.bisect import Builds
     from reprobisect.bisect.patches.verifier import Verified
+    from reprobisect.locate import Located, Locator
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Work:
     _builds: dict[Repro, Builds] = field(default_factory=dict)
     _short: dict[Repro, Bug] = field(default_factory=dict)
     _ladders: dict[Repro, Ladder] = field(default_factory=dict)
+    _located: dict[Repro, Located | None] = field(default_factory=dict)
     _verified: list[Verified] = field(default_factory=list)
     _copied: dict[str, Package] = field(default_factory=dict)
 
@@ -86,6 +88,11 @@ class Work:
             return None
         lowest = ladder.lowest_failing(self.ladder(case))
         return None if lowest == own else lowest
+
+    def located(self, locator: Locator) -> Located | None:
+        if locator.bug.repro not in self._located:
+            self._located[locator.bug.repro] = locator.run()
+        return self._located[locator.bug.repro]
 
     def verified(self, verify: Callable[[], Verified]) -> Verified:
         if not self._verified:

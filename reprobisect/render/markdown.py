@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 
 from reprobisect.model import Boundary, Expected, Result, Status, Verdict
+from reprobisect.model.location import Location
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import expected, patches, plot, words
+from reprobisect.render import expected, location, patches, plot, words
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -28,6 +29,7 @@ _MOST_PROGRAM = 20_000
 _MOST_TEXT = 600
 _FOLDED_FROM_LINES = 40
 _MOST_ROWS = 40
+_MOST_MODULES = 15
 
 
 def text(value: str, width: int = _MOST_TEXT) -> str:
@@ -87,6 +89,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         program = fence(words.program_body(result))
         yield f"#### {heading}\n\n{program}" if is_short else folded(heading, program)
         yield from map(text, words.about_the_small_program(result))
+    if result.location:
+        yield from _location(result.location)
     if result.matrix:
         rows = [
             f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
@@ -125,6 +129,15 @@ def _expected(found: Expected) -> Iterator[str]:
         yield f"{expected.change_heading(found)}:\n\n{fence(found.change, 'diff')}"
     if found.prints:
         yield f"It then prints:\n\n{fence(found.prints, 'text')}"
+
+
+def _location(found: Location) -> Iterator[str]:
+    yield f"#### {location.HEADING}\n\n{text(location.sentence(found), 1000)}"
+    if found.code and found.line:
+        yield fence(found.code, most=300)
+    rows = [f"| {code(module, 80)} | {text(difference, 120)} |" for module, difference in location.table_rows(found)]
+    if rows:
+        yield "\n".join(["| module, run alone | difference |", "|---|---|", *rows[:1], *rows[1:][-_MOST_MODULES:]])
 
 
 def _boundary(label: str, boundary: Boundary) -> Iterator[str]:

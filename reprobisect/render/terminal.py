@@ -11,7 +11,7 @@ from rich.text import Text
 
 from reprobisect.model import Expected, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import expected, patches, plot, words
+from reprobisect.render import expected, location, patches, plot, words
 from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
@@ -55,6 +55,8 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
         headline, *sentences = patches.sentences(result.patch, result.environment)
         screen.print()
         screen.print(Text.assemble((f"{headline} ", _COLOURS[result.patch.verdict]), safe(" ".join(sentences))))
+    if result.location:
+        screen.print(Text.assemble((f"{location.HEADING}: ", "bold"), safe(location.sentence(result.location))))
     if result.matrix:
         _show_matrix(result, screen)
     for label, remark in result.remarks:

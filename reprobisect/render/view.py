@@ -1,6 +1,7 @@
 """From a case to its result, whose fields are the keys of `result.json`."""
 
 from dataclasses import replace
+from functools import reduce
 
 from reprobisect.case.case import Case, Reproduction, Script
 from reprobisect.case.changed import as_reported
@@ -13,7 +14,8 @@ _NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a 
 
 def result_of(case: Case) -> Result:
     if case.expected:  # A patch or a release that did better may since have given way to one that does not.
-        case = replace(case, modes=None, releases=None, commits=None, smallest=None, upstream_test=None, answers={})
+        later = ("modes", "releases", "whereabouts", "commits", "smallest", "upstream_test", *case.answers)
+        case = reduce(lambda known, stage: known.with_finding(stage, None), later, case)
     found = case.reproduced or _NO_VERDICT
     result = Result(
         case.id,
@@ -39,6 +41,7 @@ def result_of(case: Case) -> Result:
         newest=_newest(case),
         matrix=case.modes.cells if case.modes else found.cells,
         layer=case.modes.layer if case.modes else None,
+        location=case.whereabouts.location if case.whereabouts else None,
         bisect=worded(as_reported(case.search)) if case.search else None,
         upstream_test=case.upstream_test,
         notes=tuple(dict.fromkeys(note for notes in case.notes.values() for note in notes)),

@@ -1,9 +1,15 @@
 """The schedule. A pass is a function from a traced program to the changes that it would like to try."""
 
 from reprobisect.minimizer.engine import Pass
-from reprobisect.minimizer.passes import expressions, inlining, parameters, slicing, statements, tensors
+from reprobisect.minimizer.passes import classes, expressions, inlining, parameters, slicing, statements, tensors
 
 _SLICES: list[Pass] = [slicing.delete_what_never_ran, slicing.delete_what_the_end_does_not_need]
+_CLASSES: list[Pass] = [
+    classes.dissolve_wrappers,
+    inlining.dissolve_classes,
+    classes.turn_modules_into_functions,
+    classes.take_tests_out_of_their_class,
+]
 
 OPENING: list[Pass] = [
     slicing.return_at_the_failure,
@@ -27,7 +33,7 @@ SCHEDULE: list[Pass] = [
     expressions.unroll_comprehensions,
     parameters.drop_parameters,
     parameters.drop_optional_parameters,
-    inlining.dissolve_classes,
+    *_CLASSES,
     inlining.inline_functions,
     expressions.hoist_operands,
     expressions.drop_arguments,
@@ -46,7 +52,7 @@ KEEPS_MEANING: list[Pass] = [
     statements.delete_other_tests,
     *_SLICES,
     statements.split_assignments,
-    inlining.dissolve_classes,
+    *_CLASSES,
     inlining.inline_functions,
     inlining.inline_variables,
     inlining.spell_out_imports,

@@ -61,7 +61,7 @@ class _Substitute(ast.NodeTransformer):
         return ast.parse(self._values[node.id], mode="eval").body if node.id in self._values else node
 
 
-def _bind(program: Traced, function: cst.FunctionDef, call: cst.Call) -> dict[str, str] | None:
+def bind(program: Traced, function: cst.FunctionDef, call: cst.Call) -> dict[str, str] | None:
     """The text of each parameter's argument."""
     parameters = [parameter for parameter in function.params.params if parameter.name.value != "self"]
     if (
@@ -77,7 +77,7 @@ def _bind(program: Traced, function: cst.FunctionDef, call: cst.Call) -> dict[st
     return bound | {arg.keyword.value: program.text(arg.value) for arg in call.args if arg.keyword}
 
 
-def _body_with(program: Traced, function: cst.FunctionDef, arguments: Mapping[str, str]) -> list[ast.stmt]:
+def body_with(program: Traced, function: cst.FunctionDef, arguments: Mapping[str, str]) -> list[ast.stmt]:
     """An argument stands in for its parameter where that is safe, and is assigned to it otherwise."""
     body = ast.parse(program.body_text(function.body))
     reads = [node.id for node in ast.walk(body) if isinstance(node, ast.Name)]
@@ -110,10 +110,10 @@ def inline_functions(program: Traced) -> Iterator[Change]:
 
 
 def _inlined(program: Traced, function: cst.FunctionDef, call: cst.Call) -> list[Edit]:
-    arguments = _bind(program, function, call)
+    arguments = bind(program, function, call)
     if arguments is None:
         return []
-    *steps, last = _body_with(program, function, arguments)
+    *steps, last = body_with(program, function, arguments)
     result = "None"
     if not isinstance(last, ast.Return):
         steps.append(last)
@@ -139,10 +139,10 @@ def dissolve_classes(program: Traced) -> Iterator[Change]:
             continue
         methods = {node.name.value: node for node in owner.body.body if isinstance(node, cst.FunctionDef)}
         start = methods.get("__init__") or methods.get("setUp")
-        arguments = _bind(program, start, made) if start else {}
+        arguments = bind(program, start, made) if start else {}
         if arguments is None or made.func is not reads[0]:
             continue
-        set_up = [ast.unparse(step) for step in _body_with(program, start, arguments)] if start else []
+        set_up = [ast.unparse(step) for step in body_with(program, start, arguments)] if start else []
         functions = [program.block_text([method]) for method in methods.values() if method is not start]
         edits = [
             program.rewrite(owner, _without_self("".join(functions))),

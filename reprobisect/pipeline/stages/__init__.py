@@ -10,7 +10,16 @@ from typing import Any
 from reprobisect.case import Case
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import PARTS, Settings
-from reprobisect.pipeline.stages import conditions, explaining, history, minimizing, modes, patches, reproducing
+from reprobisect.pipeline.stages import (
+    conditions,
+    explaining,
+    history,
+    locating,
+    minimizing,
+    modes,
+    patches,
+    reproducing,
+)
 from reprobisect.pipeline.work import Work
 
 Wanted = Callable[[Request, Case], bool]
@@ -69,6 +78,7 @@ STAGES = (
     Stage("modes", modes.find_modes, "matrix", _asked("matrix")),
     Stage("conditions", conditions.find, "matrix", _asked("matrix")),
     _search("releases", history.search_releases),
+    Stage("whereabouts", locating.locate, "locate", locating.is_wanted, locating.options),
     Stage("smallest", minimizing.minimize, "minimize", _asked("minimize"), _good),
     Stage(
         "upstream_test", patches.offer_test, "test", patches.wants_a_test, patches.test_options, is_final=lambda _: True

@@ -10,6 +10,7 @@ from reprobisect.model.project import REPRO_FILES
 from reprobisect.pipeline.project import Subject
 from reprobisect.pipeline.references import reference_named
 from reprobisect.pipeline.stages.controls import passing_build
+from reprobisect.pipeline.stages.locating import piece_of
 from reprobisect.pipeline.work import Work
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def minimize(case: Case, work: Work, keep: Callable[[Smallest], None]) -> Smalle
             keep(found[0])
 
     backend = None if subject.bug.failure.effect else work.cheaper_backend(case)
-    minimizer.minimize(subject.bug, subject.runner, _control(case, work), work.bench.progress, gained, backend)
+    control, piece = _control(case, work), piece_of(case, work)
+    minimizer.minimize(subject.bug, subject.runner, control, work.bench.progress, gained, backend, piece)
     if not found:
         work.bench.note("no smaller program was verified, so the program still refers to the project")
     return next(iter(found), None)

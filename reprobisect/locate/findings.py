@@ -1,0 +1,64 @@
+"""What the guest's probes note. Like all that a run sends back, it is untrusted."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reprobisect.model import Outcome, codec
+from reprobisect.model.location import Gap, ModuleRow
+from reprobisect.model.recording import Recording
+
+Noted = TypeVar("Noted")
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str | None
+    """None for the program itself."""
+    number: int
+
+
+@dataclass(frozen=True)
+class Place:
+    own: Line | None
+    library: Line | None
+    module: str | None
+
+
+@dataclass(frozen=True)
+class NamedPlace:
+    name: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Found:
+    place: Place
+    gap: Gap
+    operators: tuple[NamedPlace, ...]
+    recording: Recording | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    found: Found
+    reference: str | None = None
+    is_in_a_mode: bool = False
+    call: int | None = None
+    modules: tuple[ModuleRow, ...] = ()
+
+
+def noted(outcome: Outcome, key: str, kind: type[Noted]) -> Iterator[Noted]:
+    for note in outcome.notes:
+        if note.get(key) is not None:
+            with contextlib.suppress(ValueError):
+                yield codec.decode(kind, note[key])
+
+
+def last_noted(outcome: Outcome, key: str, kind: type[Noted]) -> Noted | None:
+    return next(reversed(list(noted(outcome, key, kind))), None)
+
+
+def has_noted(outcome: Outcome, key: str) -> bool:
+    return any(note.get(key) for note in outcome.notes)

@@ -1,0 +1,172 @@
+"""Choosing what to compare a failing program with, and running the probe for that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reprobisect.locate import sketches
+from reprobisect.locate.findings import Finding, Found, has_noted, last_noted, noted
+from reprobisect.locate.lines import Lines
+from reprobisect.model import Environment, Kind, Mode, Outcome, Progress, Report, codec
+from reprobisect.model.location import Gap, Location, ModuleRow, Operator
+from reprobisect.model.recording import Piece, Recording
+from reprobisect.runner import Runner
+from reprobisect.symptoms import Bug
+
+_KINDS = (Kind.MISMATCH, Kind.EXCEPTION, Kind.CRASH)
+_MOST_PARTS = 10
+"""Of one call's inputs and effects, at some 4 MB each."""
+_LONGER = 3
+"""How many times a run's limit a search may take."""
+
+
+@dataclass(frozen=True)
+class Located:
+    location: Location
+    piece: Piece | None
+
+
+@dataclass(frozen=True)
+class _Descent:
+    mode: str
+    call: int
+
+
+@dataclass(frozen=True)
+class Locator:
+    bug: Bug
+    runner: Runner
+    report: Report
+    progress: Progress
+    cheaper_backend: Callable[[], str | None]
+    passing_build: Callable[[], Environment | None]
+
+    def run(self) -> Located | None:
+        if self.bug.failure.kind not in _KINDS or not self.bug.home.torch or "torch" not in self._all_source:
+            return None
+        finding = self._find()
+        return self._located(finding) if finding else None
+
+    @property
+    def _all_source(self) -> str:
+        return self.runner.all_of(self.bug.repro.source)
+
+    def _find(self) -> Finding | None:
+        in_mode, kind = self.bug.repro.in_mode, self.bug.failure.kind
+        if not (in_mode and in_mode.mode == Mode.EAGER):
+            in_eager = self._probe("between_modes")
+            if in_eager.clean and has_noted(in_eager, "is_called"):
+                return None if kind is Kind.CRASH else self._between_modes(has_noted(in_eager, "has_gradients"))
+        if kind is not Kind.MISMATCH:
+            return self._at_the_error()
+        return self._between_devices() or self._between_builds() or self._at_the_birth_of_nan()
+
+    def _probe(self, name: str, build: Environment | None = None, **given: Any) -> Outcome:
+        source = self.bug.repro.source
+        return self.runner.run(
+            source,
+            build or self.bug.home,
+            warm_for=self.bug.repro.render(),
+            timeout=_LONGER * self.runner.timeout_for(source),
+            probe=f"locating.{name}",
+            given=given,
+        )
+
+    def _between_modes(self, has_gradients: bool) -> Finding | None:
+        in_mode, failure = self.bug.repro.in_mode, self.bug.failure
+        backend = self.cheaper_backend()
+        self.progress.doing("running each module and operator alone, beside eager")
+        outcome = self._probe(
+            "between_modes",
+            mode=in_mode and in_mode.mode,
+            backend=backend,
+            # The harness compares gradients of its own accord.
+            has_gradients=has_gradients or bool(in_mode and in_mode.compare and in_mode.mode != Mode.TENSORRT),
+            has_strides=bool(in_mode and in_mode.strides),
+            error_type=failure.type if failure.kind is Kind.EXCEPTION else None,
+        )
+        starts = [index for index, note in enumerate(outcome.notes) if "descent" in note]
+        outcome = replace(outcome, notes=outcome.notes[max(starts, default=0) :])
+        found, descent = last_noted(outcome, "found", Found), last_noted(outcome, "descent", _Descent)
+        if found is None or descent is None:
+            return None
+        return Finding(found, Mode.EAGER, True, descent.call, tuple(noted(outcome, "row", ModuleRow)))
+
+    def _at_the_error(self) -> Finding | None:
+        self.progress.doing("looking for the operator that fails")
+        outcome, known = self._probe("errors"), self.bug.failure
+        seen = outcome.failure
+        if seen is None or (seen.kind, seen.type, seen.signal) != (known.kind, known.type, known.signal):
+            return None
+        if known.kind is Kind.CRASH:
+            found = last_noted(replace(outcome, notes=outcome.notes[-1:]), "under_way", Found)
+        else:
+            found = last_noted(outcome, "found", Found)
+        return Finding(found) if found else None
+
+    def _at_the_birth_of_nan(self) -> Finding | None:
+        self.progress.doing("looking for where a NaN is born")
+        found = last_noted(self._probe("nans"), "found", Found)
+        return Finding(found) if found else None
+
+    def _between_devices(self) -> Finding | None:
+        device, in_mode = self.bug.failure.device, self.bug.repro.in_mode
+        if device is None:
+            return None
+        self.progress.doing("running each operator on the CPU too")
+        outcome = self._probe("between_devices", device=device, has_gradients=False)
+        if not has_noted(outcome, "found") and (in_mode or has_noted(outcome, "has_gradients")):
+            outcome = self._probe("between_devices", device=device, has_gradients=True)
+        found = last_noted(outcome, "found", Found)
+        return Finding(found, "the CPU") if found else None
+
+    def _between_builds(self) -> Finding | None:
+        build = self.passing_build()
+        if build is None:
+            return None
+        self.progress.doing(f"comparing each operator with {build.label}")
+        failing, passing = self.runner.each(lambda where: self._probe("sketches", where), [self.bug.home, build])
+        for suspect in sketches.suspects(failing, passing):
+            if found := self._replayed(suspect, build):
+                return Finding(found, build.label)
+        return None
+
+    def _replayed(self, suspect: sketches.Suspect, build: Environment) -> Found | None:
+        def recorded(part: int) -> Outcome:
+            return self._probe("between_builds", number=suspect.number, has_gradients=suspect.is_backward, part=part)
+
+        first = recorded(0)
+        parts, about = last_noted(first, "parts", int), last_noted(first, "about", dict)
+        if parts is None or about is None or parts > _MOST_PARTS:
+            return None
+        texts = (last_noted(outcome, "part", str) or "" for outcome in [first, *map(recorded, range(1, parts))])
+        gap = last_noted(self._probe("between_builds", build, parcel="".join(texts)), "gap", Gap)
+        if gap is None:
+            return None
+        found = codec.decode(Found, {**about, "gap": codec.encode(gap)})
+        return replace(found, recording=last_noted(first, "recording", Recording))
+
+    def _located(self, finding: Finding) -> Located:
+        found, lines = finding.found, Lines(self.bug.repro.source, self.report, self.runner.project)
+        own, library = lines.of(found.place.own), found.place.library
+        operators = []
+        for operator in found.operators:
+            where = lines.of(operator.place.own)
+            operators.append(Operator(operator.name, where.file, where.line))
+        location = Location(
+            found.gap,
+            found.gap.what.direction,
+            finding.reference,
+            operator=", ".join(dict.fromkeys(operator.name for operator in operators)) or None,
+            module=found.place.module,
+            file=own.file,
+            line=own.line,
+            code=own.code and self.runner.secrets.masked(own.code),
+            library_file=library.file if library else None,
+            library_line=library.number if library else None,
+            call=finding.call,
+            operators=tuple(operators),
+            modules=finding.modules,
+        )
+        piece = Piece(found.recording, found.gap.what, finding.is_in_a_mode) if found.recording else None
+        return Located(location, piece)
