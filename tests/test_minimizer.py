@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reprobisect.minimizer import passes
 from reprobisect.minimizer.check import looks_for_nan, skeleton
 from reprobisect.minimizer.engine import Engine, Traced
-from reprobisect.minimizer.passes import expressions, inlining, parameters, slicing, statements, tensors
+from reprobisect.minimizer.passes import classes, expressions, inlining, parameters, slicing, statements, tensors
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
@@ -40,6 +40,12 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
             "def f(a):\n    g(2, 3)\nf(1)",
         ),
         (parameters.drop_optional_parameters, "def f(a=1, b=2):\n    g(a)\nf()", "b=2", "def f(b=2):\n    g(1)\nf()"),
+        (
+            parameters.drop_optional_parameters,
+            "class C:\n    def f(self, a=2):\n        g(a)\nC().f()",
+            "C().f()",
+            "class C:\n    def f(self):\n        g(2)\nC().f()",
+        ),
         (expressions.unroll_comprehensions, "g(*(f(k) for k in (1, 2) if k), 3)", "2", "g(f(2), 3)"),
         (expressions.unroll_comprehensions, "g(f(k) for k in range(9))", "f(", "g([f(0)])"),
         (expressions.hoist_operands, "g((y := f(1)))", "g(", "g(f(1))"),
@@ -55,6 +61,33 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
             "    def forward(self, x):\n        return x * self.k\nm = M(3)\nrun(m, 1)",
             "run(",
             "def forward(x):\n    return x * k\nk = 3\nrun(forward, 1)",
+        ),
+        (
+            classes.dissolve_wrappers,
+            "class W(Module):\n    def __init__(self, n):\n        super().__init__()\n        self.inner = Linear(n, 2)\n"
+            "    def forward(self, x):\n        return self.inner(x)\nrun(W(3), W(4))",
+            "run(",
+            "run(Linear(3, 2), Linear(4, 2))",
+        ),
+        (
+            classes.dissolve_wrappers,
+            "class W(Module):\n    def __init__(self):\n        self.inner = Tanh()\n"
+            "    def forward(self, x):\n        return self.inner(-x)\nrun(W())",
+            "run(",
+            None,
+        ),
+        (
+            classes.turn_modules_into_functions,
+            "class Twice(Module):\n    def forward(self, x):\n        return 2 * x\nrun(Twice(), Twice())",
+            "run(",
+            "def twice(x):\n    return 2 * x\nrun(twice, twice)",
+        ),
+        (
+            classes.take_tests_out_of_their_class,
+            "class T(TestCase):\n    def setUp(self):\n        self.n = 2\n"
+            "    def test_n(self):\n        self.assertEqual(self.n, 3)\nT('test_n').debug()",
+            "assertEqual",
+            "def test_n():\n    TestCase().assertEqual(n, 3)\nn = 2\ntest_n()",
         ),
         (
             inlining.spell_out_imports,

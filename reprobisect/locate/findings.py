@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from reprobisect.model import Outcome, codec
 from reprobisect.model.location import Gap, ModuleRow
-from reprobisect.model.recording import Recording
+from reprobisect.model.recording import Example, Recording
 
 Noted = TypeVar("Noted")
 
@@ -47,6 +47,7 @@ class Finding:
     is_in_a_mode: bool = False
     call: int | None = None
     modules: tuple[ModuleRow, ...] = ()
+    examples: tuple[Example, ...] = ()
 
 
 def noted(outcome: Outcome, key: str, kind: type[Noted]) -> Iterator[Noted]:

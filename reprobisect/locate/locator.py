@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reprobisect.locate import sketches
-from reprobisect.locate.findings import Finding, Found, has_noted, last_noted, noted
+from reprobisect.locate.findings import Finding, Found, NamedPlace, has_noted, last_noted, noted
 from reprobisect.locate.lines import Lines
-from reprobisect.model import Environment, Kind, Mode, Outcome, Progress, Report, codec
+from reprobisect.model import Environment, Kind, Mode, Outcome, Progress, Report
 from reprobisect.model.location import Gap, Location, ModuleRow, Operator
-from reprobisect.model.recording import Piece, Recording
+from reprobisect.model.recording import Example, Piece, Recording
 from reprobisect.runner import Runner
 from reprobisect.symptoms import Bug
 
@@ -126,25 +126,24 @@ class Locator:
             return None
         self.progress.doing(f"comparing each operator with {build.label}")
         failing, passing = self.runner.each(lambda where: self._probe("sketches", where), [self.bug.home, build])
-        for suspect in sketches.suspects(failing, passing):
-            if found := self._replayed(suspect, build):
-                return Finding(found, build.label)
-        return None
+        replays = (self._replayed(suspect, build) for suspect in sketches.suspects(failing, passing))
+        return next(filter(None, replays), None)
 
-    def _replayed(self, suspect: sketches.Suspect, build: Environment) -> Found | None:
+    def _replayed(self, suspect: sketches.Suspect, build: Environment) -> Finding | None:
         def recorded(part: int) -> Outcome:
             return self._probe("between_builds", number=suspect.number, has_gradients=suspect.is_backward, part=part)
 
         first = recorded(0)
-        parts, about = last_noted(first, "parts", int), last_noted(first, "about", dict)
+        parts, about = last_noted(first, "parts", int), last_noted(first, "operator", NamedPlace)
         if parts is None or about is None or parts > _MOST_PARTS:
             return None
         texts = (last_noted(outcome, "part", str) or "" for outcome in [first, *map(recorded, range(1, parts))])
-        gap = last_noted(self._probe("between_builds", build, parcel="".join(texts)), "gap", Gap)
+        replay = self._probe("between_builds", build, parcel="".join(texts))
+        gap = last_noted(replay, "gap", Gap)
         if gap is None:
             return None
-        found = codec.decode(Found, {**about, "gap": codec.encode(gap)})
-        return replace(found, recording=last_noted(first, "recording", Recording))
+        found = Found(about.place, gap, (about,), last_noted(first, "recording", Recording))
+        return Finding(found, build.label, examples=tuple(noted(replay, "example", Example)))
 
     def _located(self, finding: Finding) -> Located:
         found, lines = finding.found, Lines(self.bug.repro.source, self.report, self.runner.project)
@@ -168,5 +167,6 @@ class Locator:
             operators=tuple(operators),
             modules=finding.modules,
         )
-        piece = Piece(found.recording, found.gap.what, finding.is_in_a_mode) if found.recording else None
-        return Located(location, piece)
+        if found.recording is None:
+            return Located(location, None)
+        return Located(location, Piece(found.recording, found.gap.what, finding.is_in_a_mode, finding.examples))

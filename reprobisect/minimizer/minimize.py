@@ -239,6 +239,8 @@ class _Reduction:
         return is_taken
 
     def _known_piece(self, program: Parsed, engine: Engine, most_tokens: float) -> str | None:
+        """A long one is a dead end, since its length is that of values which the bug needs."""
+        most_tokens = min(most_tokens, max(tokens(engine.best), _WORTH_RESTRUCTURING))
         written = filter(None, map(tidy, pieces.programs_of(self.piece, program))) if self.piece else ()
         return next((source for source in written if tokens(source) < most_tokens and engine.holds(source)), None)
 

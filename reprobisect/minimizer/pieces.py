@@ -2,17 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from reprobisect.model import Mode
 from reprobisect.model.location import Wrong
-from reprobisect.model.recording import Piece, Recording, Step
+from reprobisect.model.recording import Example, Piece, Recording, Step
 from reprobisect.rewrite import Parsed, modes, names
 from reprobisect.rewrite.modes import Site
 from reprobisect.rewrite.parsed import argument_text
 
-Ending = Literal["call", "backward", "outputs", "inputs", "gradients", "uneven gradients", "nan", "float64"]
+Ending = Literal[
+    "call",
+    "backward",
+    "outputs",
+    "inputs",
+    "gradients",
+    "uneven gradients",
+    "nan",
+    "float64",
+    "known",
+    "known gradients",
+]
 """What the program does with the function: only run it, compare one thing with eager, or check it in eager."""
 Inputs = Literal["fresh", "recorded"]
 
@@ -37,6 +48,14 @@ def programs_of(piece: Piece, program: Parsed) -> Iterator[str]:
     kinds: tuple[Inputs, ...] = ("fresh", "recorded")
     written = (writer.write(piece.recording.steps, ending, inputs) for inputs in kinds for ending in endings)
     yield from filter(None, dict.fromkeys(written))
+    yield from filter(None, (_with_example(piece, example, program) for example in piece.examples))
+
+
+def _with_example(piece: Piece, example: Example, program: Parsed) -> str | None:
+    recording = piece.recording
+    values = (replace(value, recorded=source) for value, source in zip(recording.values, example.inputs, strict=False))
+    writer = Writer(program, None, replace(recording, values=tuple(values)), example.expected)
+    return writer.write(recording.steps, "known gradients" if piece.wrong is Wrong.GRADIENT else "known", "recorded")
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,8 @@ class Writer:
     site: Site | None
     """None for eager."""
     recording: Recording
+    expected: str = ""
+    """The source of the right result, where that is known."""
 
     def write(self, steps: Sequence[Step], ending: Ending, inputs: Inputs = "fresh") -> str | None:
         """None where the steps have nothing for that ending to look at."""
@@ -133,9 +154,8 @@ class Writer:
         def loss(call: str, reduction: str = "sum()") -> str:
             return f"{call}.{reduction}" if has_one_result else f"sum(out.{reduction} for out in {call})"
 
-        def gradients(reduction: str) -> str:
-            wanted = f"[{', '.join(function.trained)}], allow_unused=True"
-            return _close(*(f"torch.autograd.grad({loss(side, reduction)}, {wanted})" for side in (got, want)))
+        def gradient(call: str, reduction: str = "sum()") -> str:
+            return f"torch.autograd.grad({loss(call, reduction)}, [{', '.join(function.trained)}], allow_unused=True)"
 
         # Each with what it needs.
         endings: Mapping[Ending, tuple[object, Callable[[], str]]] = {
@@ -143,10 +163,15 @@ class Writer:
             "backward": (has_gradients, lambda: f"{loss(call)}.backward()"),
             "outputs": (function.result_count, lambda: _close(got, want)),
             "inputs": (function.changed, lambda: _comparison_of_inputs(function, call)),
-            "gradients": (has_gradients, lambda: gradients("sum()")),
-            "uneven gradients": (has_gradients, lambda: gradients("sin().sum()")),
+            "gradients": (has_gradients, lambda: _close(gradient(got), gradient(want))),
+            "uneven gradients": (
+                has_gradients,
+                lambda: _close(*(gradient(side, "sin().sum()") for side in (got, want))),
+            ),
             "nan": (has_one_result, lambda: f'assert not {call}.isnan().any(), "NaN in the result"'),
             "float64": (has_one_result, lambda: _comparison_with_float64(function)),
+            "known": (has_one_result, lambda: _close(call, self.expected)),
+            "known gradients": (has_gradients, lambda: _close(gradient(call), self.expected)),
         }
         is_possible, write = endings[ending]
         return write() if is_possible else None

@@ -34,6 +34,14 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Example:
+    """Small inputs for the steps, in their order, and what a build without the bug makes of them. All are source."""
+
+    inputs: tuple[str, ...]
+    expected: str
+
+
+@dataclass(frozen=True)
 class Piece:
     """The steps that go wrong by themselves."""
 
@@ -41,3 +49,4 @@ class Piece:
     wrong: Wrong
     is_in_a_mode: bool
     """Otherwise they go wrong in eager."""
+    examples: tuple[Example, ...] = ()

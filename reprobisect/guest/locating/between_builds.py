@@ -21,7 +21,8 @@ from ..recording import Recorder, inputs_of
 from ..snapshots import Saved
 from ..torch_calls import TorchCall, contexts_now
 from . import gaps
-from .in_eager import found, watch
+from .examples import examples
+from .in_eager import watch
 from .judging import is_steady
 from .pieces import Call, Effects, Scope, effects_of
 from .stretches import function_of, results_of
@@ -48,7 +49,7 @@ def _record(execute: Callable[[], None], note: Note, number: int, has_gradients:
             recorder.look(call)
             text = _packed(recorder, has_gradients)
             parts = [text[start : start + _PART_CHARACTERS] for start in range(0, len(text), _PART_CHARACTERS)]
-            note(part=parts[part], parts=len(parts), about=found(call.operator, here(), {}))
+            note(part=parts[part], parts=len(parts), operator={"name": call.operator, "place": here().described()})
             note(recording=recorder.described(recorder.steps, ""))
         return program.leave(0)
 
@@ -92,4 +93,9 @@ def _replay(parcel: dict[str, Any], note: Note) -> None:
     for gap in gaps.gaps_between(got, want, lambda: effects_of(callee, call, scope, move=gaps.in_float64)):
         if gap.is_wrong:
             note(gap=gaps.described(gap))
+            is_gradient = gap.what == "gradient"
+            sides = [(effects.gradients if is_gradient else effects.outputs)[gap.position] for effects in (got, want)]
+            call.before.restore()
+            for example in examples(callee, parcel["inputs"], sides[0], sides[1], is_gradient):
+                note(example=example)
             return

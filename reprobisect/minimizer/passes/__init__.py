@@ -6,8 +6,8 @@ from reprobisect.minimizer.passes import classes, expressions, inlining, paramet
 _SLICES: list[Pass] = [slicing.delete_what_never_ran, slicing.delete_what_the_end_does_not_need]
 _CLASSES: list[Pass] = [
     classes.dissolve_wrappers,
-    inlining.dissolve_classes,
     classes.turn_modules_into_functions,
+    inlining.dissolve_classes,
     classes.take_tests_out_of_their_class,
 ]
 

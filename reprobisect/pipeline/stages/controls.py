@@ -25,6 +25,8 @@ _MOST_CACHED_TRIED = 3
 def passing_build(case: Case, work: Work) -> Environment | None:
     """It stays leased until the command ends."""
     settings, builds = work.bench.settings, work.builds(case)
+    if good := work.start.good():
+        builds.probe(good)
     if not (settings.python or settings.good or work.start.ends()):
         _try_nearer(builds, work.request.report.claim.worked_in, may_install=settings.tries_newest)
     for version in passing_versions(builds):
