@@ -41,10 +41,10 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
         ),
         (parameters.drop_optional_parameters, "def f(a=1, b=2):\n    g(a)\nf()", "b=2", "def f(b=2):\n    g(1)\nf()"),
         (
-            parameters.drop_optional_parameters,
-            "class C:\n    def f(self, a=2):\n        g(a)\nC().f()",
-            "C().f()",
-            "class C:\n    def f(self):\n        g(2)\nC().f()",
+            parameters.drop_parameters,
+            "def f(a, b=1, c=2):\n    g(a, b)\nf(0)",
+            "f(0)",
+            "def f(a, b=1):\n    g(a, b)\nf(0)",
         ),
         (expressions.unroll_comprehensions, "g(*(f(k) for k in (1, 2) if k), 3)", "2", "g(f(2), 3)"),
         (expressions.unroll_comprehensions, "g(f(k) for k in range(9))", "f(", "g([f(0)])"),
@@ -64,8 +64,9 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
         ),
         (
             classes.dissolve_wrappers,
-            "class W(Module):\n    def __init__(self, n):\n        super().__init__()\n        self.inner = Linear(n, 2)\n"
-            "    def forward(self, x):\n        return self.inner(x)\nrun(W(3), W(4))",
+            "class W(Module):\n    def __init__(self, n):\n        super().__init__()\n"
+            "        self.inner = Linear(n, 2)\n    def forward(self, x):\n        return self.inner(x)\n"
+            "run(W(3), W(4))",
             "run(",
             "run(Linear(3, 2), Linear(4, 2))",
         ),

@@ -13,7 +13,7 @@ class Difference(nn.Module):
         self.register_buffer("level", torch.zeros(2, bands))
 
     def forward(self, frame):
-        change = frame - self.previous
+        change = frame + self.level - self.previous
         self.previous[0:, :] = self.level[0:, :]
         self.level.add_(frame)
         return change

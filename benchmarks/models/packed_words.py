@@ -16,11 +16,10 @@ def split_and_scale(words):
 
 
 def buckets(words, table):
+    rows = table[mixed(mixed(words)) % len(table)]
     keys = split_and_scale(words)
-    keys = mixed(mixed(keys))
-    rows = table[keys % len(table)]
     rows = rows - rows.mean(-1, keepdim=True)
-    return (rows * rows.square().mean(-1, keepdim=True).rsqrt()).sum(1)
+    return (rows * rows.square().mean(-1, keepdim=True).rsqrt()).sum(1), keys
 
 
 torch.manual_seed(0)

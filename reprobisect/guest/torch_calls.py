@@ -14,7 +14,7 @@ _OPERATORS = {
     "matmul": "@", "and": "&", "or": "|", "xor": "^",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
 }  # fmt: skip
-_ATEN_NAMES = {"getitem": "index", "setitem": "index_put_", "truediv": "div", "floordiv": "floor_divide"}
+_ATEN_NAMES = {"truediv": "div", "floordiv": "floor_divide"}
 
 
 class TorchCall:
@@ -32,6 +32,8 @@ class TorchCall:
         if full.startswith("aten."):
             return ".".join(full.split(".")[:2])
         name = full.replace(".__get__", "").rpartition(".")[2]
+        if name in ("__getitem__", "__setitem__"):
+            return f"aten.{_name_of_indexing(*self.args[1:])}"
         guesses = [name, "_".join(full.split(".")[-2:])]
         if name.startswith("__"):
             bare = name.strip("_")
@@ -40,6 +42,17 @@ class TorchCall:
         return next(
             (f"aten.{guess}" for guess in known if guess.isidentifier() and hasattr(torch.ops.aten, guess)), full
         )
+
+
+def _name_of_indexing(index: Any, *written: Any) -> str:
+    parts = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(part, (torch.Tensor, list)) for part in parts):
+        return "index_put_" if written else "index"
+    if written:
+        return "copy_" if isinstance(written[0], torch.Tensor) else "fill_"
+    if any(isinstance(part, int) for part in parts):
+        return "select"
+    return "unsqueeze" if None in parts else "slice"
 
 
 def watching(look: Callable[[TorchCall], Any]) -> Any:

@@ -137,7 +137,9 @@ class Parsed:
         return range(self._ranges[first].start.line, self._ranges[node].end.line + 1)
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
-        """With an expression's parentheses."""
+        """With an expression's parentheses, and with a parameter's default."""
+        if isinstance(node, cst.Param) and node.default:
+            return self._offset(self._ranges[node].start), self.span(node.default)[1]
         opening, closing = getattr(node, "lpar", None), getattr(node, "rpar", None)
         first, last = (
             (opening[0], closing[-1]) if isinstance(node, cst.BaseExpression) and opening and closing else (node, node)

@@ -78,12 +78,15 @@ class Descent:
             self._whereabouts.follow(lambda: effects_of(piece.callee, call, Scope(), recorded), piece.place)
         except Exception:
             return False
-        name = getattr(piece.callee, "__name__", "")
-        search = Search(self._judge.alone, call.contexts, lambda best: self._note_steps(best, recorders[0], name))
-        # What a random step made is an input like any other.
-        steps = [step for step in recorders[0].steps if not (step.random or step.branches)]
-        if steps:
-            search.run(steps, may_expose=not (self._judge.error_type or self._judge.scope.has_gradients))
+        steps = [step for step in recorders[0].steps if not step.branches]
+        if not self._judge.error_type:
+            # Compiled random numbers differ by design, so what a random step made becomes an input like any other.
+            steps = [step for step in steps if not step.random]
+        if not steps:
+            return False
+        keep = functools.partial(self._note_steps, recorders[0], getattr(piece.callee, "__name__", ""))
+        search = Search(steps, self._judge.alone, call.contexts, keep)
+        search.run(may_expose=not (self._judge.error_type or self._judge.scope.has_gradients))
         return search.best is not None
 
     def _note_row(self, piece: Piece, verdict: Verdict, depth: int) -> None:
@@ -100,7 +103,7 @@ class Descent:
             place = place_among(reversed(_lines_named_by(verdict.error)), place)
         self._note(found={"place": place.described(), "gap": gaps.described(verdict.gap), "operators": []})
 
-    def _note_steps(self, stretch: Stretch, recorder: Recorder, name: str) -> None:
+    def _note_steps(self, recorder: Recorder, name: str, stretch: Stretch) -> None:
         assert stretch.verdict.gap is not None
         found = {
             "place": stretch.last_word.place.described(),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import linecache
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import torch
 
@@ -64,14 +65,17 @@ def function_of(statements: Sequence[str], inputs: Sequence[int], results: Seque
 
 
 class Search:
-    def __init__(self, judge: Callable[[Piece], Verdict], contexts: list[str], keep: Callable[[Stretch], None]) -> None:
+    def __init__(
+        self, steps: list[Step], judge: Callable[[Piece], Verdict], contexts: list[str], keep: Callable[[Stretch], None]
+    ) -> None:
         """`keep` gets each stretch that goes wrong, and that is shorter than any before it."""
-        self._judge, self._contexts, self._keep = judge, contexts, keep
+        self._all, self._judge, self._contexts, self._keep = steps, judge, contexts, keep
         self._tried: dict[tuple[int, ...], bool] = {}
         self.best: Stretch | None = None
 
-    def run(self, steps: Sequence[Step], may_expose: bool) -> None:
+    def run(self, may_expose: bool) -> None:
         """Where the values between steps can be looked at, one run may tell where the stretch ends."""
+        steps = self._all
         suspect = self._first_wrong_step(steps) if may_expose and len(steps) > 2 else None
         if suspect is not None:
             self._shorten_from_the_start(_needed_by_the_last(steps[: suspect + 1]))
@@ -104,6 +108,7 @@ class Search:
                 self._is_wrong(others)
 
     def _is_wrong(self, steps: Sequence[Step]) -> bool:
+        steps = _with_their_views(steps, self._all)
         key = tuple(map(id, steps))
         if key not in self._tried:
             verdict = self._judge(piece_of(steps, results_of(steps), self._contexts))
@@ -134,3 +139,19 @@ def _needed_by_the_last(steps: Sequence[Step]) -> list[Step]:
             needed.append(step)
             read.update(step.reads)
     return needed[::-1]
+
+
+def _with_their_views(steps: Sequence[Step], recorded: Sequence[Step]) -> Sequence[Step]:
+    """Where two inputs share memory, the step that made one from the other is a part of the story."""
+    inputs = inputs_of(steps)
+    sharing = collections.Counter(saved.address for saved in inputs.values())
+    aliases = {number for number, saved in inputs.items() if sharing[saved.address] > 1}
+    makers = [step for step in recorded if aliases.intersection(step.makes) and _makes_a_view(step, sharing)]
+    if not makers:
+        return steps
+    chosen = {id(step) for step in (*steps, *makers)}
+    return _with_their_views([step for step in recorded if id(step) in chosen], recorded)
+
+
+def _makes_a_view(step: Step, addresses: Mapping[int, int]) -> bool:
+    return any(addresses[saved.address] > 1 for saved in step.reads.values())
