@@ -49,6 +49,16 @@ def test_cuda_eager_is_compared_with_the_cpu():
     assert (result["status"], verdicts(result)["eager"]) == ("reproduced", "fail")
 
 
+def test_an_operator_that_differs_from_the_cpu_is_located():
+    source = (
+        "import torch\nlibrary = torch.library.Library('aten', 'IMPL')\nlibrary.impl('sin', torch.cos, 'CUDA')\n"
+        "def f(x):\n    y = (x * 2).sin()\n    return y + 1\nx = torch.ones(3)\n"
+        "torch.testing.assert_close(f(x.cuda()).cpu(), f(x))\n"
+    )
+    found = triage(source, *START, command="matrix", name="bug.py")["location"]
+    assert (found["operator"], found["line"], found["reference"]) == ("aten.sin", 5, "the CPU")
+
+
 def test_an_asynchronous_error_is_seen_and_minimized():
     result = triage(OUT_OF_RANGE, *START, "--skip", "matrix,bisect,newest", name="bug.py")
     assert "device-side assert" in result["failure"]["message"]

@@ -26,12 +26,22 @@ class TorchCall:
         return self.function(*self.args, **self.kwargs)
 
     @property
+    def _name(self) -> str:
+        name = torch.overrides.resolve_name(self.function) or getattr(self.function, "__name__", "?")
+        return str(name).replace(".__get__", "")
+
+    @property
+    def is_of_autograd(self) -> bool:
+        """It computes gradients, or fetches one."""
+        return self._name.rpartition(".")[2] in ("grad", "backward")
+
+    @property
     def operator(self) -> str:
         """By its name in ATen where it has one, since maintainers search for that."""
-        full = torch.overrides.resolve_name(self.function) or getattr(self.function, "__name__", "?")
+        full = self._name
         if full.startswith("aten."):
             return ".".join(full.split(".")[:2])
-        name = full.replace(".__get__", "").rpartition(".")[2]
+        name = full.rpartition(".")[2]
         if name in ("__getitem__", "__setitem__"):
             return f"aten.{_name_of_indexing(*self.args[1:])}"
         guesses = [name, "_".join(full.split(".")[-2:])]

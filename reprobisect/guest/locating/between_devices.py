@@ -22,7 +22,7 @@ def probe(execute: Callable[[], None], note: Note, device: str, has_gradients: b
     judge = Judge(as_it_is, Scope(has_gradients), move_reference=lambda tensor: tensor.cpu())
 
     def look(call: TorchCall, here: Callable[[], Place]) -> Any:
-        if call.operator.endswith((".backward", "autograd.grad")):
+        if call.is_of_autograd:
             note(has_gradients=True)
         elif any(tensor.device.type == device for tensor in call.reads):
             before = Snapshot.of(call.reads)

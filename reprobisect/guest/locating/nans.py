@@ -47,7 +47,7 @@ class _Tracker:
         result, nodes = run_with_nodes(call)
         made = tensors_in(result) if result is not None else call.reads[:1]
         birth = inherited
-        if _has_nan(made) and call.operator == "torch.Tensor.grad":
+        if _has_nan(made) and call.is_of_autograd:
             birth = self._born_in_backward
         elif _has_nan(made) and not came_with_nan:
             birth = self._born_of(call, place)
@@ -63,8 +63,6 @@ class _Tracker:
         return result
 
     def _born_of(self, call: TorchCall, place: Place) -> Birth | None:
-        if call.operator == "torch.autograd.grad":
-            return self._born_in_backward
         if not call.reads or "empty" in call.operator or "full" in call.operator or _is_given_nan(call):
             return None  # The program asked for it.
         more = {}

@@ -31,7 +31,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
             _on_gradient(tensor, lambda sketch, slot=slot: note(number=number, gives=slot, sketch=sketch))
         result = call.run()
         made = tensors_in(result) if result is not None else call.reads[:1]
-        if made and state == random_state() and "empty" not in call.operator:
+        if made and state == random_state() and "empty" not in call.operator and not call.is_of_autograd:
             key = f"{call.operator} {here()}"
             note(number=number, key=key, inputs=inputs, outputs=[_sketch(tensor) for tensor in made])
             for slot, tensor in enumerate(tensor for tensor in made if tensor.requires_grad):
