@@ -19,7 +19,7 @@ from reprobisect.minimizer import tokens
 MODELS = Path(__file__).parent / "models"
 COMMAND = [sys.executable, "-m", "reprobisect"]
 SMALL_TOKENS = 130
-MINIFIER_LIMIT_S = 120
+MINIFIER_LIMIT_S = 60
 
 
 @dataclass(frozen=True)
@@ -69,21 +69,22 @@ def minifier(python: str, script: Path, folder: Path) -> tuple[float, str]:
     return seconds, f"{tokens(small.read_text())} tokens" if small.exists() else "no program"
 
 
-def triage(model: Model, python: str, script: Path, folder: Path) -> tuple[dict, float, float | None]:
-    """The result, the seconds until the place is known, and those until the program is small."""
+def triage(model: Model, python: str, script: Path, folder: Path) -> tuple[dict, dict[str, float]]:
+    """The result, and the seconds at which each stage began and at which the program was small."""
     options = ["--python", python, *(["--good", model.good] if model.good else [])]
     variables, start = os.environ | {"REPROBISECT_HOME": str(folder)}, time.monotonic()
     command = [*COMMAND, "minimize", str(script), "--json", *options]
     process = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    placed = small = None
+    marks = {}
     for line in process.stderr:
-        if "] minimize:" in line:
-            placed = placed or time.monotonic() - start
+        print(line, end="", file=sys.stderr)
+        if stage := re.search(r"\] (\w+):", line):
+            marks.setdefault(stage[1], time.monotonic() - start)
         if (size := re.search(r"minimize: (\d+) tokens", line)) and int(size[1]) <= SMALL_TOKENS:
-            small = time.monotonic() - start
+            marks["small"] = time.monotonic() - start
             process.send_signal(signal.SIGTERM)
             break
-    return json.loads(process.communicate()[0]), placed or time.monotonic() - start, small
+    return json.loads(process.communicate()[0]), marks
 
 
 def line_named(location: dict | None, python: str) -> str | None:
@@ -99,11 +100,11 @@ def row(model: Model, scratch: Path) -> list[str]:
     python, script = python_for(model), MODELS / f"{model.name}.py"
     plain_folder, our_folder, their_folder = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
     plain = timed([python, str(script)], plain_folder, 10 * MINIFIER_LIMIT_S)
-    result, placed, small = triage(model, python, script, our_folder)
+    result, marks = triage(model, python, script, our_folder)
     line = line_named(result["location"], python)
     verdict = "none" if line is None else {True: "right", False: "**wrong**"}[model.at_fault in line]
-    cells = [f"`{model.name}`", verdict, f"{plain:.0f} s", f"{placed / plain:.1f}"]
-    cells.append(f"{small / plain:.1f}" if small else "never")
+    cells = [f"`{model.name}`", verdict, f"{plain:.0f} s"]
+    cells += [f"{marks[mark] / plain:.1f}" if mark in marks else "never" for mark in ("locate", "minimize", "small")]
     if model.good:
         return [*cells, "does not apply"]
     seconds, outcome = minifier(python, script, their_folder)
@@ -111,7 +112,8 @@ def row(model: Model, scratch: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    print(f"| model | line | one plain run | place | {SMALL_TOKENS} tokens | torch's minifier |\n{'|---' * 6}|")
+    print(f"| model | line | one plain run | reproduced | placed | {SMALL_TOKENS} tokens | torch's minifier |")
+    print("|---" * 7 + "|")
     for chosen in (model for model in ALL if model.name in sys.argv[1:] or not sys.argv[1:]):
         with tempfile.TemporaryDirectory() as scratch:
             print(f"| {' | '.join(row(chosen, Path(scratch)))} |", flush=True)

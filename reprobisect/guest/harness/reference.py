@@ -104,9 +104,14 @@ class _Reference:
         if self.is_random:
             _tell(not_compared="the subject draws random numbers")
             return
+
+        def precise() -> _Any:
+            # Against unwritten memory, any difference would look like rounding.
+            return self.eager(torch.float64)[0] if self.repeats() else None
+
         try:
             self.same_constants(result, self.result)
-            self.same("output", result, self.result, lambda: self.eager(torch.float64)[0])
+            self.same("output", result, self.result, precise)
         except AssertionError:
             if self.repeats():
                 raise
