@@ -188,6 +188,17 @@ def test_in_eager(locate, name):
 
 
 @pytest.mark.torch
+def test_watching_does_not_turn_a_layer_away_from_its_fused_kernel(locate):
+    source = (
+        "import torch\nlibrary = torch.library.Library('aten', 'IMPL')\n"
+        "library.impl('_transformer_encoder_layer_fwd', lambda x, *rest: x * torch.nan, 'CPU')\n"
+        "layer = torch.nn.TransformerEncoderLayer(8, 2, batch_first=True).eval().requires_grad_(False)\n"
+        "assert not layer(torch.ones(1, 3, 8)).isnan().any()\n"
+    )
+    assert locate(source).location.operator == "aten._transformer_encoder_layer_fwd"
+
+
+@pytest.mark.torch
 def test_a_crash_in_eager(locate):
     start = "import os\nlibrary = torch.library.Library('aten', 'IMPL')\n"
     start += "library.impl('sin', lambda x: os.abort(), 'CPU')\n"
@@ -199,6 +210,12 @@ def test_a_masked_nan_is_not_blamed_for_another_wrong_value(locate):
     assert (
         locate(in_eager(["return (-x.abs()).log().nan_to_num()"], "assert model(torch.ones(4)).sum() == 7\n")) is None
     )
+
+
+@pytest.mark.torch
+def test_nor_is_a_nan_that_both_sides_have(locate):
+    ending = "y = torch.tensor([-1.0, 1]).log()\ntorch.testing.assert_close(y, y + 1, equal_nan=True)\n"
+    assert locate(in_eager(THREE_STEPS, ending)) is None
 
 
 @pytest.mark.torch

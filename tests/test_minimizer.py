@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprobisect.minimizer import passes
-from reprobisect.minimizer.check import looks_for_nan, skeleton
+from reprobisect.minimizer.check import skeleton
 from reprobisect.minimizer.engine import Engine, Traced
 from reprobisect.minimizer.passes import classes, expressions, inlining, parameters, slicing, statements, tensors
 from reprobisect.minimizer.size import size
@@ -16,6 +16,7 @@ from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Budget, Outcome, Stopped
 from reprobisect.rewrite import Edit, Parsed, names
+from reprobisect.rewrite.nan_checks import looks_for_nan
 
 SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
 

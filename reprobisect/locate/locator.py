@@ -1,5 +1,6 @@
 """Choosing what to compare a failing program with, and running the probe for that."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 from reprobisect.locate import sketches
 from reprobisect.locate.findings import Finding, Found, NamedPlace, has_noted, last_noted, noted
 from reprobisect.locate.lines import Lines
-from reprobisect.model import Environment, Kind, Mode, Outcome, Progress, Report
+from reprobisect.model import Environment, Failure, Kind, Mode, Outcome, Progress, Report
 from reprobisect.model.location import Gap, Location, ModuleRow, Operator
 from reprobisect.model.recording import Example, Piece, Recording
-from reprobisect.runner import Runner
+from reprobisect.oracle import messages
+from reprobisect.rewrite.nan_checks import looks_for_nan
+from reprobisect.runner import Runner, compiles
 from reprobisect.symptoms import Bug
 
 _KINDS = (Kind.MISMATCH, Kind.EXCEPTION, Kind.CRASH)
@@ -51,10 +54,16 @@ class Locator:
     def _all_source(self) -> str:
         return self.runner.all_of(self.bug.repro.source)
 
+    @property
+    def _late_imports(self) -> list[str]:
+        """The modules with an entry to a mode that `import torch` does not load."""
+        return [name for name in ("torch._dynamo", "torch_tensorrt") if name in self._all_source]
+
     def _find(self) -> Finding | None:
         in_mode, kind = self.bug.repro.in_mode, self.bug.failure.kind
-        if not (in_mode and in_mode.mode == Mode.EAGER):
-            in_eager = self._probe("between_modes")
+        may_leave_eager = compiles(self._all_source) or "jit" in self._all_source
+        if may_leave_eager and not (in_mode and in_mode.mode == Mode.EAGER):
+            in_eager = self._probe("between_modes", imports=self._late_imports)
             if in_eager.clean and has_noted(in_eager, "is_called"):
                 return None if kind is Kind.CRASH else self._between_modes(has_noted(in_eager, "has_gradients"))
         if kind is not Kind.MISMATCH:
@@ -78,6 +87,7 @@ class Locator:
         self.progress.doing("running each module and operator alone, beside eager")
         outcome = self._probe(
             "between_modes",
+            imports=self._late_imports,
             mode=in_mode and in_mode.mode,
             backend=backend,
             # The harness compares gradients of its own accord.
@@ -96,7 +106,7 @@ class Locator:
         self.progress.doing("looking for the operator that fails")
         outcome, known = self._probe("errors"), self.bug.failure
         seen = outcome.failure
-        if seen is None or (seen.kind, seen.type, seen.signal) != (known.kind, known.type, known.signal):
+        if seen is None or _outline(seen) != _outline(known):
             return None
         if known.kind is Kind.CRASH:
             found = last_noted(replace(outcome, notes=outcome.notes[-1:]), "under_way", Found)
@@ -105,6 +115,11 @@ class Locator:
         return Finding(found) if found else None
 
     def _at_the_birth_of_nan(self) -> Finding | None:
+        """A NaN that the check is not about may well be rightful."""
+        failure = self.bug.failure
+        is_quoted = re.search(r"(?i)\bnan\b", f"{failure.message} {failure.wrong_output}")
+        if not (is_quoted or looks_for_nan(self.bug.repro.source)):
+            return None
         self.progress.doing("looking for where a NaN is born")
         found = last_noted(self._probe("nans"), "found", Found)
         return Finding(found) if found else None
@@ -170,3 +185,8 @@ class Locator:
         if found.recording is None:
             return Located(location, None)
         return Located(location, Piece(found.recording, found.gap.what, finding.is_in_a_mode, finding.examples))
+
+
+def _outline(failure: Failure) -> object:
+    """Without its frames, among which are now the probe's."""
+    return failure.kind, failure.type, failure.signal, messages.gist(failure.message or "")

@@ -2,16 +2,14 @@
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 
 import libcst as cst
 
-from reprobisect.rewrite import Edit, Parsed, checks, names
+from reprobisect.rewrite import Edit, Parsed, checks
+from reprobisect.rewrite.nan_checks import is_assertion, name_called
 from reprobisect.rewrite.parsed import Statement
 
 _PART_OF_CHECK = re.compile(r"assert\w*|allclose|equal|isclose|is(?:nan|inf|finite)|any|all|abs|max|search")
-_TESTS_FOR_NAN = frozenset({"isnan", "isfinite"})
 
 
 def with_only_check(program: Parsed, line: int | None, is_mismatch: bool) -> str:
@@ -53,7 +51,7 @@ def skeleton(source: str) -> list[object]:
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Assert):
             found.append(_outline(node.test))
-        elif isinstance(node, ast.Expr) and _is_assertion(node.value):
+        elif isinstance(node, ast.Expr) and is_assertion(node.value):
             found.append(_outline(node.value))
         elif isinstance(node, ast.If) and _raises(node.body + node.orelse):
             found.append((_outline(node.test), _raises(node.body)))
@@ -65,56 +63,8 @@ def skeleton(source: str) -> list[object]:
     return found
 
 
-def looks_for_nan(source: str) -> bool:
-    """Whether the check tests for NaN, itself or through the variables and functions that it reads."""
-    tree = ast.parse(source)
-    # A check that we cannot find, such as an exit status, may be anywhere.
-    pending: list[ast.AST] = list(_conditions(tree)) or [tree]
-    definitions = _definitions(tree)
-    while pending:
-        read = _names_and_attributes(pending.pop())
-        if read & _TESTS_FOR_NAN:
-            return True
-        for name in read:
-            pending += definitions.pop(name, [])
-    return False
-
-
-def _conditions(tree: ast.Module) -> Iterator[ast.expr]:
-    """What decides whether the program raises."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assert):
-            yield node.test
-        elif isinstance(node, ast.Expr) and _is_assertion(node.value):
-            yield node.value
-        elif isinstance(node, ast.If) and any(isinstance(inner, ast.Raise | ast.Assert) for inner in ast.walk(node)):
-            yield node.test
-
-
-def _definitions(tree: ast.Module) -> dict[str, list[ast.AST]]:
-    """The code that gives each name its value, in whatever scope."""
-    found: dict[str, list[ast.AST]] = defaultdict(list)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.FunctionDef | ast.If):
-            for name in names.bound(node):
-                found[name].append(node.test if isinstance(node, ast.If) else node)
-    return found
-
-
-def _names_and_attributes(tree: ast.AST) -> set[str]:
-    return names.read(tree) | {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-
-
-def _is_assertion(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and _name(node).startswith("assert")
-
-
 def _raises(statements: list[ast.stmt]) -> bool:
     return any(isinstance(node, ast.Raise) and "AssertionError" in ast.unparse(node) for node in statements)
-
-
-def _name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
 def _outline(node: ast.AST) -> object:
@@ -126,8 +76,8 @@ def _outline(node: ast.AST) -> object:
         ]
     if isinstance(node, ast.Compare):
         return [type(op).__name__ for op in node.ops], [_outline(side) for side in (node.left, *node.comparators)]
-    if isinstance(node, ast.Call) and _PART_OF_CHECK.fullmatch(_name(node)):
+    if isinstance(node, ast.Call) and _PART_OF_CHECK.fullmatch(name_called(node)):
         owner = [node.func.value] if isinstance(node.func, ast.Attribute) else []
         options = [ast.unparse(option) for option in node.keywords if option.arg not in ("msg", "actual", "expected")]
-        return _name(node), [_outline(operand) for operand in (*owner, *node.args)], options
+        return name_called(node), [_outline(operand) for operand in (*owner, *node.args)], options
     return None

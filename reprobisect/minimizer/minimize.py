@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reprobisect.minimizer import excerpts, flatten, passes, pieces
-from reprobisect.minimizer.check import looks_for_nan, skeleton, with_only_check
+from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
 from reprobisect.minimizer.files import FileReduction
@@ -21,6 +21,7 @@ from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progr
 from reprobisect.model.recording import Piece
 from reprobisect.oracle import messages
 from reprobisect.rewrite import Parsed, Repro, finish, modes
+from reprobisect.rewrite.nan_checks import looks_for_nan
 from reprobisect.runner import Project, Runner, compiles
 from reprobisect.symptoms import Bug
 

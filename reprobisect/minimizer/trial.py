@@ -6,7 +6,7 @@ from typing import Literal
 
 import libcst as cst
 
-from reprobisect.minimizer.check import find_check, looks_for_nan
+from reprobisect.minimizer.check import find_check
 from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.likeness import FailingCalls
@@ -14,6 +14,7 @@ from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle, as_severe
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe
+from reprobisect.rewrite.nan_checks import looks_for_nan
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Project, compiles, uses_inductor
 from reprobisect.symptoms import ENDINGS, Keeps, mechanisms

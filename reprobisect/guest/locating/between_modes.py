@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import sys
 from typing import Any, Callable, Iterator
 from unittest import mock
@@ -50,37 +51,31 @@ _SITES = (
 )
 
 
-def probe(execute: Callable[[], None], note: Note, **sought: Any) -> None:
+def probe(execute: Callable[[], None], note: Note, imports: list[str], **sought: Any) -> None:
     """Without `sought`, it only notes whether a subject is called, and whether a gradient flows back through one."""
     examine = _Examiner(note, **sought).examine if sought else None
+    for name in imports:
+        importlib.import_module(name)
     with contextlib.ExitStack() as stack:
         for owner, name, mode, form in _SITES:
-            with contextlib.suppress(ImportError, AttributeError):
-                _redirect(stack, owner, name, getattr(_Site(mode, note, examine), form))
+            if hasattr(sys.modules.get(owner), name):
+                _redirect(stack, sys.modules[owner], name, getattr(_Site(mode, note, examine), form))
         if hasattr(torch.nn.Module, "compile"):
             in_place = _Site("compile", note, examine).in_place
             stack.enter_context(mock.patch.object(torch.nn.Module, "compile", lambda *a, **k: in_place(*a, **k)))
         execute()
 
 
-def _redirect(stack: contextlib.ExitStack, owner: str, name: str, stand_in: Callable[..., Any]) -> None:
+def _redirect(stack: contextlib.ExitStack, owner: Any, name: str, stand_in: Callable[..., Any]) -> None:
     """Only for the user's own code. Torch compiles for itself, too."""
-    if owner != "torch_tensorrt" or _mentions(owner):
-        __import__(owner)
-    real = getattr(sys.modules.get(owner), name)
+    real = getattr(owner, name)
 
     def site(*args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(1)
         is_own = place_among([(caller.f_code.co_filename, 0)], Place()).own is not None
         return (stand_in if is_own and not _Site.is_busy else real)(*args, **kwargs)
 
-    stack.enter_context(mock.patch.object(sys.modules[owner], name, site))
-
-
-def _mentions(word: str) -> bool:
-    with contextlib.suppress(OSError), open(program.NAME, encoding="utf-8") as file:
-        return word in file.read()
-    return False
+    stack.enter_context(mock.patch.object(owner, name, site))
 
 
 class _Site(_Cell):

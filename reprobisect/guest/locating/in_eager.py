@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import itertools
 from typing import Any, Callable
+from unittest import mock
+
+import torch
 
 from ..operators import uncompiled
 from ..places import Place, Whereabouts
@@ -26,8 +29,14 @@ def watch(execute: Callable[[], None], look: Look) -> None:
             raise TooLong
         return look(call, whereabouts.here)
 
-    with uncompiled(), watching(counted):
+    # Attention layers ask this, and would leave their fused kernel as soon as anybody watches.
+    unwatched = mock.patch.object(torch.overrides, "has_torch_function", _has_a_subclass)
+    with uncompiled(), unwatched, watching(counted):
         whereabouts.follow(execute, Place())
+
+
+def _has_a_subclass(values: Any) -> bool:
+    return any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors_in(values))
 
 
 def found(operator: str, place: Place, gap: dict[str, Any], **more: Any) -> dict[str, Any]:
