@@ -33,10 +33,15 @@ class Descent:
         if verdict.is_wrong:
             piece = piece._replace(calls=piece.calls[: verdict.call + 1])
             self._note_found(piece, verdict)
-        for part in self._parts_of(piece):
-            if self.into(part, self._judge.alone(part), depth + 1):
-                return True
-        return self._into_operators(piece) or verdict.is_wrong
+        parts = self._parts_of(piece)
+
+        def into_parts() -> bool:
+            return any(self.into(part, self._judge.alone(part), depth + 1) for part in parts)
+
+        # Most of torch's own layers are one operator, and halving a list takes fewer runs than trying each.
+        if all(_is_torchs(part.callee) for part in parts):
+            return self._into_operators(piece) or into_parts() or verdict.is_wrong
+        return into_parts() or self._into_operators(piece) or verdict.is_wrong
 
     def _parts_of(self, piece: Piece) -> list[Piece]:
         """The modules that it calls itself, in order. A `Sequential` costs as much as its parts, and tells less."""
@@ -97,8 +102,7 @@ class Descent:
     def _note_found(self, piece: Piece, verdict: Verdict) -> None:
         """The line that calls one of torch's own layers is the user's last. Any other module has lines of its own."""
         assert verdict.gap is not None
-        is_torchs = isinstance(piece.callee, torch.nn.Module) and type(piece.callee).__module__.startswith("torch.nn.")
-        place = piece.place if is_torchs else Place(module=piece.place.module)
+        place = piece.place if _is_torchs(piece.callee) else Place(module=piece.place.module)
         if verdict.error:
             place = place_among(reversed(_lines_named_by(verdict.error)), place)
         self._note(found={"place": place.described(), "gap": gaps.described(verdict.gap), "operators": []})
@@ -113,6 +117,12 @@ class Descent:
         with contextlib.suppress(Exception):  # Not every tensor can be written.
             found["recording"] = recorder.described(stretch.steps, name)
         self._note(found=found)
+
+
+def _is_torchs(callee: Any) -> bool:
+    """A layer of `torch.nn` that holds no other."""
+    is_a_leaf = isinstance(callee, torch.nn.Module) and not callee._modules
+    return is_a_leaf and type(callee).__module__.startswith("torch.nn.")
 
 
 def _lines_named_by(error: BaseException) -> list[tuple[str, int]]:
