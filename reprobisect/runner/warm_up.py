@@ -28,7 +28,9 @@ try:
 finally:
     del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
 """
-INDUCTOR = _COMPILE.format(backend="inductor")
+# A fork would wait for ever for the threads that build kernels. Torch 2.0 does not read the variable that limits them.
+_NO_THREADS = "import torch._inductor.config\ntorch._inductor.config.compile_threads = 1"
+INDUCTOR = _NO_THREADS + _COMPILE.format(backend="inductor")
 # Strings are matched too, so that a `#` in one starts no comment. They stay, since a program may run them.
 _REMARK = re.compile(
     r"""(?m)#.*|(?:\A|(?<=[^(,=\n]\n))\s*[rR]?(\"\"\"|''')(?s:(?:(?!\1).)*)\1[ \t]*$"""
