@@ -15,6 +15,7 @@ _NOT_CODE = re.compile(r"(?:^|/)(?:tests?|docs?|\.\w+)/")
 _LEAST_PART_OF_A_WORD = 5  # A shorter name, such as `add`, is part of too many others.
 
 _INNERMOST_FILE = 6  # The error was raised in it. The second file of the traceback counts a half, the third a third.
+_INNERMOST_NATIVE_FILE = 10  # Where there are native frames, the traceback only shows who called them.
 _NAMES_AN_OPERATOR = 4  # A subject or a file's name tells what a commit is about.
 _SUSPECT_KIND_OF_FILE = 2  # It narrows the field, but many commits touch such a file.
 _TOUCHES_CODE = 0.5  # It only breaks ties: tests and documentation cannot change a run.
@@ -23,8 +24,9 @@ _TOUCHES_CODE = 0.5  # It only breaks ties: tests and documentation cannot chang
 def rank(
     touched: Mapping[str, tuple[str, Sequence[str]]], failure: Failure, source: str, suspect_endings: tuple[str, ...]
 ) -> list[str]:
-    """By the files in the traceback, the deepest counting most, and by the operators that the program calls."""
+    """By the files in the traceback and the native frames, the deepest counting most, and by the operators."""
     stack = list(dict.fromkeys(frame.file for frame in reversed(failure.frames)))
+    native_stack = list(dict.fromkeys(frame.file for frame in failure.native_frames or failure.kernels if frame.file))
     operators = {name.strip("_").lower() for name in re.findall(r"\.(\w{3,})\(", source)} - _EVERYWHERE
 
     def score(commit: str) -> float:
@@ -36,6 +38,9 @@ def rank(
         for depth, frame in enumerate(stack, start=1):
             if any(file.endswith(frame) for file in code):
                 total += _INNERMOST_FILE / depth
+        for depth, name in enumerate(native_stack, start=1):
+            if any(file.rpartition("/")[2] == name for file in code):
+                total += _INNERMOST_NATIVE_FILE / depth
         total += sum(_NAMES_AN_OPERATOR for operator in operators if _is_named(operator, words))
         if any(file.endswith(suspect_endings) for file in code):
             total += _SUSPECT_KIND_OF_FILE

@@ -20,6 +20,7 @@ from reprobisect.render import terminal
 from reprobisect.repro_store import Store
 from reprobisect.runner import best_containment
 from reprobisect.runner.gpu_devices import gpu_devices_problem
+from reprobisect.runner.native import helper
 
 _WORTH_NAMING = ("torchaudio", "torchvision", "torchcodec", "torch-tensorrt", "numpy")
 _SANDBOXES = {
@@ -118,6 +119,8 @@ def _examine(bench: Workbench) -> Iterator[tuple[str, str, str]]:
         )
     compiler = shutil.which("g++") or shutil.which("clang++")
     yield "C++ compiler", "ok" if compiler else "problem", compiler or "Inductor needs one (`sudo apt-get install g++`)"
+    lack = helper.problem()
+    yield "native frames", "note" if lack else "ok", f"none, since {lack}" if lack else "a crash is followed into C++"
     git = shutil.which("git")
     yield "git", "ok" if git else "note", git or "bisecting commits needs it (`sudo apt-get install git`)"
     yield "GPU", *_gpu_finding(environments.gpu, is_sandboxed=containment is not Containment.NONE)

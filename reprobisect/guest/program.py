@@ -15,10 +15,12 @@ import traceback
 import types
 from typing import Any, Callable, Iterable
 
-from . import project
+from . import native, project
 
 NAME = "repro.py"
 ERROR, FAULT, STACKS, NOTES, ENDING = "error", "fault", "stacks", "notes", "ending"
+NATIVE_FAULT, NATIVE_SAMPLES = "native_fault", "native_samples"
+REPLIED = (ERROR, FAULT, NOTES, ENDING, NATIVE_FAULT, NATIVE_SAMPLES)
 leave = os._exit
 SAMPLE_SIGNAL = signal.SIGPROF
 Note = Callable[..., None]
@@ -37,13 +39,18 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     for path in shared:
         if not os.path.lexists(os.path.basename(path)):
             os.symlink(path, os.path.basename(path))
-    catch_faults(
-        *(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND) for name in (FAULT, STACKS))
-    )
+
+    def opened(name: str) -> int:
+        return os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+    catch_faults(opened(FAULT), opened(STACKS))
+    if native.helper:
+        native.write_stacks(opened(NATIVE_FAULT), opened(NATIVE_SAMPLES), SAMPLE_SIGNAL)
+    native.notes_file = os.path.join(folder, NOTES)
 
     def write(name: str, facts: Any) -> None:
         """Opened each time, since the program may close every descriptor."""
-        descriptor = os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        descriptor = opened(name)
         os.write(descriptor, json.dumps(facts).encode() + b"\n")
         os.close(descriptor)
 
@@ -176,7 +183,8 @@ def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
         seen.append(error)
         frames = describe_stack(traceback.walk_tb(error.__traceback__))
         names = [kind.__name__ for kind in type(error).__mro__[:-1]]
-        chain.append({"link": link, "types": names, "message": message_of(error), "frames": frames})
+        described = {"link": link, "types": names, "message": message_of(error), "frames": frames}
+        chain.append({**described, **native.stacks_of(error)})
         inner = getattr(error, "inner_exception", None)
         if isinstance(inner, BaseException) or error.__cause__ is not None:
             link, error = "cause", inner if isinstance(inner, BaseException) else error.__cause__

@@ -21,7 +21,7 @@ import threading
 import time
 from typing import Any
 
-from . import program
+from . import native, program
 
 KEPT_OUTPUT_BYTES = 256 * 1024
 KEPT_FILE_BYTES = 8 * 1024 * 1024
@@ -62,6 +62,8 @@ def prepare(settings: dict[str, Any]) -> dict[str, Any]:
     for name, value in limits.items():
         with contextlib.suppress(ValueError):  # The limit is already lower.
             resource.setrlimit(name, (value, value))
+    if settings["native_helper"]:
+        native.load(settings["native_helper"])
     # A warm-up that fails only costs speed: the program will meet the same error by itself.
     gc.disable()
     with contextlib.suppress(Exception):
@@ -171,7 +173,7 @@ def watch(
     for stream in streams:
         os.close(stream)
     stdout, stderr = (captured.text() for captured in streams.values())
-    files = {name: read_back(folder, name) for name in (program.ERROR, program.FAULT, program.NOTES, program.ENDING)}
+    files = {name: read_back(folder, name) for name in program.REPLIED}
     shutil.rmtree(folder, ignore_errors=True)
     output = {"stdout": stdout, "stderr": stderr}
     return {"status": status, "limit": limit, "samples": samples, "cost": cost, **output, **files}

@@ -32,7 +32,7 @@ from reprobisect.model.result import (
     Status,
     UpstreamTest,
 )
-from reprobisect.model.run import Containment, Failure, Frame, Judgement, Kind, Mode, Outcome, Verdict
+from reprobisect.model.run import Containment, Failure, Frame, Judgement, Kind, Mode, NativeFrame, Outcome, Verdict
 
 __all__ = [
     "COST_SIGNS",
@@ -70,6 +70,7 @@ __all__ = [
     "Minimized",
     "Missing",
     "Mode",
+    "NativeFrame",
     "Outcome",
     "PatchCheck",
     "Place",

@@ -12,6 +12,11 @@ _HEADING = re.compile(
     r"\AFailed running call_.*\):\n|\A.*\n  Explanation: .* fake tensors: .*?\): got "
     r"|\Abackend='\w+' raised:\n|(?<=\w)\n +Explanation(?=:)"
 )
+# Every operator calls these, so what goes wrong in one of them is mostly its caller's doing.
+_SERVES_ALL = re.compile(
+    r"c10::|at::(?!native::|meta::|functorch::|functionalization::)|[^:]+$"
+    r"|at::native::(?:\w*copy_(?:impl|kernel)?|fill_\w*|empty\w*|resize_\w*|select\w*|item|_local_scalar\w+|cpublas::.*)$"
+)
 REFUSED = "Refused"
 """The type of the failure of a run that had none of its own, after the containment denied it something."""
 
@@ -55,6 +60,13 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class NativeFrame:
+    function: str
+    file: str | None = None
+    """The name of the source file that was compiled, without its folder."""
+
+
+@dataclass(frozen=True)
 class Failure:
     """The root cause of a run that did not end well."""
 
@@ -83,6 +95,12 @@ class Failure:
     """Set where nothing says what the right output is, so that another one is only a change."""
     device: str | None = None
     """The accelerator on which it was seen, and without which a run says nothing."""
+    native_frames: tuple[NativeFrame, ...] = ()
+    """Innermost first, without the dispatcher's plumbing."""
+    wanders: bool = False
+    """Its repeats crashed in different native functions, as they do once memory is corrupted."""
+    kernels: tuple[NativeFrame, ...] = ()
+    """Those that ran for a wrong value, in order, or the one in which a slow program spends its time."""
 
     @property
     def size(self) -> Estimate | None:
@@ -105,6 +123,12 @@ class Failure:
         """The file and function in the library, if any."""
         frames = self.library_frames
         return (frames[-1].file, frames[-1].function) if frames else ()
+
+    @property
+    def native_place(self) -> NativeFrame | None:
+        """The innermost native frame that is particular to this failure."""
+        telling = (frame for frame in self.native_frames if not _SERVES_ALL.match(frame.function))
+        return next(telling, next(iter(self.native_frames), None))
 
     def __str__(self) -> str:
         if self.effect:

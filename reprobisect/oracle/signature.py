@@ -32,11 +32,21 @@ class Signature:
             )
         if ours.kind is Kind.EXCEPTION:
             return _identical(ours, other) if same_build else _alike(ours, other)
-        return same_signal(ours, other) and _same_call(ours, other, same_build)
+        is_elsewhere = same_build and not ours.wanders and in_other_native_code(ours, other)
+        return same_signal(ours, other) and _same_call(ours, other, same_build) and not is_elsewhere
 
 
 def same_signal(ours: Failure, other: Failure) -> bool:
     return other.signal == ours.signal or {other.signal, ours.signal} <= MEMORY_FAULTS
+
+
+def in_other_native_code(ours: Failure, other: Failure) -> bool:
+    """Only of use within one build: another has other names, and other functions inlined."""
+    if ours.native_place is None or other.native_place is None:
+        return False
+    if ours.kind is Kind.HANG:  # The samples may all have met a callee of the function that loops.
+        return ours.native_place not in other.native_frames and other.native_place not in ours.native_frames
+    return ours.native_place.function != other.native_place.function
 
 
 def _difference(failure: Failure) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from reprobisect.model import Boundary, Expected, Result, Status, Verdict
 from reprobisect.model.location import Location
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import expected, location, patches, plot, words
+from reprobisect.render import expected, location, native, patches, plot, words
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -72,7 +72,7 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield from _expected(result.expected)
     if result.output:
         yield f"It printed:\n\n{fence(result.output, 'text')}"
-    yield from map(text, filter(None, (words.rests_on(result), words.settle(result))))
+    yield from map(text, filter(None, (native.remark(result.failure), words.rests_on(result), words.settle(result))))
     if result.stopped:
         yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
     if newest := words.newest(result):
@@ -91,6 +91,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield from map(text, words.about_the_small_program(result))
     if result.location:
         yield from _location(result.location)
+    if result.failure and result.failure.native_frames[1:]:
+        yield folded("Native frames, innermost first", fence(native.stack(result.failure), "text"))
     if result.matrix:
         rows = [
             f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"

@@ -5,6 +5,7 @@ from typing import assert_never
 from reprobisect.model import Environment, Report, reasons
 from reprobisect.model.reasons import Ask
 from reprobisect.model.text import count
+from reprobisect.render import native
 
 _ASKS = {
     Ask.SMALLER_PROGRAM: "a smaller program",
@@ -23,7 +24,8 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
         case reasons.Shows(how, failure, is_moved, (failed, runs)):
             moved = ", after a move to the CPU," if is_moved else ""
             rate = f" (in {failed} of {runs} runs)" if failed < runs else ""
-            return f"On {build}{moved} the program {how}: {failure}{'.' if failure.effect else rate}"
+            ending = "." if failure.effect else rate
+            return f"On {build}{moved} the program {how}: {failure}{native.place(failure)}{ending}"
         case reasons.Absent(how, clean_runs):
             alike = f" ({count(clean_runs, 'run')}, all alike)" if clean_runs > 1 else ""
             return f"On {build} the program {how}{alike}."

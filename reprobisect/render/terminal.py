@@ -11,7 +11,7 @@ from rich.text import Text
 
 from reprobisect.model import Expected, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
-from reprobisect.render import expected, location, patches, plot, words
+from reprobisect.render import expected, location, native, patches, plot, words
 from reprobisect.render.files import files_of
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
@@ -47,7 +47,7 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
     if result.output:
         _heading(screen, "What it printed")
         _indented(screen, "\n".join(result.output.rstrip().split("\n")[-_MOST_PROGRAM_LINES:]))
-    for sentence in filter(None, (words.rests_on(result), words.settle(result))):
+    for sentence in filter(None, (native.remark(result.failure), words.rests_on(result), words.settle(result))):
         screen.print(safe(sentence))
     if newest := words.newest(result):
         screen.print(safe(newest))

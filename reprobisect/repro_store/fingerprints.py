@@ -12,10 +12,12 @@ REASONS = {
     "program": "the same minimized program, up to names",
     "signature": "the same failure signature",
     "message": "the same error message",
+    "native": "a crash or hang in the same native function",
+    "thrower": "an error from the same native function",
     "boundary": "the same boundary between builds",
     "check": "the same kind of wrong value in the same mode",
 }
-SUFFICIENT = ("program", "signature", "message")
+SUFFICIENT = ("program", "signature", "message", "native")
 """The other kinds only add weight."""
 
 # Many different bugs share these.
@@ -40,6 +42,9 @@ def fingerprints(result: Result, report: Report, issue: str | None) -> dict[str,
             result.mode,
             messages.words(messages.gist(failure.message or "")),
         )
+        if (place := failure.native_place) and not failure.wanders:
+            found["native"] = failure.kind in (Kind.CRASH, Kind.HANG) and (failure.kind, place.function)
+            found["thrower"] = failure.kind is Kind.EXCEPTION and place.function
         found["program"] = result.program and _up_to_names(result.program)
     # From the pasted traceback where nothing ran, so that a report which cannot run still finds its twin.
     errors = (

@@ -29,6 +29,8 @@ def find(
     left_out = {ours, *(_report_of(connection, number) for number in known)}
     found: dict[int, tuple[int, Duplicate]] = {}
     for number, kinds in sorted(shared.items()):
+        if kinds == ["signature"] and _ends_in_other_native_code(connection, number, fingerprints):
+            continue
         query = "SELECT id, name, title FROM triages WHERE number = ?"
         triage, name, title = connection.execute(query, [number]).fetchone()
         theirs, reasons = _report_of(connection, number), _reasons(connection, number, kinds, fingerprints)
@@ -37,6 +39,12 @@ def find(
             found[theirs] = len(reasons), Duplicate(triage, one_line(title or name, 80), "; ".join(reasons), is_earlier)
     ranked = sorted(found.values(), key=lambda entry: (not entry[1].is_earlier, -entry[0]))
     return tuple(twin for _, twin in ranked[:_MOST_DUPLICATES])
+
+
+def _ends_in_other_native_code(connection: sqlite3.Connection, number: int, fingerprints: Mapping[str, str]) -> bool:
+    """Many operators lie behind one Python function. A triage from before native frames is given the benefit."""
+    ours = fingerprints.get("native")
+    return ours is not None and fingerprints_of(connection, number).get("native", ours) != ours
 
 
 def fingerprints_of(connection: sqlite3.Connection, number: int) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """What came of trying to reproduce."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from reprobisect.model import Basis, Failure, Program, Rounding, Status
-from reprobisect.model.reasons import Ask, NoCode, Reason
+from reprobisect.model.reasons import Ask, NoCode, Reason, Shows
 from reprobisect.symptoms import Bug
 
 
@@ -26,6 +28,12 @@ class Finding:
     """A failure that is not the reported one, since eager has it too."""
     rounding: Rounding | None = None
     """If that is all that the bug amounts to."""
+
+    def with_failure(self, failure: Failure) -> "Finding":
+        """Of a bug, about which more has become known."""
+        assert self.bug is not None
+        reason = structs.replace(self.reason, failure=failure) if isinstance(self.reason, Shows) else self.reason
+        return replace(self, reason=reason, failure=failure, bug=replace(self.bug, failure=failure))
 
 
 NO_CODE = Finding(Status.NO_CODE, NoCode(), ask=Ask.SCRIPT)

@@ -7,6 +7,7 @@ from reprobisect.model import (
     Basis,
     Environment,
     Failure,
+    Kind,
     Missing,
     Program,
     Progress,
@@ -19,6 +20,7 @@ from reprobisect.model import (
 )
 from reprobisect.model.reasons import Ask
 from reprobisect.oracle import repeats_for
+from reprobisect.oracle.signature import in_other_native_code
 from reprobisect.reproduce import measuring, preparation, unseen
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
@@ -156,20 +158,26 @@ class Reproducer:
         waiting = ENDINGS[bug.failure.kind].waiting
         timeout = waiting.to_repeat(source, self.runner.timeout_for(source)) if waiting else None
 
-        def fails(_: int) -> bool:
-            return oracle.judge(source, timeout=timeout, loosely=True).verdict is Verdict.FAIL
+        repeated: list[Failure] = []
+
+        def fails(warm_for: str | None) -> bool:
+            judgement = oracle.judge(source, warm_for=warm_for, timeout=timeout, loosely=True)
+            if judgement.verdict is Verdict.FAIL and judgement.outcome and judgement.outcome.failure:
+                repeated.append(judgement.outcome.failure)
+            return judgement.verdict is Verdict.FAIL
 
         failed, runs = so_far
         total = _RUNS_TO_BELIEVE
         # A fork that fails too is a repeat at little cost. One that passes may only have hidden the bug.
-        forks = (oracle.judge(source, warm_for=warm_for, loosely=True) for _ in range(runs, total))
-        if warm_for and not waiting and all(fork.verdict is Verdict.FAIL for fork in forks):
+        if warm_for and not waiting and all(fails(warm_for) for _ in range(runs, total)):
             failed = runs = total
         while runs < total:
-            failed, runs = failed + sum(self.runner.each(fails, range(runs, total))), total
+            failed, runs = failed + sum(self.runner.each(fails, [None] * (total - runs))), total
             total = _runs_wanted(failed, runs)
         if failed == 0:
             return Finding(Status.NOT_REPRODUCED, reasons.OnlyInAFork(bug.failure, runs), program, ask=Ask.SCRIPT)
+        if bug.failure.kind is Kind.CRASH and any(in_other_native_code(bug.failure, other) for other in repeated):
+            bug = replace(bug, failure=replace(bug.failure, wanders=True))
         reason = reasons.Shows(seen.sighting.how, bug.failure, program.is_moved, (failed, runs))
         bug = replace(bug, repeats=repeats_for(failed, runs))
         found = Finding(Status.REPRODUCED, reason, program, bug.failure, bug.basis, bug, (failed, runs))

@@ -7,7 +7,7 @@ import json
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
@@ -15,6 +15,7 @@ from reprobisect.model.project import REPRO_FILES
 from reprobisect.model.text import one_line, printable
 from reprobisect.runner.landmarks import landmark
 from reprobisect.runner.limits import Limits
+from reprobisect.runner.native.frames import Frames, Libraries, stacks_in
 from reprobisect.runner.project import Project
 
 PROGRAM = "/work/repro.py"
@@ -33,6 +34,7 @@ _ENDS_FOR_THE_PROGRAM = re.compile(
     r"(?:<frozen )?(?:_sitebuiltins|os)(?:\.py|>)|unittest/main\.py|torch/testing/.*"
     r"|(?:absl|click|typer|fire|hydra|multiprocessing)/.*"
 )
+_TEXTS = ("stdout", "stderr", "error", "fault", "notes", "ending", "native_fault", "native_samples")
 _OF_A_RANK = re.compile(r"(?m)^\[rank\d+\]: ?")
 _LOST_ITS_PEER = re.compile(r"Connection (?:closed|reset) by (?:remote )?peer")
 
@@ -44,6 +46,7 @@ class Sources:
     program: str
     project: Project | None = None
     landmarks: Sequence[int] = ()
+    libraries: Libraries = field(default_factory=Libraries)
 
     def of(self, file: str) -> str | None:
         if file.endswith(PROGRAM):
@@ -58,10 +61,12 @@ class _Raised:
     types: tuple[str, ...]
     message: str
     stack: tuple[Frame, ...]
+    thrown_at: str = ""
+    passed_through: str = ""
 
 
 def read_reply(reply: Mapping[str, Any], source: Sources, timeout: float, seconds: float, limits: Limits) -> Outcome:
-    text = {name: str(reply.get(name, "")) for name in ("stdout", "stderr", "error", "fault", "notes", "ending")}
+    text = {name: str(reply.get(name, "")) for name in _TEXTS}
     try:
         failure, limit = _ending(reply, text, source, timeout, limits)
         cost = float(reply["cost"][0]), float(reply["cost"][1])
@@ -78,7 +83,9 @@ def _ending(
         stacks = [_sampled_stack(str(sample)) for sample in reply["samples"]]
         places = [_placed(stack, source) for stack in stacks]
         stuck = all(stacks) and len({(place["lines"], place["statement"]) for place in places}) == 1
-        return Failure(Kind.HANG, **places[-1]) if stuck else None, f"it ran past the limit of {timeout:g} s"
+        native = source.libraries.shared_frames(stacks_in(text["native_samples"])[-len(stacks) :]) if stuck else ()
+        hang = Failure(Kind.HANG, native_frames=native, **places[-1]) if stuck else None
+        return hang, f"it ran past the limit of {timeout:g} s"
     if reply["limit"]:
         return None, limits.message("output")
     status = int(reply["status"])
@@ -88,6 +95,7 @@ def _ending(
         return None, "it was killed, most likely because the machine ran out of memory"
     if status < 0:
         place = _placed(_sampled_stack(text["fault"]), source)
+        place["native_frames"] = source.libraries.shared_frames(stacks_in(text["native_fault"])[:1])
         last_words = printable(text["stderr"]).strip().rpartition("\n")[2][:300] if status == -signal.SIGABRT else ""
         return Failure(Kind.CRASH, message=last_words or None, signal=signal.Signals(-status).name, **place), None
     if status == 0:
@@ -145,7 +153,8 @@ def _raised(entry: Mapping[str, Any]) -> _Raised:
     types = tuple(printable(str(name))[:100] for name in entry["types"])
     # Dynamo adds the program's stack and some advice to any error that passes through it.
     message = printable(str(entry["message"])).partition("\nfrom user code:\n")[0].strip()
-    return _Raised(str(entry["link"]), types, message, stack)
+    native = (str(entry.get(name, "")) for name in ("thrown_at", "passed_through"))
+    return _Raised(str(entry["link"]), types, message, stack, *native)
 
 
 def _embedded(outer: _Raised, chain: Sequence[_Raised], stderr: str) -> _Raised | None:
@@ -188,8 +197,21 @@ def _root_cause(entries: Sequence[Mapping[str, Any]], source: Sources, stderr: s
         bases=root.types[1:],
         wrappers=tuple((other.types[0], other.message) for other in chain if other is not root),
         leaves_threads=bool(entries[0].get("lingers")),
+        native_frames=_native_frames(chain[depth:], source.libraries),
         **place,
     )
+
+
+def _native_frames(chain: Sequence[_Raised], libraries: Libraries) -> Frames:
+    """Those of the first error, or of one that it quotes: Dynamo raises an operator's error again as its own."""
+    root = chain[0]
+    for raised in chain:
+        first_line = raised.message.partition("\n")[0]
+        if raised is root or (first_line and first_line in root.message):
+            frames = libraries.frames(raised.thrown_at) or libraries.frames_of_a_guard(raised.passed_through)
+            if frames:
+                return frames
+    return ()
 
 
 def _sampled_stack(dump: str) -> list[Frame]:

@@ -21,6 +21,8 @@ from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, P
 from reprobisect.runner import landlock, landmarks, warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
+from reprobisect.runner.native import helper
+from reprobisect.runner.native.frames import Libraries
 from reprobisect.runner.project import Project
 from reprobisect.runner.reply import Sources, check_disk, read_reply
 from reprobisect.runner.sandbox import Sandbox
@@ -52,6 +54,7 @@ class Runner:
         given = {str(path): path for path in (*sandbox.shared, *sandbox.readable)}
         self.secrets = Secrets.of(replace(project, files={**given, **project.files}) if project else Project(given))
         self.jobs = jobs
+        self.cache = cache
         self._limits = limits
         self.budget = budget
         self._progress = progress
@@ -160,9 +163,9 @@ class Runner:
                 files = layout(self.project, self._snapshot) if self.project else None
                 reply = worker.run(request, files)
                 seconds = time.monotonic() - start
-                outcome = read_reply(
-                    reply, Sources(source, self.project, request.landmarks), timeout, seconds, self._limits
-                )
+                libraries = replace(self.libraries(environment), temporary=worker.scratch / "tmp")
+                sources = Sources(source, self.project, request.landmarks, libraries)
+                outcome = read_reply(reply, sources, timeout, seconds, self._limits)
                 if self.sandbox.containment is Containment.LANDLOCK:
                     outcome = landlock.with_refusal(outcome, self.all_of(source))
                 reusable, has_ended = bool(steps), reply.get("limit") is None
@@ -180,6 +183,9 @@ class Runner:
         check_disk(outcome, free)
         self._progress.ran()
         return self.secrets.masked_in(outcome)
+
+    def libraries(self, environment: Environment) -> Libraries:
+        return Libraries(environment, (*self.sandbox.shared, *self.sandbox.readable))
 
     def has_cuda(self, environment: Environment) -> bool:
         """Whether that build can use this machine's GPU."""
@@ -251,6 +257,8 @@ class Runner:
             cache.copy_to(scratch)
         if with_kernels:
             self._kernels.copy_to(scratch, environment)
+        if environment.torch:
+            helper.copy_to(scratch, self.cache)
         return Worker(environment, scratch, self.sandbox, self._limits, self.budget, steps)
 
     def _fill(self, cache: CompilerCache, environment: Environment) -> None:

@@ -19,6 +19,7 @@ from reprobisect.model.text import one_line
 from reprobisect.runner import landlock
 from reprobisect.runner.compiler_cache import known_to_inductor
 from reprobisect.runner.limits import MB, Limits, Watch
+from reprobisect.runner.native import helper
 from reprobisect.runner.sandbox import Sandbox
 
 _MOST_REPLY_BYTES = 64 * MB
@@ -58,6 +59,7 @@ class Worker:
             "alone": sandbox.containment is Containment.BUBBLEWRAP,
             "landlock": landlock.settings() if sandbox.containment is Containment.LANDLOCK else None,
             "shared": [str(path) for path in sandbox.shared],
+            "native_helper": helper.NAME if (scratch / "tmp" / helper.NAME).exists() else None,
             "file_bytes": limits.file_bytes,
             "output_bytes": limits.output_bytes,
             "threads": limits.threads,

@@ -30,9 +30,8 @@ class Bug:
     def shown_by(self, repro: Repro, failure: Failure) -> "Bug":
         """The same bug, in another program."""
         known = self.failure
-        return replace(
-            self, repro=repro, failure=replace(failure, wrong_output=known.wrong_output, device=known.device)
-        )
+        failure = replace(failure, wrong_output=known.wrong_output, device=known.device, wanders=known.wanders)
+        return replace(self, repro=repro, failure=failure)
 
     def oracle(self, runner: Runner, rewritten: Repro | None = None) -> Oracle:
         effect = self.failure.effect

@@ -41,6 +41,8 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     if bench.project and bench.project.test:
         finding = as_of_a_test(finding, bench.project)
     keep(found := _described(finding, work))
+    if (placed := _in_native_code(finding, found, work)) != finding:
+        keep(found := _described(placed, work))
     bench.progress.say(found.reason)
     if _matrix_may_find_it(finding, work):
         keep(found := _from_the_matrix(found, finding, reproducer, work, keep))
@@ -54,6 +56,15 @@ def reproduce_anew(source: str, repair: str, work: Work) -> Reproduction:
     changed = replace(report, programs=(report.programs[0].mended(source, repair),))
     found = _described(Reproducer(changed, bench.runner, work.home(), bench.progress).reproduce(), work)
     return _handed_out(found, found.bug, work) if found.bug else found
+
+
+def _in_native_code(finding: Finding, found: Reproduction, work: Work) -> Finding:
+    from reprobisect.reproduce.native import placed_in_native_code
+
+    if finding.bug is None or finding.rounding or found.mode is None:
+        return finding
+    failure = placed_in_native_code(finding.bug, found.mode, work.bench.runner)
+    return finding if failure == finding.bug.failure else finding.with_failure(failure)
 
 
 def _matrix_may_find_it(finding: Finding, work: Work) -> bool:

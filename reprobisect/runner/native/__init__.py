@@ -1,0 +1,1 @@
+"""What a run did in native code: its stacks and the functions that it reached, by the names in the libraries."""
