@@ -32,6 +32,7 @@ _TAG = re.compile(r"(?:[A-Za-z][\w-]*?[-_/])?v?(\d+(?:[._]\d+)+\S*)")
 _LAYOUTS = ("", "src/", "py/", "python/", "lib/")
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
 _PATIENCE_S = 15
+_MOST_TREES = 8
 
 
 class NoHistory(Exception):
@@ -46,6 +47,7 @@ class History:
         self._location = location
         self._cuts: dict[str, str] = {}
         self._files: dict[str, dict[str, str]] = {}
+        self._trees: dict[str, dict[str, str]] = {}
         self._since: dict[str, set[str]] = {}
         self._is_remote = bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", location))
         self._folder = (
@@ -230,9 +232,28 @@ class History:
         return self._files[commit]
 
     def read(self, commit: str, file: str, names: Sequence[str]) -> bytes | None:
+        return self._content(self._blobs(commit, names).get(file), file)
+
+    def files_at(self, commit: str) -> list[str]:
+        """By their paths in the repository."""
+        return list(self._tree(commit))
+
+    def file_at(self, commit: str, path: str) -> bytes | None:
+        return self._content(self._tree(commit).get(path), path)
+
+    def _tree(self, commit: str) -> dict[str, str]:
+        tree = self._trees.pop(commit, None)
+        if tree is None:
+            entries = self._repo.git.ls_tree("-r", "-z", commit).split("\0")[:-1]
+            fields = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries)
+            tree = {path: blob for mode, _, blob, path in fields if mode.startswith("100")}
+        self._trees = dict([*self._trees.items(), (commit, tree)][-_MOST_TREES:])
+        return tree
+
+    def _content(self, blob: str | None, file: str) -> bytes | None:
         import git
 
-        if (blob := self._blobs(commit, names).get(file)) is None:
+        if blob is None:
             return None
         try:
             return bytes(self._repo.odb.stream(bytes.fromhex(blob)).read())

@@ -11,7 +11,7 @@ from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
-from reprobisect.render import as_json, reading, terminal
+from reprobisect.render import as_json, patches, reading, terminal
 from reprobisect.render.files import planned_for
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
@@ -42,7 +42,7 @@ def verify(
         )
     result = _triaged(replace(request, patch=patch), source, out, budget)
     if result.patch and result.patch.applied_to is None:
-        raise UserError(result.patch.detail)
+        raise UserError(patches.refusal(result.patch))
     _show(result, settings, out, wants_json)
     return 0 if result.patch and result.patch.verdict is Verdict.PASS else 1
 

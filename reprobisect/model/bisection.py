@@ -5,6 +5,7 @@ from enum import Enum, StrEnum, auto
 from typing import Literal, TypeVar
 
 from reprobisect.model.cost import Estimate
+from reprobisect.model.grafting import Untried
 from reprobisect.model.run import Kind, Verdict
 
 Side = TypeVar("Side")
@@ -221,6 +222,13 @@ class PatchCheck:
     """Tests, documentation and other files that no wheel holds."""
     native: tuple[str, ...] = ()
     is_built: bool = False
-    """Otherwise the native changes were not tried."""
+    """With the user's `--build`. Otherwise the native changes were grafted, as far as they can be."""
+    grafted: tuple[str, ...] = ()
+    """The files that were compiled alone, and took the place of the wheel's code."""
+    ran: tuple[Cause, ...] = ()
+    """The changed functions among them that were seen to run."""
+    untried: tuple[Untried, ...] = ()
+    sources: str | None = None
+    """The commit whose files were compiled, where the repository has none that is known to be the wheel's."""
     is_changed: bool = False
     """With the patch it gives another output, which nothing shows to be right."""

@@ -9,6 +9,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from reprobisect.bisect.installed import NATIVE
+from reprobisect.bisect.native import paths
 from reprobisect.model import UserError
 from reprobisect.model.text import one_line
 
@@ -27,11 +28,11 @@ class Role(Enum):
 
 _ROLES = (
     (r"^(?:tests?|testing|docs?|benchmarks|examples|\.ci|\.github)/", Role.ASIDE),
+    (r"^(?:aten/src/ATen|c10)/(?:test|benchmarks?)/", Role.ASIDE),
     (r"\.(?:md|rst|pyi|pyi\.in|pyc)$|\.dist-info/", Role.ASIDE),
     (rf"(?:{'|'.join(map(re.escape, NATIVE))}|\.so\.[\d.]+|\.cmake|CMakeLists\.txt)$", Role.NATIVE),
     (r"^(?:aten|c10|caffe2|cmake|third_party|tools/autograd)/", Role.NATIVE),
 )
-_HEADERS = (".h", ".hpp")
 
 
 @dataclass(frozen=True)
@@ -90,17 +91,23 @@ def read_patch(text: str, name: str, can_build: bool = False) -> Patch:
     effective = [change for change in changes if change.role is not Role.ASIDE]
     if not effective:
         raise UserError(f"{name} changes only tests or documentation; give the patch that changes the code")
-    # Inductor reads some headers at run time, so only the wheel can tell whether one needs a build.
-    if not can_build and all(c.role is Role.NATIVE and not c.path.endswith(_HEADERS) for c in effective):
+    if not can_build and all(map(_needs_a_build, effective)):
         raise needs_a_build(name, [change.path for change in effective])
     return Patch(name, changes)
+
+
+def _needs_a_build(change: Change) -> bool:
+    """Inductor reads some headers at run time, so only the wheel can tell for those."""
+    return change.role is Role.NATIVE and not paths.is_header(change.path) and paths.hindrance(change.path) is not None
 
 
 def needs_a_build(name: str, native: list[str]) -> UserError:
     listed = ", ".join(native[:_MOST_NAMED])
     if len(native) > _MOST_NAMED:
         listed += " and more"
-    return UserError(f"{name} changes only native code ({listed}); give --build COMMAND and --repo to build it")
+    return UserError(
+        f"{name} changes only native code ({listed}) that cannot be grafted; give --build COMMAND and --repo"
+    )
 
 
 def _checked(header: str, name: str) -> str | None:

@@ -9,7 +9,9 @@ from packaging.version import Version
 from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import Installed, git_version
+from reprobisect.bisect.native import paths
 from reprobisect.bisect.patches.fitting import Misfit, patched, place
+from reprobisect.bisect.patches.native import NativePart
 from reprobisect.bisect.patches.patch import Patch, needs_a_build
 from reprobisect.bisect.targets import Target
 from reprobisect.bisect.targets.overlay import Overlay
@@ -74,18 +76,29 @@ class Verifier:
         check = PatchCheck(self.patch.name, Verdict.SKIP, wheel.version, native=placed.native)
         if placed.native and self.build_command:
             return self._by_building(wheel, check, self.build_command)
-        if placed.native and not placed.changes:
+        if not placed.changes and placed.native and all(map(paths.hindrance, placed.native)):
             raise needs_a_build(self.patch.name, list(placed.native))
-        if not placed.changes:
+        if not placed.changes and not placed.native:
             raise UserError(
                 f"{self.patch.name} changes no file of {wheel.package} (it names {placed.left_out[0]}); "
                 "make it from the root of the repository, or name its package with --package"
             )
         files = patched(placed.changes, installed.read, self.builds.environments.budget)
-        check = replace(check, before=before(), files=tuple(files), left_out=placed.left_out)
+        native = NativePart.of(self.patch, placed.native, wheel, installed, self.history, self.builds.prober)
+        if not files and native.trial is None:
+            return Verified(replace(check, applied_to=None, untried=native.untried))
+        check = replace(check, before=before(), files=(*files, *native.files), left_out=placed.left_out)
+        if check.before is not Verdict.FAIL:
+            return Verified(check)
+        files = {**files, **native.in_wheel(installed)}
+        check, target = native.grafted(check, files)
+        if target is None and not files:
+            return Verified(check)
         new_folder = self.builds.oracle.runner.new_folder
-        found = self._judged(Overlay(f"{wheel.label} with the patch", wheel, installed, files, new_folder), check)
-        if placed.native and not found.mended:  # The part that was left out may be the one that mends it.
+        found = self._judged(
+            target or Overlay(f"{wheel.label} with the patch", wheel, installed, files, new_folder), check
+        )
+        if check.untried and not found.mended:  # The part that was left out may be the one that mends it.
             return Verified(replace(found.check, verdict=Verdict.SKIP))
         return found
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _ENTRY_BYTES = 24
-_OBJECT, _FUNCTION, _FILE = 1, 2, 4
+_OBJECT, _FUNCTION, _FILE, _PER_THREAD = 1, 2, 4, 6
 _WEAK = 2
 _MOST_KEPT = 6
 _MOST_NEIGHBOURS = 400
@@ -30,7 +30,7 @@ class Symbol(NamedTuple):
     name: str
     offset: int
     size: int
-    is_function: bool
+    is_per_thread: bool
     origin: Origin | None
     """Only a symbol that is private to a file says which."""
 
@@ -72,7 +72,7 @@ class Symbols:
     def named(self, names: Iterable[str]) -> dict[str, list[Symbol]]:
         """Those of the names that it defines. Several files may each have a private symbol of one name."""
         wanted, found = set(names), defaultdict(list)
-        for index in self._defined(_OBJECT, _FUNCTION):
+        for index in self._defined(_OBJECT, _FUNCTION, _PER_THREAD):
             if (name := self._name(index)) in wanted:
                 found[name].append(self._symbol(index))
         return dict(found)
@@ -94,8 +94,8 @@ class Symbols:
         return self._names[start : self._names.find(b"\0", start)].decode(errors="replace")
 
     def _symbol(self, index: int) -> Symbol:
-        is_function = self._kinds[index] & 0xF == _FUNCTION
-        return Symbol(self._name(index), self._offsets[index], self._sizes[index], is_function, self._origin(index))
+        is_per_thread = self._kinds[index] & 0xF == _PER_THREAD
+        return Symbol(self._name(index), self._offsets[index], self._sizes[index], is_per_thread, self._origin(index))
 
     def _origin(self, index: int) -> Origin | None:
         """A file's entry stands before its private symbols. Those that the linker has hidden stand after the last."""

@@ -1,0 +1,67 @@
+"""One version of the C++ sources: some files that are given, over those of the wheel's commit."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reprobisect.bisect.native import paths
+
+ROOTS = ("aten/src", ".", "aten/src/ATen/native/quantized/cpu/qnnpack/include", "third_party/miniz-3.0.2")
+"""The folders of the repository in which includes are looked for."""
+_INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([\w./+-]+)[>"]')
+
+Read = Callable[[str], bytes | None]
+
+
+@dataclass(frozen=True)
+class Sources:
+    in_repository: Read
+    in_wheel: Path
+    """Its `include` folder, which also has the generated headers."""
+    given: Mapping[str, bytes | None] = field(default_factory=dict)
+    _shipped: dict[str, bytes | None] = field(default_factory=dict)
+
+    def with_files(self, files: Mapping[str, bytes | None]) -> "Sources":
+        return replace(self, given={**self.given, **files})
+
+    def read(self, path: str) -> bytes | None:
+        """A header that the wheel has is taken from there, since that is what its code was compiled with."""
+        if path in self.given:
+            return self.given[path]
+        return self._from_wheel(path) or self.in_repository(path)
+
+    def included_by(self, unit: str) -> set[str]:
+        """At any depth, and whatever `#if` stands around the line."""
+        found: set[str] = set()
+        pending = [unit]
+        while pending:
+            new = set(self._includes_of(pending.pop())) - found
+            found |= new
+            pending += new
+        return found
+
+    def beside_the_wheel(self, unit: str) -> dict[str, bytes]:
+        """The files that a compiler needs for the unit, and does not find in the wheel as they are here."""
+        needed = {path: self.read(path) for path in sorted({unit, *self.included_by(unit)})}
+        own = {path: text for path, text in needed.items() if text is not None and text != self._from_wheel(path)}
+        # A name in quotes is looked for beside the file that has it.
+        siblings = (path for file in own for path in self._includes_of(file, only_in_quotes=True))
+        return own | {path: text for path in siblings if (text := needed[path]) is not None}
+
+    def _includes_of(self, path: str, only_in_quotes: bool = False) -> Iterator[str]:
+        for bracket, name in _INCLUDE.findall(self.read(path) or b""):
+            if bracket == b"<" and only_in_quotes:
+                continue
+            folders = [posixpath.dirname(path), *ROOTS] if bracket == b'"' else ROOTS
+            places = [posixpath.normpath(posixpath.join(folder, name.decode())) for folder in folders]
+            inside = [place for place in places if not place.startswith(("..", "/"))]
+            yield from [place for place in inside if self.read(place) is not None][:1]
+
+    def _from_wheel(self, path: str) -> bytes | None:
+        if path not in self._shipped:
+            name = paths.as_included(path)
+            file, is_its_place = self.in_wheel / name, name.startswith("ATen/") == (name != path)
+            self._shipped[path] = file.read_bytes() if is_its_place and file.is_file() else None
+        return self._shipped[path]
