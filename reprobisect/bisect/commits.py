@@ -3,24 +3,38 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
-from reprobisect.bisect.grafts.cause import Wheel
+from reprobisect.bisect.grafts.cause import Wheel, shortened_diff
 from reprobisect.bisect.grafts.search import Group
 from reprobisect.bisect.grafts.units import Tree
 from reprobisect.bisect.graph import Flip, GraphSearch
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import NATIVE
+from reprobisect.bisect.native.commits import Narrowed, NativeSearch, Proven
+from reprobisect.bisect.native.grafter import NativeGrafter
+from reprobisect.bisect.native.trial import Trial
+from reprobisect.bisect.native.versions import Versions
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.ranking import rank
 from reprobisect.bisect.targets import Target
 from reprobisect.bisect.targets.built import Built
 from reprobisect.bisect.targets.overlay import Overlay
-from reprobisect.model import Boundary, Budget, Environment, Proof, Verdict
-from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model import Boundary, Budget, Environment, Failure, Progress, Proof, Verdict
+from reprobisect.model.bisection import Direction, Effort, Fact, Saw
+from reprobisect.model.grafting import NoGraft, Untried
+from reprobisect.runner import Runner
 
 _MOST_DESCRIBED = 5
-_PROVEN_BY = {Proof.TREE: Saw.PROVEN_BY_TREE, Proof.GRAFT: Saw.PROVEN_BY_GRAFT, Proof.BUILD: Saw.PROVEN_BY_BUILD}
+_MOST_NATIVE_FILES = 12
+_PROVEN_BY = {
+    Proof.TREE: Saw.PROVEN_BY_TREE,
+    Proof.GRAFT: Saw.PROVEN_BY_GRAFT,
+    Proof.NATIVE_GRAFT: Saw.PROVEN_BY_NATIVE_GRAFT,
+    Proof.BUILD: Saw.PROVEN_BY_BUILD,
+}
+_ABOUT_SUSPECTS = (Saw.REVERSE_GRAFT_PASSES, Saw.REVERSE_GRAFT_UNJUDGED)
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,14 @@ class Base:
         files = history.changes(self.commit, commit, self.wheel.installed.names)
         return Overlay(f"commit {commit[:12]}", self.wheel.environment, self.wheel.installed, files, new_folder, commit)
 
+    def grafter(
+        self, history: History, source: str, failure: Failure | None, runner: Runner, progress: Progress
+    ) -> NativeGrafter:
+        wheel = self.wheel
+        return NativeGrafter(
+            wheel.environment, wheel.installed, history, self.commit, source, failure, runner, progress
+        )
+
 
 @dataclass
 class CommitSearch:
@@ -45,6 +67,10 @@ class CommitSearch:
     bases: Sequence[Base]
     """The failing build's comes first."""
     _probed: set[str] = field(default_factory=set)
+    _native_files: set[str] = field(default_factory=set)
+    """Those that changed and ran, if they were looked for."""
+    _about_native_grafts: tuple[Fact, ...] = ()
+    """Why they led nowhere."""
 
     @property
     def probes(self) -> int:
@@ -106,6 +132,37 @@ class CommitSearch:
         remaining = chain[chain.index(flip.before) + 1 : chain.index(flip.after) + 1]
         return self._candidates(boundary, remaining, Saw.GRAFTS_ALIKE)
 
+    def by_native_grafts(self, boundary: Boundary) -> Boundary | None:
+        """None unless some C++ files that the program runs flip the verdict between the two ends."""
+        for base in (base for base in self.bases if base.wheel.environment.package == "torch"):
+            try:
+                found = self._in_native_code(base)
+            except NoGraft as error:
+                untried = Untried(error.why, (), error.detail)
+                self._about_native_grafts = (Fact(Saw.NO_NATIVE_GRAFTS, hindrance=untried),)
+                continue
+            if isinstance(found, Narrowed):
+                return self._candidates(boundary, found.commits, Saw.NATIVE_GRAFTS_ALIKE)
+            if found:
+                flip = Flip(found.parent, found.commit, is_proven=True)
+                return self._answer(
+                    _with_native_cause(boundary, found), flip, Proof.NATIVE_GRAFT, base.wheel.environment
+                )
+            if self._native_files:
+                self._about_native_grafts = (Fact(Saw.NO_NATIVE_CAUSE, effort=Effort(tried=len(self._native_files))),)
+        return None
+
+    def _in_native_code(self, base: Base) -> Proven | Narrowed | None:
+        prober, runner = self.prober, self.prober.oracle.runner
+        grafter = base.grafter(self.history, prober.source, prober.oracle.signature.failure, runner, prober.progress)
+        files = Versions(grafter).changed_and_run(self.older, self.newer)
+        if not (likeliest := list(islice(files, _MOST_NATIVE_FILES))):
+            return None
+        self._native_files.update(likeliest)
+        of_the_wheel = prober.probe(base.at(base.commit, self.history, runner.new_folder), quietly=True).verdict
+        trial = Trial(grafter, prober, of_the_wheel)
+        return NativeSearch(trial, self.older, self.newer, likeliest, self._search, self._ranked).find()
+
     def by_building(self, boundary: Boundary, command: str, budget: Budget) -> Boundary:
         _, newer = self.direction.older_first(self.bases[0], self.bases[-1])
         wheel = newer.wheel.environment
@@ -117,7 +174,7 @@ class CommitSearch:
     def unproven(self, boundary: Boundary) -> Boundary:
         has_native = any(file.endswith(NATIVE) for file in self.history.changed_files(self.older, self.newer))
         why = Saw.NATIVE_CODE_DIFFERS if has_native else Saw.NO_NATIVE_CODE_DIFFERS
-        return self._candidates(boundary, self._all(), why)
+        return self._candidates(boundary.with_details(*self._about_native_grafts), self._all(), why)
 
     def _all(self) -> list[str]:
         return self.history.touching(self.older, self.newer)
@@ -149,13 +206,28 @@ class CommitSearch:
             compare_url=self.history.compare_url(flip.before, flip.after),
         )
 
-    def _candidates(self, boundary: Boundary, commits: list[str], why: Saw) -> Boundary:
-        suspect_endings = (*NATIVE, ".yaml") if why is Saw.NATIVE_CODE_DIFFERS else ()
+    def _ranked(self, commits: list[str], suspect_endings: tuple[str, ...] = ()) -> list[str]:
         failure = self.prober.oracle.signature.failure
-        ranked = rank(self.history.touched(commits), failure, self.prober.source, suspect_endings)
+        return rank(self.history.touched(commits), failure, self.prober.source, suspect_endings, self._native_files)
+
+    def _candidates(self, boundary: Boundary, commits: list[str], why: Saw) -> Boundary:
+        ranked = self._ranked(commits, (*NATIVE, ".yaml") if why is Saw.NATIVE_CODE_DIFFERS else ())
         return replace(
             boundary.with_details(Fact(why)),
             candidates=tuple(ranked),
             commits=tuple(map(self.history.describe, ranked[:_MOST_DESCRIBED])),
             compare_url=self.history.compare_url(self.older, self.newer),
         )
+
+
+def _with_native_cause(boundary: Boundary, found: Proven) -> Boundary:
+    """A suspect in Python has then only avoided the bug."""
+    details = tuple(fact for fact in boundary.details if fact.saw not in _ABOUT_SUSPECTS)
+    return replace(
+        boundary,
+        details=(*details, Fact(Saw.NATIVE_CAUSE)),
+        cause=found.cause,
+        suspects=(),
+        reverse_graft=None,
+        diff=shortened_diff(found.diff),
+    )

@@ -39,13 +39,13 @@ class GraphSearch:
     """That of the newer commit: FAIL for a regression, and PASS for a fix."""
 
     @property
-    def _old(self) -> Verdict:
+    def old(self) -> Verdict:
         return Verdict.PASS if self.new is Verdict.FAIL else Verdict.FAIL
 
     def between(self, older: str, newer: str) -> Flip | None:
         """None unless `newer` has the new verdict, and the point where the two part has the old one."""
         base = self.graph.common_ancestor(older, newer)
-        if base is None or self._verdict(base) is not self._old or self._verdict(newer) is not self.new:
+        if base is None or self._verdict(base) is not self.old or self._verdict(newer) is not self.new:
             return None
         flip = self.along(self.graph.chain(base, newer))
         if flip is None or not flip.is_proven:
@@ -56,9 +56,7 @@ class GraphSearch:
             if verdict is self.new and (inside := self.between(flip.before, side)):
                 return inside
             fork = self.graph.common_ancestor(flip.before, side)
-            if verdict is not self._old and not (
-                verdict is self.new and (fork is None or self.probe(fork) is self.new)
-            ):
+            if verdict is not self.old and not (verdict is self.new and (fork is None or self.probe(fork) is self.new)):
                 return Flip(flip.before, flip.after, is_proven=False)
         return flip
 

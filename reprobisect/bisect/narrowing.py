@@ -135,6 +135,10 @@ class Narrowing:
             by_grafts = commits.by_grafts(boundary, cause)
             if answer is None or _is_proven(by_grafts):
                 answer = by_grafts
+        if not boundary.cause and not _is_proven(answer):
+            by_native_grafts = commits.by_native_grafts(boundary)
+            if answer is None or _is_proven(by_native_grafts):
+                answer = by_native_grafts
         if self.build_command and not _is_proven(answer):
             answer = commits.by_building(boundary, self.build_command, self.builds.environments.budget)
         self._commit_probes += commits.probes

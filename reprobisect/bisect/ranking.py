@@ -1,7 +1,7 @@
 """Which of the remaining commits are likeliest, where none could be proven."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from reprobisect.model import Failure
 
@@ -16,13 +16,18 @@ _LEAST_PART_OF_A_WORD = 5  # A shorter name, such as `add`, is part of too many 
 
 _INNERMOST_FILE = 6  # The error was raised in it. The second file of the traceback counts a half, the third a third.
 _INNERMOST_NATIVE_FILE = 10  # Where there are native frames, the traceback only shows who called them.
+_FILE_THAT_RAN = 8  # Of thousands of C++ files, a program runs a few dozen.
 _NAMES_AN_OPERATOR = 4  # A subject or a file's name tells what a commit is about.
 _SUSPECT_KIND_OF_FILE = 2  # It narrows the field, but many commits touch such a file.
 _TOUCHES_CODE = 0.5  # It only breaks ties: tests and documentation cannot change a run.
 
 
 def rank(
-    touched: Mapping[str, tuple[str, Sequence[str]]], failure: Failure, source: str, suspect_endings: tuple[str, ...]
+    touched: Mapping[str, tuple[str, Sequence[str]]],
+    failure: Failure,
+    source: str,
+    suspect_endings: tuple[str, ...],
+    files_that_ran: Collection[str] = (),
 ) -> list[str]:
     """By the files in the traceback and the native frames, the deepest counting most, and by the operators."""
     stack = list(dict.fromkeys(frame.file for frame in reversed(failure.frames)))
@@ -42,6 +47,8 @@ def rank(
             if any(file.rpartition("/")[2] == name for file in code):
                 total += _INNERMOST_NATIVE_FILE / depth
         total += sum(_NAMES_AN_OPERATOR for operator in operators if _is_named(operator, words))
+        if any(file in files_that_ran for file in code):
+            total += _FILE_THAT_RAN
         if any(file.endswith(suspect_endings) for file in code):
             total += _SUSPECT_KIND_OF_FILE
         return total

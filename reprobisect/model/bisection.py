@@ -56,6 +56,7 @@ class Proof(StrEnum):
 
     TREE = "tree"
     GRAFT = "graft"
+    NATIVE_GRAFT = "native_graft"
     BUILD = "build"
 
 
@@ -109,12 +110,17 @@ class Saw(StrEnum):
     # How the commit was proven, or why none was.
     PROVEN_BY_TREE = auto()
     PROVEN_BY_GRAFT = auto()
+    PROVEN_BY_NATIVE_GRAFT = auto()
     PROVEN_BY_BUILD = auto()
     COMMITS_UNJUDGED = auto()
     GRAFTS_MISS_THE_ENDS = auto()
     GRAFTS_ALIKE = auto()
     GRAFT_OF_A_SUSPECT = auto()
     BUILDS_MISS_THE_ENDS = auto()
+    NATIVE_CAUSE = auto()
+    NATIVE_GRAFTS_ALIKE = auto()
+    NO_NATIVE_CAUSE = auto()
+    NO_NATIVE_GRAFTS = auto()
     NATIVE_CODE_DIFFERS = auto()
     NO_NATIVE_CODE_DIFFERS = auto()
     NO_HISTORY = auto()
@@ -154,6 +160,7 @@ class Fact:
     untried: int = 0
     companions: tuple[Companion, ...] = ()
     effort: Effort = Effort()
+    hindrance: Untried | None = None
 
 
 @dataclass(frozen=True)

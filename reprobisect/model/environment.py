@@ -24,6 +24,8 @@ class Environment:
     """The commit whose files the overlay holds."""
     overlay_is_python: bool = False
     """The overlay differs from what it covers in Python files alone."""
+    grafted: tuple[str, ...] = ()
+    """The C++ files of the commit that have taken the place of the wheel's code."""
 
     @property
     def torch(self) -> str | None:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from reprobisect.environments import Build, InstallFailed, Needs, Unavailable, names_a_build
 from reprobisect.model import Environment, Report, UserError
+from reprobisect.model.grafting import Hindrance, NoGraft, Untried
 from reprobisect.model.once import once
 from reprobisect.pipeline.workbench import Workbench
+from reprobisect.render.patches import not_tried
 
 if TYPE_CHECKING:
     from reprobisect.bisect.ends import Ends
@@ -22,11 +24,34 @@ class Start:
     bench: Workbench
     reuses: bool = True
     """A cached build with another Python than the report's will do."""
+    grafted: Environment | None = None
+    """The commit that `--bad` names, with its C++ too."""
+
+    def with_native_code(self) -> Start | None:
+        """None unless the start is a commit whose C++, as far as the program runs it, differs from the wheel's."""
+        bench, ends = self.bench, self.ends()
+        if ends is None or self.grafted or not self.report.programs or names_a_build(bench.settings.bad or "latest"):
+            return None
+        from reprobisect.bisect.history import NoHistory
+
+        try:
+            target = ends.bad_with_its_native_code(self.report.programs[0].source, bench.runner, bench.progress)
+            environment = bench.enter_context(target.environment()) if target else None
+        except NoGraft as error:
+            bench.note(not_tried(Untried(error.why, (), error.detail)))
+            return None
+        except (Unavailable, NoHistory) as why:
+            bench.note(not_tried(Untried(Hindrance.DOES_NOT_COMPILE, (), str(why))))
+            return None
+        if environment is None or not environment.grafted:
+            return None
+        bench.note(f"the commit's C++ was grafted onto the wheel, as far as it ran: {', '.join(environment.grafted)}")
+        return replace(self, grafted=environment)
 
     def on_reported_python(self) -> Start | None:
         """None if that would be the same place, or cannot be had."""
         wished = self.report.claim.python
-        if not self.reuses or not wished or f"{self.home().python}.".startswith(f"{wished}."):
+        if not self.reuses or self.grafted or not wished or f"{self.home().python}.".startswith(f"{wished}."):
             return None
         exact = replace(self, reuses=False)
         with contextlib.suppress(Unavailable, InstallFailed):
@@ -43,6 +68,8 @@ class Start:
 
     @once
     def home(self) -> Environment:
+        if self.grafted:
+            return self.grafted
         bench, ends = self.bench, self.ends()
         if ends is None or names_a_build(bench.settings.bad or "latest"):
             return self._wheel()

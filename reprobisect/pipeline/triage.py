@@ -32,18 +32,25 @@ class Triage:
     def _reproduce(self, work: Work) -> Work:
         """Gives where the case starts, which may have moved to the report's own Python."""
         bench, request = work.bench, work.request
+        if self.case.start and self.case.start.grafted:
+            work = replace(work, start=work.start.with_native_code() or work.start)
         if request.report.programs:
             self._update(start=work.home(), containment=bench.runner.sandbox.containment, stopped=None)
             bench.settle_in(work.home())
-        self._update(notes={**self.case.notes, _AT_THE_START: tuple(bench.notes)}, stopped=None)
+        at_the_start = tuple(bench.notes)
+        self._update(notes={**self.case.notes, _AT_THE_START: at_the_start}, stopped=None)
         if self.case.bug and _is_done(REPRODUCE, self.case, work):
             bench.progress.say(f"adding to the triage {self.case.id}, which has reproduced it")
             return work
         self._forget([REPRODUCE, *STAGES])
         self._run(REPRODUCE, work)
+        known = len(bench.notes)
         if _python_may_matter(self.case) and (exact := work.start.on_reported_python()):
             bench.progress.say(f"trying again on Python {exact.home().python}, as the report names")
             return self._reproduce(replace(work, start=exact))
+        if not self.case.bug and (grafted := work.start.with_native_code()):
+            return self._reproduce(replace(work, start=grafted))
+        self._update(notes={**self.case.notes, _AT_THE_START: (*at_the_start, *bench.notes[known:])})
         return work
 
     def _go_on(self, work: Work) -> None:

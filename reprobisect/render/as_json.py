@@ -13,7 +13,7 @@ def to_json(result: Result) -> dict[str, Any]:
     data |= {"conditions": None, **data.pop("answers")}
     if environment := data["environment"]:
         environment["torch"] = environment["versions"].get("torch")
-        for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python"):
+        for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python", "grafted"):
             del environment[private]
     if found := data["bisect"]:
         del found["seeks_a_change"]

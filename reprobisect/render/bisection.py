@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from reprobisect.model.bisection import Bisection, Boundary, Direction, Fact, Saw
 from reprobisect.model.text import count
+from reprobisect.render.patches import not_tried
 
 _MOST_NAMED = 4
 _GRAFT = "{units}: {failing} {passes} with the code of {other} there"
@@ -47,6 +48,11 @@ _SENTENCES = {
     Saw.REVERSE_GRAFT_UNJUDGED: _SUSPECT % "the reverse graft cannot be judged",
     Saw.PROVEN_BY_TREE: _PROVEN % "laying its whole tree over {other}",
     Saw.PROVEN_BY_GRAFT: _PROVEN % "grafting its version of the cause into {other}",
+    Saw.NATIVE_CAUSE: "The cause lies in C++, in {units}.",
+    Saw.NO_NATIVE_CAUSE: "Grafting the changed C++ files that ran ({effort.tried}) was not seen to flip it.",
+    Saw.NO_NATIVE_GRAFTS: "{hindrance}.",
+    Saw.NATIVE_GRAFTS_ALIKE: _UNPROVEN % "These touched the C++ that flips it, and cannot be judged one by one",
+    Saw.PROVEN_BY_NATIVE_GRAFT: _PROVEN % "compiling its version of that code alone into {other}",
     Saw.PROVEN_BY_BUILD: _PROVEN % "building it",
     Saw.COMMITS_UNJUDGED: _UNPROVEN % "The commits between them cannot be judged",
     Saw.GRAFTS_MISS_THE_ENDS: _UNPROVEN % "Their grafts do not give the wheels' verdicts at both ends",
@@ -127,6 +133,7 @@ def _words_of_fact(fact: Fact, direction: Direction) -> dict[str, object]:
         "companion": next(iter(fact.companions), None),
         "companions": " and ".join(companion.name for companion in fact.companions),
         "effort": fact.effort,
+        "hindrance": fact.hindrance and not_tried(fact.hindrance),
         "definitions": count(fact.effort.changed, "changed definition"),
         "grafts": count(fact.effort.grafts, "graft"),
     }

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from reprobisect.model import Boundary, Expected, Result, Status, Verdict
 from reprobisect.model.location import Location
+from reprobisect.model import Boundary, Expected, Proof, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import expected, location, native, patches, plot, words
 
@@ -113,7 +114,8 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
             yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"
         for label, boundary in words.boundaries(result):
             if boundary.diff:
-                doubt = "" if boundary.reverse_graft is Verdict.FAIL else ", perhaps"
+                is_cause = boundary.reverse_graft is Verdict.FAIL or boundary.proof is Proof.NATIVE_GRAFT
+                doubt = "" if is_cause else ", perhaps"
                 yield f"{label}{doubt} with this change:\n\n{fence(boundary.diff, 'diff')}"
         rows = [
             f"| {code(b.label, 50)} | {_MARKS[b.verdict]} | "

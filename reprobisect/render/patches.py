@@ -66,7 +66,7 @@ def sentences(check: PatchCheck, start: Environment | None) -> Iterator[str]:
 
 def refusal(check: PatchCheck) -> str:
     """Why no part of the patch could be laid over a build."""
-    return check.detail or ". ".join(map(_not_tried, check.untried))
+    return check.detail or ". ".join(map(not_tried, check.untried))
 
 
 def _before_and_after(check: PatchCheck, before: Verdict, package: str) -> str:
@@ -95,11 +95,13 @@ def _about_the_graft(check: PatchCheck) -> Iterator[str]:
         yield f"The same graft without the patch still fails, and the changed {_listed(functions, 'function')} ran."
     if check.sources:
         yield f"The repository lacks the wheel's commit, so the sources are those of {check.sources[:12]}."
-    yield from (f"{_not_tried(untried)}." for untried in check.untried)
+    yield from (f"{not_tried(untried)}." for untried in check.untried)
 
 
-def _not_tried(untried: Untried) -> str:
-    return _HINDRANCES[untried.why].format(files=_listed(untried.files), detail=untried.detail or "it passes")
+def not_tried(untried: Untried) -> str:
+    return _HINDRANCES[untried.why].format(
+        files=_listed(untried.files) or "The C++ code", detail=untried.detail or "it passes"
+    )
 
 
 def _listed(files: Sequence[str], what: str = "file") -> str:

@@ -179,7 +179,9 @@ def diff(older: Tree, newer: Tree, group: Group) -> str:
     for key in group:
         hunks = list(difflib.unified_diff(older.text(key).splitlines(), newer.text(key).splitlines(), lineterm="", n=2))
         lines += [f"@@ {key.file}: {key.name} @@" if line.startswith("@@") else line for line in hunks[2:]]
+    return shortened_diff(lines)
+
+
+def shortened_diff(lines: Sequence[str]) -> str:
     rest = len(lines) - _MOST_LINES_OF_DIFF
-    if rest > 0:
-        lines[_MOST_LINES_OF_DIFF:] = [f"... and {rest} more lines"]
-    return "\n".join(lines)
+    return "\n".join([*lines[:_MOST_LINES_OF_DIFF], f"... and {rest} more lines"] if rest > 0 else lines)

@@ -61,7 +61,7 @@ class NativeGrafter:
     @cached_property
     def toolchain(self) -> Toolchain:
         """Raises NoGraft, as all that needs it does."""
-        return Toolchain.of(self.wheel, self.runner)
+        return Toolchain.of(self.wheel, self.runner, warm_for=self.source)
 
     @cached_property
     def sources(self) -> Sources:
@@ -74,10 +74,10 @@ class NativeGrafter:
 
     def grafts(self, versions: Sequence[Sources], optimization: str) -> Grafts:
         """The first version is the wheel's. Raises NoGraft."""
-        first, before, after = versions[0], versions[-2], versions[-1]
+        before, after = versions[-2:]
         given = sorted({path for version in versions for path in version.given if paths.hindrance(path) is None})
         changed = [path for path in given if len({version.read(path) for version in versions}) > 1]
-        chosen = self.units.for_change(changed, first if len(versions) == 2 else before, after)
+        chosen = self.units.for_change(changed, before, after)
         if not chosen.units:
             raise NoGraft(Hindrance.NOT_REACHED if chosen.untried else Hindrance.SAME_CODE)
         built = self._compiled(chosen.units, versions, optimization)
@@ -95,12 +95,16 @@ class NativeGrafter:
                 for unit in chosen.units
             ]
 
-        libraries = [linked(parts(version), self.toolchain) for version in range(len(versions))]
+        libraries = linked([parts(version) for version in range(len(versions))], self.toolchain)
         changes: dict[int, Cause] = {}
         for unit in chosen.units:
             listing, difference = listings[unit][-1], steps[unit][-1]
             file = _at_fault(unit, changed, before, after)
-            names = (name for name in showing(listing, difference) if (unit, name) in libraries[-1].offsets)
+            names = (
+                name
+                for name in showing(difference, listings[unit][-2], listing)
+                if (unit, name) in libraries[-1].offsets
+            )
             changes |= {libraries[-1].offsets[unit, name]: Cause(file, plain_name(name)) for name in names}
             untried += _without_effect(file, listings[unit][-2], listing, difference, libraries[-1].ways_in[unit])
         files = tuple(dict.fromkeys(unit.path for unit in chosen.units))

@@ -67,12 +67,17 @@ class Linked:
     """The entries and tables that the wheel was found to have."""
 
 
-def linked(parts: Sequence[Part], toolchain: Toolchain) -> Linked:
-    """Raises NoGraft."""
+def linked(versions: Sequence[Sequence[Part]], toolchain: Toolchain) -> list[Linked]:
+    """A library for each version. Raises NoGraft."""
+    listings = (part.replacement.listing for parts in versions for part in parts)
+    wheel = _Wheel(toolchain.libraries, {name for one in listings for name in (*one.symbols, *one.undefined)})
+    return [_linked(parts, wheel, toolchain) for parts in versions]
+
+
+def _linked(parts: Sequence[Part], wheel: "_Wheel", toolchain: Toolchain) -> Linked:
     listings = [part.replacement.listing for part in parts]
     defined = {name for listing in listings for name in listing.symbols}
     undefined = {name for listing in listings for name in listing.undefined} - defined
-    wheel = _Wheel(toolchain.libraries, defined | undefined)
     used = {name for part in parts for name in part.replacement.used}
     if lacking := sorted(name for name in undefined & used if _OF_TORCH.match(name) and not wheel.has(name)):
         raise NoGraft(Hindrance.DOES_NOT_COMPILE, f"it needs {plain_name(lacking[0])}, which the wheel lacks")

@@ -81,14 +81,20 @@ def runs_on_loading(name: str) -> bool:
     return _RUNS_ON_LOADING.search(name) is not None
 
 
-def showing(listing: Listing, changed: Collection[str]) -> set[str]:
-    """The functions whose call shows that a change has had its effect: itself, or the nearest that use its data."""
-    found, pending, seen = set(), [name for name in changed if name in listing.symbols], set(changed)
+def showing(changed: Collection[str], old: Listing, new: Listing) -> set[str]:
+    """The functions whose call shows that a change has had its effect: itself, or the nearest that use its data.
+
+    A new function needs no watching, since a changed one calls it, unless a table has come to point to it.
+    """
+    in_both = [name for name in changed if name in old.symbols and name in new.symbols]
+    tables = [name for name in in_both if new.symbols[name].scope is Scope.GLOBAL and not new.symbols[name].is_function]
+    pending = [*in_both, *new.used_by(tables, follows=tables.__contains__)]
+    found, seen = set(), set(pending)
     while pending:
         name = pending.pop()
-        if not listing.symbols[name].is_function:
-            pending += listing.direct_users_of(name) - seen
-            seen |= listing.direct_users_of(name)
-        elif not runs_on_loading(name):
+        if name in new.symbols and not new.symbols[name].is_function:
+            pending += new.direct_users_of(name) - seen
+            seen |= new.direct_users_of(name)
+        elif name in new.symbols and not runs_on_loading(name):
             found.add(name)
     return found

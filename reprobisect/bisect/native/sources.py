@@ -22,6 +22,8 @@ class Sources:
     """Its `include` folder, which also has the generated headers."""
     given: Mapping[str, bytes | None] = field(default_factory=dict)
     _shipped: dict[str, bytes | None] = field(default_factory=dict)
+    _found: dict[tuple[str, bytes], str | None] = field(default_factory=dict, init=False)
+    _includes: dict[str, frozenset[str]] = field(default_factory=dict, init=False)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Sources":
         return replace(self, given={**self.given, **files})
@@ -37,7 +39,7 @@ class Sources:
         found: set[str] = set()
         pending = [unit]
         while pending:
-            new = set(self._includes_of(pending.pop())) - found
+            new = self._includes_of(pending.pop()) - found
             found |= new
             pending += new
         return found
@@ -47,17 +49,26 @@ class Sources:
         needed = {path: self.read(path) for path in sorted({unit, *self.included_by(unit)})}
         own = {path: text for path, text in needed.items() if text is not None and text != self._from_wheel(path)}
         # A name in quotes is looked for beside the file that has it.
-        siblings = (path for file in own for path in self._includes_of(file, only_in_quotes=True))
+        siblings = (path for file in own for path in self._named_by(file, b'"'))
         return own | {path: text for path in siblings if (text := needed[path]) is not None}
 
-    def _includes_of(self, path: str, only_in_quotes: bool = False) -> Iterator[str]:
+    def _includes_of(self, path: str) -> frozenset[str]:
+        if path not in self._includes:
+            self._includes[path] = frozenset(self._named_by(path, b'<"'))
+        return self._includes[path]
+
+    def _named_by(self, path: str, brackets: bytes) -> Iterator[str]:
         for bracket, name in _INCLUDE.findall(self.read(path) or b""):
-            if bracket == b"<" and only_in_quotes:
-                continue
-            folders = [posixpath.dirname(path), *ROOTS] if bracket == b'"' else ROOTS
-            places = [posixpath.normpath(posixpath.join(folder, name.decode())) for folder in folders]
-            inside = [place for place in places if not place.startswith(("..", "/"))]
-            yield from [place for place in inside if self.read(place) is not None][:1]
+            first_folder = posixpath.dirname(path) if bracket == b'"' else ROOTS[0]
+            if bracket in brackets and (found := self._find(first_folder, name)):
+                yield found
+
+    def _find(self, first_folder: str, name: bytes) -> str | None:
+        if (first_folder, name) not in self._found:
+            places = (posixpath.normpath(posixpath.join(folder, name.decode())) for folder in (first_folder, *ROOTS))
+            inside = (place for place in places if not place.startswith(("..", "/")))
+            self._found[first_folder, name] = next((place for place in inside if self.read(place) is not None), None)
+        return self._found[first_folder, name]
 
     def _from_wheel(self, path: str) -> bytes | None:
         if path not in self._shipped:

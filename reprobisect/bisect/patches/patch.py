@@ -105,9 +105,7 @@ def needs_a_build(name: str, native: list[str]) -> UserError:
     listed = ", ".join(native[:_MOST_NAMED])
     if len(native) > _MOST_NAMED:
         listed += " and more"
-    return UserError(
-        f"{name} changes only native code ({listed}) that cannot be grafted; give --build COMMAND and --repo"
-    )
+    return UserError(f"{name} changes only native code ({listed}); give --build COMMAND and --repo to build it")
 
 
 def _checked(header: str, name: str) -> str | None:
