@@ -25,7 +25,7 @@ _AS_PYTORCH_BUILDS = """
     -DHAVE_AVX2_CPU_DEFINITION -DHAVE_AVX512_CPU_DEFINITION
     """.split()
 # With line numbers in its checks, every function below an added line would differ.
-_FOR_COMPARING = ("-D__LINE__=0", "-w", "-fmax-errors=1", "-fmacro-prefix-map=tree/=/pytorch/")
+_FOR_COMPARING = ("-D__LINE__=0", "-w", "-fmax-errors=1", "-ftoplevel-reorder", "-fmacro-prefix-map=tree/=/pytorch/")
 _INSTRUCTIONS = {
     "DEFAULT": (),
     "AVX2": ("-mavx2", "-mfma", "-mf16c"),

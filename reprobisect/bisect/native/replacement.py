@@ -84,11 +84,12 @@ def runs_on_loading(name: str) -> bool:
 def showing(changed: Collection[str], old: Listing, new: Listing) -> set[str]:
     """The functions whose call shows that a change has had its effect: itself, or the nearest that use its data.
 
-    A new function needs no watching, since a changed one calls it, unless a table has come to point to it.
+    Code that is new, and that only this file can call, needs no watching: something that has changed calls it.
     """
-    in_both = [name for name in changed if name in old.symbols and name in new.symbols]
-    tables = [name for name in in_both if new.symbols[name].scope is Scope.GLOBAL and not new.symbols[name].is_function]
-    pending = [*in_both, *new.used_by(tables, follows=tables.__contains__)]
+    exported = [name for name in changed if name in new.symbols and new.symbols[name].scope is Scope.GLOBAL]
+    tables = [name for name in exported if not new.symbols[name].is_function]
+    in_both = (name for name in changed if name in old.symbols and name in new.symbols)
+    pending = [*in_both, *exported, *new.used_by(tables, follows=tables.__contains__)]
     found, seen = set(), set(pending)
     while pending:
         name = pending.pop()
