@@ -11,6 +11,14 @@ from reprobisect.runner.view import USER
 REGISTRY = "TABLE = {}\ndef register(name):\n    return lambda f: TABLE.setdefault(name, f) and None\n"
 BASE = "class Base:\n    def f(self):\n        return 2\n"
 ROWS = "ROWS = {{\n    'a': 0,\n    'b': 0,\n    'c': 0,\n    'd': {},\n}}\n"
+READERS = (
+    "import functools\nTABLES = [ROWS]\n@functools.lru_cache(None)\n"
+    "def merged():\n    return {k: v for table in TABLES for k, v in table.items()}\nmerged()\n"
+)
+NAMES = (
+    "import re\nNAMES = (\n    'a',\n    'b',\n    'c',\n    'd',\n{})\nALL = []\nALL.extend(NAMES)\nPATTERN = None\n"
+    "def recompile():\n    global PATTERN\n    PATTERN = re.compile('|'.join(ALL))\nrecompile()\n"
+)
 MAKER = "def make(n):\n    def inner():\n        return n * {}\n    return inner\nf = make(1)\n"
 CASES = {
     "a function that only a table holds": (
@@ -45,6 +53,18 @@ CASES = {
         "A.f()",
     ),
     "a row": (ROWS.format(1), ROWS.format(2), "ROWS['d']", "ROWS['d']"),
+    "a new row of a table that others hold, and whose lookups are cached": (
+        ROWS.format(1) + READERS,
+        ROWS.format("1,\n    'e': 2") + READERS,
+        "ROWS['e']",
+        "merged().get('e', 1)",
+    ),
+    "a row that is taken from a table of which the import makes a pattern": (
+        NAMES.format("    'e',\n"),
+        NAMES.format(""),
+        "NAMES['e']",
+        "1 if PATTERN.match('e') else 2",
+    ),
 }
 
 

@@ -1,12 +1,13 @@
 """A probe that puts other versions of some definitions into the modules that are loaded, and then runs the program.
 
-What a module did with the old definition on import stays done, so this only hints at what a real graft would do.
+What other modules did with the old definition on import stays done, so this only hints at what a real graft would do.
 """
 
 from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import functools
 import gc
 import importlib
@@ -21,14 +22,21 @@ from .program import Note
 from .uncached import forget_compiled_graphs
 
 CACHED: Any = type(functools.lru_cache()(len))
+FILLS: dict[type, Callable[..., None]] = {dict: dict.update, set: set.update, list: list.extend}
 
 
 def probe(
-    execute: Callable[[], None], note: Note, units: list[dict[str, Any]], new_files: dict[str, str], traces: bool
+    execute: Callable[[], None],
+    note: Note,
+    units: list[dict[str, Any]],
+    again: dict[str, list[str]],
+    new_files: dict[str, str],
+    traces: bool,
 ) -> None:
     forget_compiled_graphs()
     sys.meta_path.append(NewModules(new_files))
     namespaces = {unit["module"]: vars(importlib.import_module(unit["module"])) for unit in units}
+    before = {module: dict(vars(importlib.import_module(module))) for module in again}
     gc.unfreeze()
     # Decorators and tables hold functions where no name leads, but each function refers to its module's globals.
     referrers = gc.get_referrers(*namespaces.values()) if units else []
@@ -42,6 +50,8 @@ def probe(
             if function.__globals__ is namespace and unit["start"] <= function.__code__.co_firstlineno < unit["stop"]
         ]
         swap(unit, namespace, old)
+    for module, statements in again.items():
+        run_again(statements, vars(sys.modules[module]), before[module])
     if traces:
         lines.probe(execute, note)
     else:
@@ -79,8 +89,22 @@ def swap(unit: dict[str, Any], namespace: dict[str, Any], old: list[types.Functi
             setattr(owner, name, value)
 
 
+def run_again(statements: list[str], namespace: dict[str, Any], before: dict[str, Any]) -> None:
+    """Other modules and other tables hold the old objects, so those get the new content."""
+    for text in statements:
+        with contextlib.suppress(Exception):  # It may be one that can only run once.
+            exec(compile(text, namespace["__file__"], "exec", dont_inherit=True), namespace)
+    for name, old in before.items():
+        new = namespace.get(name, old)
+        if new is not old and type(new) is type(old) and type(old) in FILLS:
+            old.clear()
+            FILLS[type(old)](old, new)
+            namespace[name] = old
+    forget_results(namespace)
+
+
 def forget_results(namespace: dict[str, Any]) -> None:
-    """A function has been registered, and the module may have cached a copy of its table."""
+    """A table has changed, and the module may have cached a copy of it."""
     for value in list(namespace.values()):
         if isinstance(value, CACHED) and value.__module__ == namespace["__name__"]:
             value.cache_clear()

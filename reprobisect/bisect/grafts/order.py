@@ -11,6 +11,7 @@ from reprobisect.model import Failure
 _WORD = re.compile(r"[A-Za-z_]\w{2,}")
 _INNERMOST = 5
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
+_NAME_IN_A_ROW = re.compile(r"\[(?:.*\W)?(\w+)'?\]$")
 _RAREST_WORDS = 6
 
 # What the runs show of a function.
@@ -25,6 +26,7 @@ _INNERMOST_FRAME = 2  # On top of that, and less for each frame further out.
 # Rare words that a change shares with the report.
 _WORDS_IN_LINES = 3  # The changed lines tell what the change is about.
 _WORDS_IN_NAME = 2  # The name of its function or file only tells where it is.
+_ROW_IS_NAMED = 4  # A row about what the program calls is as particular to it as a line that only it runs.
 _SIZE = -0.3  # For the logarithm of its size: a fix tends to be small, and a large graft tends to break.
 
 
@@ -34,6 +36,7 @@ def in_order(changes: Sequence[Change], words: str, failure: Failure) -> list[Ch
     texts = {change.key: _words(change.text) for change in changes}
     titles = {change.key: _words(f"{change.key.name} {change.key.file.rpartition('/')[2]}") for change in changes}
     counts = Counter(word for key in texts for word in texts[key] | titles[key])
+    spelled_out = set(_WORD.findall(f"{words} {(failure.message or '')[:1000]}"))
     stack = [(frame.file, frame.function) for frame in reversed(failure.frames[-_INNERMOST:])]
 
     def rarity(shared: set[str]) -> float:
@@ -48,6 +51,8 @@ def in_order(changes: Sequence[Change], words: str, failure: Failure) -> list[Ch
         in_stack = _IN_STACK + _INNERMOST_FRAME / (1 + stack.index(place)) if place in stack and change.ran else 0
         named = _WORDS_IN_LINES * rarity(texts[change.key] & wanted)
         named += _WORDS_IN_NAME * rarity(titles[change.key] & wanted)
+        if (row := _NAME_IN_A_ROW.search(change.key.name)) and row[1] in spelled_out:
+            named += _ROW_IS_NAMED
         size = change.statements + change.text.count("\n") / 2
         return _coverage_score(change) + in_stack + named + _SIZE * math.log(size)
 

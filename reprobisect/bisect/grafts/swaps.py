@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable
 from typing import Any
 
+from reprobisect.bisect.grafts.followers import is_a_value, to_run_again
 from reprobisect.bisect.grafts.graft import Graft
 from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 
@@ -15,7 +16,25 @@ def swapped(base: Tree, donor: Tree, keys: Iterable[Key], traces: bool = False) 
     graft = Graft.of(base, donor, keys)
     units = (_described(graft, key) for key in graft.in_order)
     new_files = {file: source.text for file in sorted(graft.new_files) if (source := donor.source(file))}
-    return {"units": list(filter(None, units)), "new_files": new_files, "traces": traces}
+    files = dict.fromkeys(key.file for key in graft.in_order)
+    again = {_module(file): statements for file in files if (statements := _to_run_again(graft, file))}
+    return {"units": list(filter(None, units)), "again": again, "new_files": new_files, "traces": traces}
+
+
+def _to_run_again(graft: Graft, file: str) -> list[str]:
+    """As the graft has them. A row that it takes away is then gone too."""
+    keys = [key for key in graft.in_order if key.file == file]
+    units = (graft.donor.unit(key) or graft.base.unit(key) for key in keys)
+    values = [unit for unit in units if unit and is_a_value(unit)]
+    if not values:
+        return []
+    source = Source(file, graft.written(file))
+    changed = filter(None, (source.units.get(unit.owner or unit.key) for unit in values))
+    return [source.text_of(unit.lines) for unit in to_run_again(source, changed)]
+
+
+def _module(file: str) -> str:
+    return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def withdraws(base: Tree, donor: Tree, key: Key) -> bool:
@@ -41,7 +60,7 @@ def _described(graft: Graft, key: Key) -> dict[str, Any] | None:
     # With other decorators it may be registered for something else, so it is defined anew.
     lines = ours.lines if ours and _decorators(ours) == _decorators(unit) else range(0)
     return {
-        "module": key.file.removesuffix(".py").removesuffix("/__init__").replace("/", "."),
+        "module": _module(key.file),
         "owners": unit.owner.name.split(".") if unit.owner else [],
         "text": text,
         "start": lines.start,
