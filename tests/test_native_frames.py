@@ -2,13 +2,17 @@
 
 import signal
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from reprobisect.bisect.ranking import rank
-from reprobisect.model import Basis, Containment, Failure, Frame, Kind, Mode, NativeFrame
+from reprobisect.case import Case, Reproduction
+from reprobisect.model import Basis, Claim, Containment, Failure, Frame, Kind, Mode, NativeFrame, Report, Status
 from reprobisect.oracle import Signature
+from reprobisect.render import native
+from reprobisect.render.view import result_of
+from reprobisect.repro_store import Store
+from reprobisect.repro_store.fingerprints import fingerprints
 from reprobisect.reproduce.native import placed_in_native_code
 from reprobisect.rewrite import Repro
 from reprobisect.runner import Sandbox
@@ -75,6 +79,27 @@ def test_a_run_cannot_make_the_host_read_a_library_that_it_could_not_load(plain_
     assert libraries.frames("10 /tmp/own.so\n") == ()
 
 
+def test_the_native_function_decides_whether_two_crashes_are_duplicates(tmp_path):
+    def twins(name, failure):
+        report, found = Report(name, name, name, (), Claim()), Reproduction(Status.REPRODUCED, "", failure=failure)
+        with store.begin(name, None, report) as record:
+            case = Case(record.id, name, name, reproduction=found)
+            keys = fingerprints(result_of(case), report, None)
+            record.save(case, {}, keys)
+            return [twin.title for twin in store.duplicates(keys, record.id)]
+
+    with Store(tmp_path) as store:
+        assert twins("first", crash_in(PAD)) == []
+        assert twins("same Python, other C++", crash_in(SHUFFLE)) == []
+        assert twins("other Python, same C++", crash_in(PAD, frames=())) == ["first"]
+
+
+def placed(source, mode, bench, environment):
+    failure = bench.runner.run(source, environment, warm_for=source).failure
+    bug = Bug(Repro(source), Keeps.FAILURE, Basis.OWN_CHECK, failure, environment)
+    return placed_in_native_code(bug, mode, bench.runner)
+
+
 @pytest.fixture
 def failure_of(bench, torch_environment):
     return lambda code, **options: (
@@ -126,24 +151,18 @@ def test_frames_are_taken_under_landlock_too(make_runner, torch_environment):
 
 
 @pytest.mark.torch
-def test_the_summary_names_the_function_and_a_crash_there_is_a_duplicate(on_torch):
-    first = triage(f"{WARM}\n{STRAY_INDEX}\n", *on_torch, *ONLY_REPRODUCE, name="first.py")
-    place = first["failure"]["native_frames"][0]["function"]
-    assert f"inside `{place}`" in first["reason"]
-    added = f"{WARM}\nstray = {STRAY_INDEX.removesuffix('.to_dense()')}\ntotal = torch.zeros(2, 2) + stray\n"
-    second = triage(added, *on_torch, *ONLY_REPRODUCE, name="second.py")
-    assert [(twin["id"], twin["why"]) for twin in second["duplicates"]] == [
-        (first["id"], "a crash or hang in the same native function")
-    ]
+def test_the_summary_names_the_function(on_torch):
+    result = triage(f"{WARM}\n{STRAY_INDEX}\n", *on_torch, *ONLY_REPRODUCE, name="crash.py")
+    assert f"inside `{result['failure']['native_frames'][0]['function']}`" in result["reason"]
 
 
 @pytest.mark.torch
-def test_a_wrong_value_names_the_kernel_and_not_those_of_the_check(on_torch):
-    program = f"{WARM}\nx = torch.tensor([1.0, 2.0])\ntorch.testing.assert_close(x.cumprod(0), torch.zeros(2))\n"
-    result = triage(program, *on_torch, *ONLY_REPRODUCE, "--out", "out", name="wrong.py")
-    kernel = {"function": "at::native::cumprod_cpu_kernel", "file": "ReduceOpsKernel.cpp"}
-    assert result["failure"]["kernels"] == result["failure"]["native_frames"] == [kernel]
-    assert "The kernel that ran is `at::native::cumprod_cpu_kernel`" in Path("out/report.md").read_text()
+def test_a_wrong_value_names_the_kernel_and_not_those_of_the_check(bench, torch_environment):
+    source = f"{WARM}\nx = torch.tensor([1.0, 2.0])\ntorch.testing.assert_close(x.cumprod(0), torch.zeros(2))\n"
+    failure = placed(source, Mode.EAGER, bench, torch_environment)
+    kernel = NativeFrame("at::native::cumprod_cpu_kernel", "ReduceOpsKernel.cpp")
+    assert failure.kernels == failure.native_frames == (kernel,)
+    assert native.remark(failure) == f"The kernel that ran is `{kernel.function}` in {kernel.file}."
 
 
 @pytest.mark.torch
@@ -152,8 +171,6 @@ def test_a_size_that_cpp_made_constant_is_traced_to_that_function(bench, torch_e
         f"{WARM}\nclass Kron(torch.nn.Module):\n    def forward(self, x):\n        return torch.kron(x, x)\n"
         "torch.export.export(Kron(), (torch.ones(3, 8),), dynamic_shapes=[{0: torch.export.Dim('batch')}])\n"
     )
-    failure = bench.runner.run(source, torch_environment, warm_for=source).failure
-    bug = Bug(Repro(source), Keeps.FAILURE, Basis.OWN_CHECK, failure, torch_environment)
-    place = placed_in_native_code(bug, Mode.EXPORT, bench.runner).native_place
+    place = placed(source, Mode.EXPORT, bench, torch_environment).native_place
     assert "kron" in place.function.lower()
     assert place.file == "LinearAlgebra.cpp"

@@ -36,7 +36,7 @@ def in_order(changes: Sequence[Change], words: str, failure: Failure) -> list[Ch
     texts = {change.key: _words(change.text) for change in changes}
     titles = {change.key: _words(f"{change.key.name} {change.key.file.rpartition('/')[2]}") for change in changes}
     counts = Counter(word for key in texts for word in texts[key] | titles[key])
-    spelled_out = set(_WORD.findall(f"{words} {(failure.message or '')[:1000]}"))
+    spelled_out = set(_WORD.findall(words))
     stack = [(frame.file, frame.function) for frame in reversed(failure.frames[-_INNERMOST:])]
 
     def rarity(shared: set[str]) -> float:

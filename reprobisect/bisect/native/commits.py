@@ -3,7 +3,7 @@
 import difflib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reprobisect.bisect.graph import GraphSearch
 from reprobisect.bisect.native.trial import Trial, Tried
@@ -68,7 +68,10 @@ class NativeSearch:
         if Verdict.SKIP in verdicts:  # So far from the wheel, it may not compile. Nearer ones may.
             guesses = self.likeliest_first(touching)[:_MOST_GUESSES]
             return next(filter(None, (self._proven(commit, files, search) for commit in guesses)), None)
-        flip = search.along(chain) if verdicts == (search.old, search.new) else None
+        # Only the proof repeats a pass.
+        flip = (
+            replace(search, confirm=lambda commit: True).along(chain) if verdicts == (search.old, search.new) else None
+        )
         if flip is None:
             return None
         if flip.is_proven:

@@ -138,7 +138,7 @@ class NativeGrafter:
             raise NoGraft(Hindrance.MACHINE)
         frames = (*self.failure.native_frames, *reversed(self.failure.kernels)) if self.failure else ()
         places = [frame.file for frame in frames]
-        origins = dict.fromkeys(symbol.origin for symbol in reversed(found.functions) if symbol.origin)
+        origins = dict.fromkeys(origin for symbol in reversed(found.functions) for origin in symbol.near)
         return sorted(origins, key=lambda origin: [*places, origin.file].index(origin.file))
 
     def _origins_in_wheel(self) -> set[Origin]:

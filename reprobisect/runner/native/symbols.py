@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 _ENTRY_BYTES = 24
 _OBJECT, _FUNCTION, _FILE, _PER_THREAD = 1, 2, 4, 6
-_WEAK = 2
+_EXPORTED, _WEAK = 1, 2
 _MOST_KEPT = 6
 _MOST_NEIGHBOURS = 400
 # A CPU kernel's file is compiled once for each instruction set, under a name such as `SumKernel.cpp.AVX2.cpp`.
@@ -33,6 +33,8 @@ class Symbol(NamedTuple):
     is_per_thread: bool
     origin: Origin | None
     """Only a symbol that is private to a file says which."""
+    near: tuple[Origin, ...] = ()
+    """All from which a function may be."""
 
 
 class Symbols:
@@ -55,7 +57,8 @@ class Symbols:
         symbol = self._symbol(self._functions[place])
         if offset >= symbol.offset + max(symbol.size, 1):
             return None
-        return symbol._replace(origin=symbol.origin or self._likely_origin(place))
+        origins = self._possible_origins(place)
+        return symbol._replace(origin=origins[0] if len(origins) == 1 else None, near=tuple(filter(None, origins)))
 
     def room_at(self, offset: int) -> int:
         """The bytes from the start of a function to that of the next."""
@@ -106,17 +109,24 @@ class Symbols:
             return Origin(variant[1], variant[2])
         return Origin(name) if name else None
 
-    def _likely_origin(self, place: int) -> Origin | None:
-        """That of the function's unlikely part, which is private, or else the one that both its neighbours have."""
-        index = self._functions[place]
-        if self._kinds[index] >> 4 == _WEAK:  # It comes from a header, and lies with whichever file used it first.
+    def _known_origin(self, index: int) -> Origin | None:
+        """Its own, or that of its unlikely part, which is private.
+
+        A weak function comes from a header, and lies with whichever file used it first.
+        """
+        if self._kinds[index] >> 4 == _WEAK:
             return None
-        if (part := self._unlikely_parts.get(self._name(index))) is not None:
-            return self._origin(part)
+        return self._origin(self._unlikely_parts.get(self._name(index), index))
+
+    def _possible_origins(self, place: int) -> list[Origin | None]:
+        """An exported function that tells none is from the file of the function before it or of that after it."""
+        index = self._functions[place]
+        known = self._origin(index) or self._known_origin(index)
+        if known or self._kinds[index] >> 4 != _EXPORTED:
+            return [known]
         before = reversed(self._functions[max(place - _MOST_NEIGHBOURS, 0) : place])
         after = self._functions[place + 1 : place + _MOST_NEIGHBOURS]
-        first, second = (next(filter(None, map(self._origin, side)), None) for side in (before, after))
-        return first if first == second else None
+        return list(dict.fromkeys(next(filter(None, map(self._known_origin, side)), None) for side in (before, after)))
 
     @cached_property
     def _unlikely_parts(self) -> dict[str, int]:
