@@ -29,9 +29,11 @@ class Start:
 
     def with_native_code(self) -> Start | None:
         """None unless the start is a commit whose C++, as far as the program runs it, differs from the wheel's."""
-        bench, ends = self.bench, self.ends()
-        if ends is None or self.grafted or not self.report.programs or names_a_build(bench.settings.bad or "latest"):
+        bench = self.bench
+        if self.grafted or not self.report.programs or names_a_build(bench.settings.bad or "latest"):
             return None
+        ends = self.ends()
+        assert ends is not None
         from reprobisect.bisect.history import NoHistory
 
         try:

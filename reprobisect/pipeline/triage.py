@@ -37,20 +37,24 @@ class Triage:
         if request.report.programs:
             self._update(start=work.home(), containment=bench.runner.sandbox.containment, stopped=None)
             bench.settle_in(work.home())
-        at_the_start = tuple(bench.notes)
-        self._update(notes={**self.case.notes, _AT_THE_START: at_the_start}, stopped=None)
+        self._update(notes={**self.case.notes, _AT_THE_START: tuple(bench.notes)}, stopped=None)
         if self.case.bug and _is_done(REPRODUCE, self.case, work):
             bench.progress.say(f"adding to the triage {self.case.id}, which has reproduced it")
             return work
         self._forget([REPRODUCE, *STAGES])
         self._run(REPRODUCE, work)
-        known = len(bench.notes)
         if _python_may_matter(self.case) and (exact := work.start.on_reported_python()):
             bench.progress.say(f"trying again on Python {exact.home().python}, as the report names")
             return self._reproduce(replace(work, start=exact))
-        if not self.case.bug and (grafted := work.start.with_native_code()):
+        return work if self.case.bug else self._reproduce_with_native_code(work)
+
+    def _reproduce_with_native_code(self, work: Work) -> Work:
+        """A commit is first tried with its Python files alone, which takes no compiler."""
+        notes_before = len(work.bench.notes)
+        if grafted := work.start.with_native_code():
             return self._reproduce(replace(work, start=grafted))
-        self._update(notes={**self.case.notes, _AT_THE_START: (*at_the_start, *bench.notes[known:])})
+        why_not = work.bench.notes[notes_before:]
+        self._update(notes={**self.case.notes, _AT_THE_START: (*self.case.notes[_AT_THE_START], *why_not)})
         return work
 
     def _go_on(self, work: Work) -> None:

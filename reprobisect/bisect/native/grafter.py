@@ -2,18 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from reprobisect.bisect.history import History
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.native import paths
+from reprobisect.bisect.native.comparison import Comparison
 from reprobisect.bisect.native.compiler import Compiled, Unit, compiled
 from reprobisect.bisect.native.conditions import switches_around_changes
-from reprobisect.bisect.native.linking import GRAFT, Linked, Part, linked
-from reprobisect.bisect.native.listing import Listing, Scope
-from reprobisect.bisect.native.replacement import Replacement, runs_on_loading, showing
+from reprobisect.bisect.native.linking import GRAFT, Linked, linked
 from reprobisect.bisect.native.sources import Sources
 from reprobisect.bisect.native.toolchain import Toolchain
 from reprobisect.bisect.native.units import Units
@@ -21,7 +19,6 @@ from reprobisect.bisect.targets.overlay import Files, Overlay
 from reprobisect.model import Cause, Environment, Failure, Kind, Progress
 from reprobisect.model.grafting import Hindrance, NoGraft, Untried
 from reprobisect.runner import Runner
-from reprobisect.runner.native.names import plain_name
 from reprobisect.runner.native.reach import LIBRARIES, Reach, reach
 from reprobisect.runner.native.symbols import Origin, symbols_of
 from reprobisect.runner.view import GUEST
@@ -29,7 +26,6 @@ from reprobisect.runner.view import GUEST
 QUICK_TO_COMPILE, AS_IN_THE_WHEEL = "-O0", "-O2"
 _LOADS_THE_GRAFT = b"\nfrom torch._reprobisect_graft import apply as _apply_graft\n\n_apply_graft()\n"
 _SHARE_OF_THE_LIMIT_FOR_A_HANG = 1 / 4
-_MOST_LISTINGS = 6
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,6 @@ class NativeGrafter:
     failure: Failure | None
     runner: Runner
     progress: Progress
-    _listings: dict[str, Listing] = field(default_factory=dict)
 
     @cached_property
     def toolchain(self) -> Toolchain:
@@ -81,33 +76,17 @@ class NativeGrafter:
         if not chosen.units:
             raise NoGraft(Hindrance.NOT_REACHED if chosen.untried else Hindrance.SAME_CODE)
         built = self._compiled(chosen.units, versions, optimization)
-        listings = {unit: [self._listing(one) for one in built[unit]] for unit in chosen.units}
-        steps = {unit: [old.differences(new) for old, new in pairwise(listings[unit])] for unit in chosen.units}
+        comparisons = [Comparison(unit, built[unit], _at_fault(unit, changed, before, after)) for unit in built]
         untried = [*chosen.untried, *self._compiled_out(changed, before, after, built)]
-        if not any(steps[unit][-1] for unit in chosen.units):
+        if not any(comparison.changed for comparison in comparisons):
             raise NoGraft(untried[0].why, untried[0].detail) if untried else NoGraft(Hindrance.SAME_CODE)
-
-        def parts(version: int) -> list[Part]:
-            return [
-                Part(
-                    unit, built[unit][version].assembly, Replacement(listings[unit][version], set().union(*steps[unit]))
-                )
-                for unit in chosen.units
-            ]
-
-        libraries = linked([parts(version) for version in range(len(versions))], self.toolchain)
+        parts = [[comparison.part(number) for comparison in comparisons] for number in range(len(versions))]
+        libraries = linked(parts, self.toolchain)
         changes: dict[int, Cause] = {}
-        for unit in chosen.units:
-            listing, difference = listings[unit][-1], steps[unit][-1]
-            file = _at_fault(unit, changed, before, after)
-            names = (
-                name
-                for name in showing(difference, listings[unit][-2], listing)
-                if (unit, name) in libraries[-1].offsets
-            )
-            changes |= {libraries[-1].offsets[unit, name]: Cause(file, plain_name(name)) for name in names}
-            untried += _without_effect(file, listings[unit][-2], listing, difference, libraries[-1].ways_in[unit])
-        files = tuple(dict.fromkeys(unit.path for unit in chosen.units))
+        for comparison in comparisons:
+            changes |= comparison.changed_functions(libraries[-1])
+            untried += comparison.without_effect(libraries[-1])
+        files = tuple(dict.fromkeys(unit.path for unit in built))
         return Grafts(libraries, files, changes, tuple(dict.fromkeys(untried)))
 
     def target(self, label: str, graft: Linked, files: Files | None = None, commit: str | None = None) -> Overlay:
@@ -156,15 +135,13 @@ class NativeGrafter:
         jobs = list(dict.fromkeys(job for of_unit in wanted.values() for job in of_unit))
         self.progress.doing(f"compiling {', '.join(dict.fromkeys(unit.origin.file for unit in units))}")
         results = self.runner.each(lambda job: compiled(job[0], dict(job[1]), optimization, self.toolchain), jobs)
-        return {unit: [results[jobs.index(job)] for job in wanted[unit]] for unit in units}
-
-    def _listing(self, built: Compiled) -> Listing:
-        """A search compares each version with its neighbours, and those that it has left behind are large."""
-        listing = self._listings.pop(built.assembly, None) or Listing(built.assembly)
-        self._listings[built.assembly] = listing
-        if len(self._listings) > _MOST_LISTINGS:
-            del self._listings[next(iter(self._listings))]
-        return listing
+        built = {unit: [results[jobs.index(job)] for job in wanted[unit]] for unit in units}
+        for of_unit in built.values():
+            # Doing without a library may mend a bug by itself, so only like is compared with like.
+            switches = [one.switched_off for one in of_unit]
+            if unequal := frozenset.union(*switches) - frozenset.intersection(*switches):
+                raise NoGraft(Hindrance.COMPILED_OUT, min(unequal))
+        return built
 
     def _compiled_out(
         self, changed: Sequence[str], before: Sources, after: Sources, built: Mapping[Unit, Sequence[Compiled]]
@@ -180,13 +157,3 @@ def _at_fault(unit: Unit, changed: Sequence[str], before: Sources, after: Source
     """The file whose change made the unit differ."""
     own = (unit.path, *sorted(after.included_by(unit.path).intersection(changed)))
     return next((path for path in own if before.read(path) != after.read(path)), unit.path)
-
-
-def _without_effect(file: str, old: Listing, new: Listing, changed: set[str], ways_in: set[str]) -> Iterator[Untried]:
-    if any(map(runs_on_loading, changed)):
-        yield Untried(Hindrance.RUNS_ON_LOADING, (file,))
-    exported = (name for name, symbol in new.symbols.items() if symbol.scope is Scope.GLOBAL)
-    alive = new.used_by([*exported, *new.initializers])
-    in_both = (name for name in sorted(changed & alive - new.used_by(ways_in)) if name in old.symbols)
-    if stale := next((name for name in in_both if not runs_on_loading(name)), None):
-        yield Untried(Hindrance.NOT_REPLACED, (file,), plain_name(stale))

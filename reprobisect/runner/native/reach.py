@@ -52,7 +52,7 @@ def reach(
     if folder is None or not can_be_watched():
         return Reach((), Outcome(), is_known=False)
     tables = {name: symbols for name in watched or LIBRARIES if (symbols := symbols_of(folder / name))}
-    offsets = {name: list(watched[name]) if watched else symbols.starts() for name, symbols in tables.items()}
+    offsets = {name: list(watched[name]) if watched else symbols.starts for name, symbols in tables.items()}
     given = {"offsets": offsets, "without_checks": without_checks}
     outcome = runner.run(source, environment, probe=PROBE, given=given, warm_for=warm_for, timeout=timeout)
     places = [(name, offset) for name in offsets for offset in offsets[name]]

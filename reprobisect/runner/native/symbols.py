@@ -67,6 +67,7 @@ class Symbols:
             return int(self._sizes[self._functions[-1]])
         return int(self._offsets[self._functions[place]]) - offset
 
+    @cached_property
     def starts(self) -> list[int]:
         """Of the C++ functions. What the compiler has split off as unlikely to run is entered by jumps, not calls."""
         whole = (index for index in self._functions if self._names.startswith(b"_Z", self._name_starts[index]))
