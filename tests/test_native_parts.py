@@ -26,6 +26,7 @@ static const int sizes[] = {1, 2, 3};
 static int helper(int x) { if (x < 0) complain("negative"); return x + 1; }
 static int kernel(int x) { return helper(x); }
 int (*stub)(int) = kernel;
+struct Type { int (*call)(int); int uses; } type = {kernel, 1};
 int caller(int x) { return 2 * helper(x); }
 int sized(int x) { return sizes[x]; }
 int counts() { return ++calls; }

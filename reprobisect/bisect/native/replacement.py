@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from reprobisect.bisect.native.listing import Listing, Scope
+from reprobisect.bisect.native.listing import Listing, Scope, Symbol
 
 _RUNS_ON_LOADING = re.compile(r"_GLOBAL__sub_I|__static_initialization_and|TORCH_LIBRARY(?:_IMPL|_FRAGMENT)?_init")
 _OF_A_LAMBDA = re.compile(r"Ul\w*?E\d*_")
@@ -44,12 +44,15 @@ class Replacement:
 
     @cached_property
     def tables(self) -> set[str]:
-        """The variables among them whose value other files read, such as a kernel's place in its `DispatchStub`."""
+        """The variables among them whose value other files read, such as a kernel's place in its `DispatchStub`.
+
+        One that can be written only counts if it is a single value. A larger one holds what has happened since loading.
+        """
         symbols = ((name, self.listing.symbols[name]) for name in self.symbols if not name.startswith("_ZT"))
         return {
             name
             for name, symbol in symbols
-            if symbol.scope is Scope.GLOBAL and not symbol.is_function and not symbol.starts_as_zero
+            if symbol.scope is Scope.GLOBAL and not symbol.is_function and not _holds_state(symbol)
         }
 
     @cached_property
@@ -75,6 +78,10 @@ class Replacement:
         symbol = self.listing.symbols.get(name)
         is_private = symbol is not None and symbol.is_writable and symbol.scope is Scope.FILE
         return is_private and not name.startswith(_INSIDE_A_FUNCTION)
+
+
+def _holds_state(symbol: Symbol) -> bool:
+    return symbol.starts_as_zero or (symbol.is_writable and len(symbol.lines) > 1)
 
 
 def runs_on_loading(name: str) -> bool:
