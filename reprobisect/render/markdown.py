@@ -6,9 +6,8 @@ Anything may have come from a stranger, so every value goes through `text`, `cod
 import re
 from collections.abc import Iterator
 
-from reprobisect.model import Boundary, Expected, Result, Status, Verdict
-from reprobisect.model.location import Location
 from reprobisect.model import Boundary, Expected, Proof, Result, Status, Verdict
+from reprobisect.model.location import Location
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import expected, location, native, patches, plot, words
 
