@@ -9,6 +9,7 @@ import pytest
 
 from reprobisect.model import Bisection, Boundary, Cause, codec
 from reprobisect.model.bisection import Companion, Effort, Fact, Saw
+from reprobisect.model.grafting import Hindrance, Untried
 from reprobisect.render.bisection import worded
 from tests.conftest import cli
 from tests.support.project import Project
@@ -148,7 +149,8 @@ def test_not_reproduced(index, views_hold):
 def test_every_fact(holds):
     lines = []
     for saw in Saw:
-        fact = Fact(saw, "FAILING", "OTHER", "DETAIL", 2, (Companion("widget", "0.2", "0.1"),), Effort(30, 20, 10))
+        companions, untried = (Companion("widget", "0.2", "0.1"),), Untried(Hindrance.NO_COMPILER, (), "9")
+        fact = Fact(saw, "FAILING", "OTHER", "DETAIL", 2, companions, Effort(30, 20, 10), untried)
         boundary = Boundary("flips", candidates=("abc",), cause=(Cause(CORE, "double"),), details=(fact,))
         stored = codec.encode(Bisection((), boundary, boundary, "gadget"))
         found = worded(codec.decode(Bisection, stored))
