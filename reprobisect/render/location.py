@@ -30,7 +30,7 @@ def _subject(location: Location) -> str:
         return f"`{location.module}`"
     if len(location.operators) == 1:
         return f"`{location.operator}`"
-    return "The code" if location.operators else "The function or model as a whole"
+    return "The code" if location.operators or location.code else "The function or model as a whole"
 
 
 def _lines(location: Location) -> str:
