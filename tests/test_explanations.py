@@ -28,6 +28,8 @@ x = torch.tensor([4.0, 0.0, {}], requires_grad=True)
 root = x.sqrt()
 torch.where(x != 0, root, x).sum().backward()
 """
+# With M_PERTURB, glibc fills new memory, which could otherwise happen to hold zeros. It passes over small blocks.
+LITTER = "import ctypes\nctypes.CDLL(None).mallopt(-6, 0x41)\n"
 NO_NAN = "assert not x.grad.isnan().any()"
 
 
@@ -62,9 +64,8 @@ EXPECTED = {
     ),
     "undefined_cast": ("x = torch.tensor([3.7, 1e30]).to('cpu').long()\nassert (x > 0).all()", "torch.tensor([3.7"),
     "uninitialized": (
-        "junk = torch.full((64,), 9.0)\ndel junk\ngot = torch.empty(64)\ngot += 1\ngot[0] = 1\nwant = torch.ones(64)\n"
-        + CLOSE,
-        "torch.empty(64)",
+        LITTER + "got = torch.empty(512)\ngot += 1\ngot[0] = 1\nwant = torch.ones(512)\n" + CLOSE,
+        "torch.empty(512)",
     ),
     "ill_conditioned": (SOLVE + CLOSE, "torch.linalg.solve("),
     "not_unique": (
@@ -118,8 +119,9 @@ FAULTS = {
     "a wrong element in range beside one out of range": "got = (torch.tensor([3.0, 1e30]) + 1).int()\n"
     "want = torch.tensor([3, 2**31 - 1]).int()\n" + CLOSE,
     "an operator that leaves its `out` unwritten": planted("sin.out", "lambda x, out: out")
-    + "junk = torch.full((64,), 9.0)\ndel junk\ngot = torch.sin(torch.zeros(64), out=torch.empty(64))\n"
-    + "want = torch.zeros(64)\n"
+    + LITTER
+    + "got = torch.sin(torch.zeros(512), out=torch.empty(512))\n"
+    + "want = torch.zeros(512)\n"
     + CLOSE,
     "a fault of float32 beside a matrix that is a little ill conditioned": SOLVE.replace("7", "5")
     + "got = got + 5 * (got.dtype == torch.float32)\n"
@@ -141,8 +143,9 @@ FAULTS = {
     + "got, want = torch.zeros(2).log1p().long(), torch.zeros(2).long()\n"
     + CLOSE,
     "an indexed write that leaves the memory": planted("index_copy_", "lambda x, *rest: x")
-    + "junk = torch.full((64,), 9.0)\ndel junk\ngot, want = torch.empty(64), torch.zeros(64)\n"
-    + "got.index_copy_(0, torch.arange(64), want)\n"
+    + LITTER
+    + "got, want = torch.empty(512), torch.zeros(512)\n"
+    + "got.index_copy_(0, torch.arange(512), want)\n"
     + CLOSE,
     "a NaN where the derivative is finite": planted("sigmoid_backward", "lambda grad, y: grad / grad")
     + ROOT.format(9.0).replace("sqrt", "sigmoid")
