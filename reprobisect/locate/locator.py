@@ -30,12 +30,6 @@ class Located:
 
 
 @dataclass(frozen=True)
-class _Descent:
-    mode: str
-    call: int
-
-
-@dataclass(frozen=True)
 class Locator:
     bug: Bug
     runner: Runner
@@ -97,10 +91,10 @@ class Locator:
         )
         starts = [index for index, note in enumerate(outcome.notes) if "descent" in note]
         outcome = replace(outcome, notes=outcome.notes[max(starts, default=0) :])
-        found, descent = last_noted(outcome, "found", Found), last_noted(outcome, "descent", _Descent)
-        if found is None or descent is None:
+        found, call = last_noted(outcome, "found", Found), last_noted(outcome, "descent", int)
+        if found is None or call is None:
             return None
-        return Finding(found, Mode.EAGER, True, descent.call, tuple(noted(outcome, "row", ModuleRow)))
+        return Finding(found, Mode.EAGER, True, call, tuple(noted(outcome, "row", ModuleRow)))
 
     def _at_the_error(self) -> Finding | None:
         self.progress.doing("looking for the operator that fails")

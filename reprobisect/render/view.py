@@ -1,7 +1,6 @@
 """From a case to its result, whose fields are the keys of `result.json`."""
 
 from dataclasses import replace
-from functools import reduce
 
 from reprobisect.case.case import Case, Reproduction, Script
 from reprobisect.case.changed import as_reported
@@ -14,8 +13,16 @@ _NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a 
 
 def result_of(case: Case) -> Result:
     if case.expected:  # A patch or a release that did better may since have given way to one that does not.
-        later = ("modes", "releases", "whereabouts", "commits", "smallest", "upstream_test", *case.answers)
-        case = reduce(lambda known, stage: known.with_finding(stage, None), later, case)
+        case = replace(
+            case,
+            modes=None,
+            releases=None,
+            whereabouts=None,
+            commits=None,
+            smallest=None,
+            upstream_test=None,
+            answers={},
+        )
     found = case.reproduced or _NO_VERDICT
     result = Result(
         case.id,

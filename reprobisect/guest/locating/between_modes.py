@@ -144,7 +144,7 @@ class _Examiner:
         if verdict.is_right or (not verdict.is_wrong and self._blind_descents == _MOST_BLIND_DESCENTS):
             return
         self._blind_descents += not verdict.is_wrong
-        self._note(descent={"mode": mode, "call": count + 1})
+        self._note(descent=count + 1)
         judge = self._judge(mode, {name: value for name, value in options.items() if name not in _OF_THE_WHOLE_ONLY})
         if verdict.gap and verdict.gap.what in ("output", "state"):
             judge = judge._replace(scope=judge.scope._replace(has_gradients=False))

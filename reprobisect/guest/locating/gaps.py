@@ -33,11 +33,15 @@ def gaps_between(got: Effects, want: Effects, precise: Callable[[], Effects], ha
     precise = functools.lru_cache(maxsize=1)(precise)
     if got.constants and got.constants != want.constants:
         return [Gap("output", True, kinds=(", ".join(got.constants), ", ".join(want.constants)))]
+
+    def exact_value(values_of: Callable[[Effects, int], Any], position: int) -> Any:
+        return values_of(precise(), position)
+
     gaps = []
     for what, values_of in (("output", _outputs), ("state", _state), ("gradient", _gradients)):
         for position in _worth_comparing(what, got, want):
             ours, theirs = values_of(got, position), values_of(want, position)
-            exact = functools.partial(lambda *where: where[0](precise(), where[1]), values_of, position)
+            exact = functools.partial(exact_value, values_of, position)
             if is_plain(ours) and is_plain(theirs):
                 gaps.append(_gap(what, ours, theirs, exact, has_strides)._replace(position=position))
     return gaps
