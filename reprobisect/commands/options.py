@@ -60,6 +60,7 @@ building = together(
         help="The package under test, and where to start. Default: torch.",
     ),
     index,
+    click.option("--offline", is_flag=True, help="Install nothing, and use only the builds in the cache."),
 )
 running = together(
     click.option(
@@ -116,6 +117,15 @@ def triaging(*more: Callable[[Any], Any]) -> Callable[[Command], Command]:
         history,
         *more,
         block,
+        click.option(
+            "--program",
+            metavar="FILE",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="Try this script in place of the report's own. It must show what the report claims.",
+        ),
+        click.option(
+            "--nproc", metavar="N", type=click.IntRange(1), help="Start this many processes. Default: as implied."
+        ),
         click.option(
             "--project",
             metavar="DIR",

@@ -15,12 +15,12 @@ from reprobisect.runner import Project, stamp
 if TYPE_CHECKING:
     from reprobisect.bisect.patches.patch import Patch, Unusable
 
-JUDGING = ("package", "block", "bug", "check_output", "check_command", "timeout", "memory_gb")
+JUDGING = ("package", "block", "nproc", "bug", "check_output", "check_command", "timeout", "memory_gb")
 """The settings that decide what the bug is."""
 STARTING = ("torch", "python", "package_version", "bad", "extras", "python_version")
 """Those that decide where it is looked for."""
 _TRUSTING = ("shared", "network")
-_OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again")
+_OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again", "offline")
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Settings:
     package_version: str | None = None
     index: str | None = None
     """None for PyTorch's, and "none" for none."""
+    offline: bool = False
     repo: str | None = None
     """None for the package's upstream, and "none" for none."""
     build_command: str | None = None
@@ -75,6 +76,8 @@ class Settings:
     timeout: float | None = None
     memory_gb: float | None = None
     block: int | None = None
+    program: Path | None = None
+    nproc: int | None = None
     bug: str | None = None
     check_output: str | None = None
     check_command: str | None = None

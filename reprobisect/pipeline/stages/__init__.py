@@ -54,7 +54,7 @@ def _good(request: Request, case: Case) -> object:
 
 def _bounds(request: Request, case: Case) -> object:
     settings: Settings = request.settings
-    return settings.good, settings.oldest, settings.index, settings.repo, settings.build_command
+    return settings.good, settings.oldest, settings.index, settings.repo, settings.build_command, settings.offline
 
 
 def _search(name: str, run: Callable[..., Any]) -> Stage:
