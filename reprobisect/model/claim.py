@@ -81,6 +81,8 @@ class ClaimedError:
     type: str
     message: str = ""
     words: str = field(default="", compare=False)
+    is_intended: bool = field(default=False, compare=False)
+    """The report holds it up as the right one, beside another."""
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type

@@ -12,6 +12,7 @@ _SCALAR = rf"(?<![\w.])(?:{_CONSTANT}|(?:{_NUMBER})j?)(?![\w]|\.\w)"
 _START = re.compile(rf"(?P<group>\b(?:(?:torch|np)\.)?(?:tensor|Size|array)\(|(?<![\w\]])[\[(])|{_SCALAR}")
 _INCIDENTAL = re.compile(r",\s*(?:device='[^']*'|grad_fn=<[^>]*>|requires_grad=True)")
 _WORD = re.compile(r"[^\W\d]\w*|[✅❌✓✗]")
+_REPR = re.compile(r"\b[\w.]{2,80}(?=\()|(?<=[(,])\s*\w+=(?:[a-z]\w*(?=[,)]))?")
 _MOST_LINES_OF_A_VALUE = 200
 _LONGEST_LINE = 2000
 
@@ -61,8 +62,21 @@ class OutputLine:
     data: tuple[Datum, ...]
 
     def is_shown_by(self, shown: "OutputLine") -> bool:
-        is_alike = self.label == shown.label and len(self.data) == len(shown.data)
-        return is_alike and all(map(Datum.is_shown_by, self.data, shown.data))
+        if self.label == shown.label and len(self.data) == len(shown.data):
+            return all(map(Datum.is_shown_by, self.data, shown.data))
+        ours, theirs = self._values, shown._values
+        is_rewrapped = self.label != shown.label and self.own_words == shown.own_words
+        return is_rewrapped and bool(ours) and len(ours) == len(theirs) and all(map(_same_atom, ours, theirs))
+
+    @property
+    def own_words(self) -> tuple[str, ...]:
+        """Its label without the words of a `repr`, such as those of `np.float32(1.5)`, which versions change."""
+        of_a_repr = set(_WORD.findall(" ".join(_REPR.findall(self.text))))
+        return tuple(word for word in self.label if word not in of_a_repr)
+
+    @property
+    def _values(self) -> list[str]:
+        return [atom for datum in self.data for atom in datum.atoms if not atom.startswith("torch.")]
 
 
 def data_in(text: str) -> list[Datum]:

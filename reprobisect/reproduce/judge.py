@@ -1,16 +1,19 @@
 """Asking each symptom, strongest evidence first, what it sees in a record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from reprobisect.model import COST_SIGNS, Basis, Failure, Kind, Sign, Topic
+from reprobisect.model import Basis, Failure, Kind
+from reprobisect.reproduce import choosing
 from reprobisect.rewrite import modes
-from reprobisect.symptoms import ENDINGS, SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
+from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
 from reprobisect.symptoms.echo import echo_of
 
 # With part of the program or its data missing, only these can still vouch for a failure.
 _ENOUGH_FOR_A_PART = (Basis.USER, Basis.QUOTED_ERROR, Basis.CONTROL)
 _COMPILERS = ("_dynamo", "_inductor", "export", "_export", "jit", "fx", "onnx", "_higher_order_ops")
+
+Found = tuple[Symptom, Sighting | Absence]
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,12 @@ class Ruling:
     dismissed: Bug | None = None
 
 
-def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
+def judge(record: Record, with_last_resorts: bool = True, kinds: Sequence[Symptom] = SYMPTOMS) -> Ruling:
     absences: list[Absence] = []
     tried: list[str] = []
     in_eager_too: Seen | None = None
     only_rounding: Seen | None = None
-    for symptom, evidence in _evidence(record, with_last_resorts):
+    for symptom, evidence in _intended_last(record, _evidence(record, with_last_resorts, kinds)):
         # A weaker rule would see the same difference again, and take it for more.
         if only_rounding and not (isinstance(evidence, Sighting) and evidence.is_beyond_rounding):
             continue
@@ -66,7 +69,7 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
         in_eager_too = in_eager_too or seen
     if only_rounding:
         return Ruling(only_rounding, (), tuple(tried))
-    if in_eager_too and not _blames_the_compiler(record):
+    if in_eager_too and not choosing.blames_the_compiler(record.claim):
         return Ruling(in_eager_too, (), tuple(tried))
     absences.sort(key=lambda absence: absence.basis.rank)
     return Ruling(None, tuple(absences), tuple(tried), dismissed=in_eager_too.bug if in_eager_too else None)
@@ -75,9 +78,7 @@ def judge(record: Record, with_last_resorts: bool = True) -> Ruling:
 def measure(record: Record) -> Ruling:
     """A measurement brings its own failure, which no single run could give."""
     absences = []
-    most = max(map(record.claim.weight, COST_SIGNS))
-    # With no word of a cost, only the program's own timings can have led here.
-    signs = {sign for sign in COST_SIGNS if record.claim.weight(sign) == most} if most else {Sign.SLOW}
+    signs = choosing.costs_to_measure(record.claim)
     for symptom in (symptom for symptom in SYMPTOMS if symptom.sign in signs):
         for evidence in (evidence for look in symptom.measurements for evidence in look(record)):
             basis = Basis.USER if record.told and evidence.basis is not Basis.NONE else evidence.basis
@@ -91,21 +92,37 @@ def measure(record: Record) -> Ruling:
     return Ruling(None, tuple(absences), tuple(f"measured it: it {absence.what}" for absence in absences[1:]))
 
 
-def _evidence(record: Record, with_last_resorts: bool) -> Iterator[tuple[Symptom, Sighting | Absence]]:
+def _evidence(record: Record, with_last_resorts: bool, kinds: Sequence[Symptom]) -> Iterator[Found]:
     if record.told:
-        rules = [(s, Rule(Basis.USER, s.told)) for s in SYMPTOMS if s.told and s.sign is record.told.sign]
+        rules = [(s, Rule(Basis.USER, s.told)) for s in kinds if s.told and s.sign is record.told.sign]
     else:
-        rules = [(s, rule) for s in SYMPTOMS for rule in s.rules if with_last_resorts or not rule.is_last_resort]
-    rules.sort(key=lambda entry: (entry[1].is_last_resort, entry[1].rank.rank, -record.claim.weight(entry[0].sign)))
-    return ((symptom, evidence) for symptom, rule in rules for evidence in rule.look(record))
+        rules = [(s, rule) for s in kinds for rule in s.rules if with_last_resorts or not rule.is_last_resort]
+    for symptom, rule in sorted(rules, key=lambda entry: choosing.place_in_line(record.claim, *entry)):
+        if choosing.backs(record, rule.backing):
+            yield from ((symptom, evidence) for evidence in rule.look(record) if choosing.counts(record, evidence))
+
+
+def _intended_last(record: Record, found: Iterator[Found]) -> Iterator[Found]:
+    """An error that the report calls intended gives way to the others that it quotes, and to nothing else."""
+    intended: list[Found] = []
+    for symptom, evidence in found:
+        failure = evidence.outcome.failure if isinstance(evidence, Sighting) and evidence.outcome else None
+        if failure and choosing.is_called_intended(record.claim, failure):
+            intended.append((symptom, evidence))
+        elif not intended or (failure and evidence.basis is Basis.QUOTED_ERROR):
+            yield symptom, evidence
+        else:
+            yield from intended
+            intended.clear()
+            yield symptom, evidence
+    yield from intended
 
 
 def _may_come_of_the_move(record: Record, sighting: Sighting, failure: Failure) -> bool:
     """The CPU has errors of its own. Only what the report quotes, or a kind that it claims, may be the bug."""
     is_an_error = failure.kind is not Kind.MISMATCH or bool(failure.wrappers)
-    is_claimed = failure.kind is not Kind.MISMATCH and any(map(record.claim.weight, ENDINGS[failure.kind].claimed_by))
     is_quoted = sighting.basis in (Basis.USER, Basis.QUOTED_ERROR) or record.is_quoted(failure)
-    return record.program.is_moved and is_an_error and not (is_quoted or is_claimed)
+    return record.program.is_moved and is_an_error and not (is_quoted or choosing.speaks_of(record.claim, failure))
 
 
 def _basis(record: Record, sighting: Sighting) -> Basis:
@@ -117,7 +134,7 @@ def _basis(record: Record, sighting: Sighting) -> Basis:
 
 
 def _stays_in_eager(record: Record, bug: Bug) -> bool:
-    if record.told or bug.repro.in_mode or not record.sites or not record.claim.weight(Topic.COMPILING):
+    if record.told or bug.repro.in_mode or not record.sites:
         return False
     is_mismatch = bug.failure.kind is Kind.MISMATCH
     if (is_mismatch and modes.watches_compiler(record.parsed)) or (bug.basis is Basis.CONTROL and not is_mismatch):
@@ -136,9 +153,3 @@ def _stays_in_eager(record: Record, bug: Bug) -> bool:
 
 def _passes_through_a_compiler(failure: Failure) -> bool:
     return any(frame.file.startswith(f"torch/{name}/") for frame in failure.frames for name in _COMPILERS)
-
-
-def _blames_the_compiler(record: Record) -> bool:
-    """As against a report on eager that says in passing that compiling does not help."""
-    claim = record.claim
-    return claim.is_in_title(Topic.COMPILING) or any(claim.weight(sign) for sign in (Sign.DIFFERS, Sign.ACCEPTS))

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import COST_SIGNS, Basis, Claim, Kind, Progress, Sign, Status, reasons
+from reprobisect.model import COST_SIGNS, Basis, Kind, Progress, Sign, Status, reasons
+from reprobisect.reproduce import choosing
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import measure
 from reprobisect.rewrite import Parsed, checks, loops, timings
@@ -18,30 +19,25 @@ def comes_first(record: Record) -> bool:
     claim, program = record.claim, record.parsed
     if record.told:
         return record.told.sign in COST_SIGNS
-    if not _is_only_about_cost(claim) or _checks(program):
+    if not choosing.is_only_about_cost(claim) or _checks(program):
         return False
     return bool(loops.repeating(program) if Sign.LEAKS in claim.leading else timings.find(program))
 
 
-def _is_only_about_cost(claim: Claim) -> bool:
-    return bool(claim.leading) and claim.leading <= COST_SIGNS and not (claim.errors or claim.signal or claim.warnings)
-
-
 def after(judged: Finding, record: Record, progress: Progress) -> Finding:
-    """A measurement is the weakest evidence, so it gets its turn only where no other has shown a bug."""
+    """A measurement is the weakest evidence. It only outranks another bug that the report does not point to."""
     claim, program = record.claim, record.parsed
-    if judged.bug or judged.failure or record.told or record.is_bare or _asserts_a_bound(program):
+    is_only_cost, is_claimed = choosing.is_only_about_cost(claim), choosing.claims_a_cost(claim)
+    is_our_own_find = judged.bug is not None and judged.basis is Basis.CONTROL and is_only_cost
+    if (judged.failure and not is_our_own_find) or record.told or record.is_bare or _asserts_a_bound(program):
         return judged
-    is_claimed = bool(claim.leading & COST_SIGNS)
     is_timed = bool(timings.find(program))
-    is_about_more = any(claim.is_in_title(sign) for sign in set(Sign) - COST_SIGNS)
-    may_be_meant = is_timed or any(map(claim.weight, COST_SIGNS))
-    if not is_claimed and not (may_be_meant and judged.basis is Basis.NONE and not is_about_more):
+    if not is_claimed and not (judged.basis is Basis.NONE and choosing.may_mean_a_cost(claim, is_timed)):
         return judged
     measured = finding(record, progress)
     # A check beside a timing, or agreement with eager, is about the values, and says nothing of the cost.
     is_about_values = (judged.basis is Basis.OWN_CHECK and is_timed) or judged.basis is Basis.CONTROL
-    has_no_say = judged.basis is Basis.NONE or (is_about_values and _is_only_about_cost(claim))
+    has_no_say = judged.bug is None and (judged.basis is Basis.NONE or (is_about_values and is_only_cost))
     return measured if measured and (measured.bug or (is_claimed and has_no_say)) else judged
 
 

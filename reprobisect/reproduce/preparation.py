@@ -3,8 +3,11 @@
 import re
 from dataclasses import replace
 
+import libcst as cst
+
 from reprobisect.model import Claim, Gap, Missing, Mode, Program, Topic
 from reprobisect.rewrite import Parsed, devices, modes, names
+from reprobisect.rewrite.parsed import string
 
 _RANDOM = re.compile(
     r"\brand\w*\(|random|normal_?\(|uniform_|bernoulli|multinomial|[dD]ropout|make_tensor|shuffle|\bmodels\."
@@ -29,12 +32,32 @@ def on_this_machine(program: Program, claim: Claim, has_gpu: bool) -> Program:
     device = devices.accelerator(parsed)
     if has_gpu and device in ("cuda", None):
         return program
+    if device and _picks_its_device(parsed):
+        device = None
     if device:
         program = program.mended(devices.to_cpu(parsed), f"moved it from {device} to the CPU")
     if device := device or claim.device:
         lacks = f"was reported on {device}, which this machine lacks, and the CPU says nothing about that"
         return replace(program, gap=program.gap or Gap(Missing.DEVICE, lacks))
     return program
+
+
+def _picks_its_device(program: Parsed) -> bool:
+    """It only names an accelerator where it asks whether there is one, and takes the CPU otherwise."""
+    choices = [
+        choice
+        for choice in program.walk()
+        if isinstance(choice, cst.If | cst.IfExp)
+        and "is_available" in program.text(choice.test)
+        and choice.orelse is not None
+        and any(string(node) == "cpu" for node in program.walk(choice.orelse))
+    ]
+    blanked = (
+        program.replace(c, "None") if isinstance(c, cst.IfExp) else program.rewrite(c, "pass")
+        for c in choices
+        if c in program.statements or isinstance(c, cst.IfExp)
+    )
+    return bool(choices) and devices.accelerator(Parsed(program.edited(blanked))) is None
 
 
 def needs_seed(program: Program) -> bool:

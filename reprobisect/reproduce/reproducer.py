@@ -21,7 +21,7 @@ from reprobisect.model import (
 from reprobisect.model.reasons import Ask
 from reprobisect.oracle import repeats_for
 from reprobisect.oracle.signature import in_other_native_code
-from reprobisect.reproduce import measuring, preparation, unseen
+from reprobisect.reproduce import choosing, measuring, preparation, unseen
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
 from reprobisect.rewrite import Repro, checks, cuts, names
@@ -123,18 +123,17 @@ class Reproducer:
     def _before_the_error(self, record: Record, ruling: Ruling) -> Seen | None:
         """A program may show its wrong value, and then go on into something that does not run."""
         lines = record.failing_lines()
-        if not lines or ruling.absences or not record.prints_data() or not record.claim.leading & VALUE_SIGNS:
+        if not lines or ruling.absences or not record.prints_data():
             return None
         shorter = record.of(cuts.before(record.parsed, lines[0]), "left out its end, which fails for another reason")
         if not names.free_in(shorter.program.source) and record.program.gap and record.program.gap.what is Missing.CODE:
             shorter = replace(shorter, program=replace(shorter.program, gap=None))
-        return judge(shorter, with_last_resorts=False).seen if shorter.outcome().clean else None
+        kinds = [symptom for symptom in SYMPTOMS if symptom.sign in VALUE_SIGNS]
+        return judge(shorter, with_last_resorts=False, kinds=kinds).seen if shorter.outcome().clean else None
 
     def _with_more_luck(self, record: Record, unseeded: Program, ruling: Ruling) -> tuple[int, Seen | None]:
         """The failure may need other random numbers, or may only come now and then. Also gives the number of runs."""
-        claim = record.claim
-        could_fail = record.is_bare or claim.errors or claim.signal or checks.all_checks(record.parsed)
-        is_claimed = could_fail or any(claim.weight(sign) for sign in (Sign.RAISES, Sign.CRASHES, Sign.HANGS))
+        is_claimed = record.is_bare or choosing.expects_a_failure(record.claim) or checks.all_checks(record.parsed)
         if not record.outcome().clean or not is_claimed or any(absence.closes for absence in ruling.absences):
             return 1, None
         self.progress.doing("trying again, in case the failure is flaky")

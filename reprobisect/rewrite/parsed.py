@@ -19,7 +19,7 @@ from reprobisect.rewrite.literals import abridged
 Node = TypeVar("Node", bound=cst.CSTNode)
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 
-MOST_DEPTH = 120
+MOST_DEPTH = 400
 """How deeply a program's syntax may nest. libcst recurses several frames for each level."""
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * MOST_DEPTH))
 # A stranger's invalid escape sequences are none of our user's business.

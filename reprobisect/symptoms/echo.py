@@ -39,6 +39,8 @@ class Piece:
 @dataclass(frozen=True)
 class Echo:
     pieces: tuple[Piece, ...]
+    is_to_the_end: bool = False
+    """The report shows the last thing that the program prints, and not merely in a remark on its code."""
 
     @property
     def gone(self) -> Piece | None:
@@ -55,8 +57,12 @@ def echo_of(record: Record) -> Echo:
     """The report may show only what is right, so a comment that says "wrong" outranks the rest."""
     if not record.outcome().clean or not record.program.shown:
         return Echo(())
-    pieces = [*_in_comments(record), *_in_blocks(record)] or [*_in_sentences(record)]
-    return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces))
+    remarks, in_blocks = [*_in_comments(record)], [*_in_blocks(record)]
+    told = in_blocks if remarks or in_blocks else [*_in_sentences(record)]
+    pieces = [*remarks, *told]
+    last = record.lines()[-1].text if record.lines() else ""
+    is_to_the_end = any(piece.ours and (piece.ours in last or last in piece.ours) for piece in told)
+    return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces), is_to_the_end)
 
 
 def quoted_warning(record: Record) -> tuple[str, str | None]:
@@ -131,9 +137,12 @@ def _in_blocks(record: Record) -> Iterator[Piece]:
     agreed = {line.text for block in right for line in read_output(block.text)}
     pieces: list[Piece] = []
     unprinted = [own for own in _own_labels(record) if not _is_printed(own, ours)]
+    unmatched = [line for line in record.lines() if line.label not in shown]
     for label, lines in shown.items():
         if label in ours:
             pieces += _aligned(record, lines, ours[label])
+        elif rewrapped := [line for line in unmatched if any(map(line.is_shown_by, lines))]:
+            pieces += _aligned(record, lines, [line for line in unmatched if line.own_words == rewrapped[0].own_words])
         elif any(_is_printed(own, [label]) for own in unprinted):
             pieces.append(Piece(Fate.GONE, lines[0].text))
     pieces = [piece for piece in pieces if piece.shown not in agreed and not _is_beside_the_point(record, piece)]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import libcst as cst
+from packaging.version import InvalidVersion, Version
 
-from reprobisect.model import VALUE_SIGNS, Claim, Environment, Failure, Mode, Outcome, Place, Program, Sign, Told, Topic
+from reprobisect.model import Claim, Environment, Failure, Mark, Mode, Outcome, Place, Program, Sign, Told, Topic
 from reprobisect.model.once import once
 from reprobisect.model.output import OutputLine, read_output
 from reprobisect.oracle import is_of_the_sandbox, lacks_memory, obstacle
@@ -20,7 +21,6 @@ from reprobisect.symptoms.references import References
 _PROBE = "record"
 _MOST_LET_OUT = 3
 _MOST_LINES = 2000
-_NOT_VALUES = frozenset(Sign) - VALUE_SIGNS - {Sign.RAISES, Sign.ACCEPTS}
 
 
 @dataclass(frozen=True)
@@ -108,17 +108,6 @@ class Record:
     def prints_data(self) -> bool:
         return any(line.data for line in self.lines())
 
-    @property
-    def is_about_values(self) -> bool:
-        """A wrong value would be this report's bug, and not one more."""
-        claim = self.claim
-        if claim.leading & VALUE_SIGNS:
-            return True
-        is_about_more = (
-            bool(claim.leading) and claim.leading <= _NOT_VALUES and any(map(claim.is_sure_of, claim.leading))
-        )
-        return not (quotes.errors_in(claim) or claim.signal or (is_about_more and not claim.expected))
-
     @cached_property
     def watched(self) -> watching.Watched:
         return watching.Watched(self.parsed)
@@ -199,6 +188,18 @@ class Record:
     def is_quoted(self, failure: Failure) -> bool:
         """By the report or, over that, by the user."""
         return quotes.is_told(self.told, failure) if self.told else quotes.is_quoted(self.claim, failure)
+
+    def is_its_own_error(self, failure: Failure) -> bool:
+        """The report shows this error as what this very program gave."""
+        output = "\n".join([self.program.source, *(s.text for s in self.program.shown if s.mark is not Mark.RIGHT)])
+        own = tuple(error for error in self.claim.errors if error.words in output)
+        return quotes.is_quoted(Claim(errors=own), failure)
+
+    def is_newer_than_reported(self) -> bool:
+        with contextlib.suppress(InvalidVersion):
+            reported = Version(self.claim.versions.get(self.environment.package, ""))
+            return Version(self.environment.version or "").release > reported.release
+        return False
 
     def is_an_obstacle(self, failure: Failure) -> bool:
         """The program could not really be tried, and neither the report nor the user says that this is the bug."""

@@ -1,11 +1,12 @@
 """What a kind of bug consists of."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from reprobisect.model import Basis, Failure, Kind, Outcome, Rounding, Sign
 from reprobisect.rewrite import Repro
+from reprobisect.symptoms.backing import ALWAYS, Backing
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 
@@ -27,6 +28,7 @@ class Sighting:
     """If that is all that its check fails on."""
     is_beyond_rounding: bool = False
     """It was measured to be more than that."""
+    backing: Backing = ALWAYS
 
     @classmethod
     def as_run(cls, record: Record, basis: Basis, how: str) -> "Sighting":
@@ -50,10 +52,15 @@ class Absence:
     closes: bool = False
     """It explains what later rules would mistake for the bug."""
     ask: str | None = None
+    backing: Backing = ALWAYS
 
 
 Evidence = Iterator[Sighting | Absence]
 Look = Callable[[Record], Evidence]
+
+
+def backed(backing: Backing, evidence: Iterable[Sighting | Absence]) -> Evidence:
+    return (replace(one, backing=backing) for one in evidence)
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,8 @@ class Rule:
     rank: Basis
     """It stands in line with the rules that give this basis."""
     look: Look
+    backing: Backing = ALWAYS
+    """Without it nothing that the rule sees would count, so its runs are saved."""
     is_last_resort: bool = False
     """It can only assert that what the report shows is gone, so any rule that knows the right answer goes first."""
 

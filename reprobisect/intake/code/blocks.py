@@ -44,6 +44,8 @@ class Block:
     repairs: tuple[str, ...] = ()
     in_session: bool = False
     gap: Gap | None = None
+    is_a_command: bool = False
+    """It was handed to `python`, so it is a whole program however little it does."""
     followed_by: list[Line] = field(default_factory=list)
     """The words and logs up to the next block."""
 
@@ -147,7 +149,7 @@ class _PassageReader:
         command = transcripts.command_at(self._lines, number)
         if command and parse_within_limits(command[0]):
             self._leave([line[:200].partition(" -c ")[0]], is_log=True)
-            self._add(command[0], number)
+            self._add(command[0], number, is_a_command=True)
             return command[1]
         self._leave([line])
         return number + 1
@@ -197,7 +199,15 @@ class _PassageReader:
         else:
             self._leave([line for statement in run for line in statement.lines])
 
-    def _add(self, source: str, number: int, repairs: tuple[str, ...] = (), gap: Gap | None = None) -> None:
+    def _add(
+        self,
+        source: str,
+        number: int,
+        repairs: tuple[str, ...] = (),
+        gap: Gap | None = None,
+        *,
+        is_a_command: bool = False,
+    ) -> None:
         is_graph = _PRINTED_GRAPH.search(source) and not re.search(r"(?m)^(?:import|from) ", source)
         is_fragment = not syntax.is_runnable(source)
         if is_graph or is_fragment:
@@ -210,7 +220,7 @@ class _PassageReader:
         lead_in = " ".join(text[-300:] for text in words[-2:])
         line = self._passage.first_line + number
         block = Block(source.strip("\n") + "\n", line, self._passage.post, lead_in, self._fenced, repairs, gap=gap)
-        self._thread.blocks.append(block)
+        self._thread.blocks.append(replace(block, is_a_command=is_a_command))
 
     def _add_to_session(self, code: str, number: int) -> None:
         blocks = self._thread.blocks

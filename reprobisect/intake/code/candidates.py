@@ -131,7 +131,8 @@ def _piece(block: Block) -> _Piece | None:
         imports={name for node in imports for name in names.bound(node)},
         defines={node.name for node in definitions},
         runs=any(isinstance(inner, ast.Call | ast.Assert) for node in others for inner in ast.walk(node))
-        or any(_runs_by_itself(node) for node in definitions),
+        or any(_runs_by_itself(node) for node in definitions)
+        or block.is_a_command,
         statements=set(map(ast.unparse, tree.body[:_MOST_REPEATED])),
         only_assigns=all(isinstance(node, ast.Assign) for node in tree.body),
     )
@@ -208,11 +209,13 @@ def _is_program(chain: _Chain) -> bool:
         r"(?m)^(?:import|from) [^;\n]*|print\([^\n]{0,80}(?:__version__|version\.|is_available)[^\n]*", "", source
     )
     does_something = bool(re.search(r"(?m)[\w)\]]\(|^assert ", statements))
-    only_import = not statements.strip() and bool(chain.imports) and chain.pieces[-1].failed
+    last = chain.pieces[-1]
+    only_import = not statements.strip() and bool(chain.imports) and (last.failed or last.block.is_a_command)
     is_marked = any(piece.block.fenced or piece.block.in_session for piece in chain.pieces)
     looks_like_ours = bool(chain.imports) or bool(re.search(r"\b(?:torch\w*|nn|F)\.", source))
     has_names = "=" in source or bool(chain.needs) or (bool(chain.defines) and chain.runs)
-    return only_import or (does_something and (looks_like_ours or (is_marked and has_names)))
+    was_run = last.block.in_session and last.failed
+    return only_import or (does_something and (looks_like_ours or was_run or (is_marked and has_names)))
 
 
 def _score(chain: _Chain, quoted: set[str], first_post: int) -> float:

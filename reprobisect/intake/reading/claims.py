@@ -8,7 +8,7 @@ from reprobisect.intake.reading import costs, cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
 from reprobisect.intake.reading.versions import read_python, read_versions, read_worked_in
-from reprobisect.model import Claim, Program, Sign, Silent
+from reprobisect.model import Claim, Hint, Program, Sign, Silent
 from reprobisect.rewrite import comments
 
 _READ_OF_A_LINE = 2000
@@ -49,7 +49,9 @@ def read_claim(title: str, rest: Sequence[Line], program: Program, package: str 
 def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
     lines = [line for line in post if not _TEMPLATE.fullmatch(line.text)]
     prose = cues.sentences([line.text for line in lines if not line.is_log])
-    hints = cues.read_hints(title, prose)
+    silent = tuple(filter(None, map(_silence, comments.remarks(source).values())))
+    wishes = [Hint(Sign.ACCEPTS, 1, entry.comment) for entry in silent if entry.should_raise]
+    hints = (*cues.read_hints(title, prose), *wishes[:1])
     signs = {hint.means for hint in hints}
     remarks = [Line(text, 0, False) for text in comments.all_comments(source)]
     quoted = [*errors.read_errors(lines), *errors.read_errors(remarks)]
@@ -68,7 +70,7 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
         signal=signal,
         signal_words=words[:300],
         expected=read_expectations(prose, post, source),
-        silent=tuple(filter(None, map(_silence, comments.remarks(source).values()))),
+        silent=silent,
         hints=hints,
         device=device[1].lower().replace("gpu", "cuda") if device and "cpu" not in title.lower() else None,
         text="\n".join(line.text for line in (*lines, *remarks)),

@@ -19,6 +19,10 @@ _ASIDE = re.compile(
     r"|not what this|not the (?:issue|point|problem)|used to (?:raise|throw|give))\b",
     re.IGNORECASE,
 )
+_INTENDED = re.compile(
+    r"(?i)\b(?:intended|as expected|correct(?:ly)?|proper(?:ly)?|rightly|good|fine|clean(?:ly)?|clear|helpful)\b|[✅✓]"
+)
+_UNINTENDED = re.compile(r"(?i)\b(?:not|instead|but|should)\b|n't")
 _SIGNALS = {
     "SIGSEGV": r"segmentation (?:fault|violation)|seg ?fault|SIGSEGV|access violation|exit code (?:139|-11)\b",
     "SIGFPE": r"floating[- ]point exception|SIGFPE|\bFPE\b",
@@ -52,7 +56,9 @@ def read_errors(lines: Sequence[Line]) -> Iterator[Quoted]:
         elif line.is_log and found[2] is not None:
             message = "\n".join([message, *_continuation(lines[number + 1 : number + _LINES_OF_A_MESSAGE])])
         is_wanted = not line.is_log and _wishes(before.rpartition(". ")[2])
-        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300]), is_wanted)
+        remark = f"{before} {text.partition(message.strip() or found[0])[2]}"
+        is_intended = bool(_INTENDED.search(remark)) and not _UNINTENDED.search(remark)
+        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300], is_intended), is_wanted)
 
 
 def _continuation(lines: Sequence[Line]) -> Iterator[str]:

@@ -1,34 +1,57 @@
 """An error that should have come, and did not."""
 
 import textwrap
+from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import Basis, Kind, Sign, Topic
+from reprobisect.model import Basis, Failure, Kind, Sign
 from reprobisect.rewrite import Parsed, checks, cuts, names
 from reprobisect.rewrite.parsed import Statement, last_name
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.backing import ALWAYS, Words, if_words
 from reprobisect.symptoms.echo import echo_of
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom, backed
 from reprobisect.symptoms.watching import FOR_SHOW, MAKES_INPUT
 
 _FAILS = 'raise AssertionError("no error was raised")'
 _CHECK = "it raises an error"
 _MOST_NEIGHBOURS = 4
+# Every program that runs to its end lacks an error.
+_WISHED = if_words(Words.CLAIM_IT, Sign.ACCEPTS)
+_OVER_A_QUOTED_ERROR = if_words(Words.PUT_ONLY_IT_FIRST | Words.DO_NOT_WANT_IT, Sign.ACCEPTS)
 
 
-def look(record: Record) -> Evidence:
-    claim = record.claim
-    is_wished = Sign.ACCEPTS in claim.leading or claim.is_sure_of(Sign.ACCEPTS)
-    if not is_wished and not any(silent.should_raise for silent in claim.silent):
+def beside_a_quoted_error(record: Record) -> Evidence:
+    """Where the report quotes the error of the neighbour, that must not be taken for the bug."""
+    if _ends_in_a_quoted_error(record) and not _eager_settles_it(record):
+        yield from _beside_an_error(record)
+
+
+def otherwise(record: Record) -> Evidence:
+    if _ends_in_a_quoted_error(record) or _eager_settles_it(record):
         return
-    if not record.told and (control := record.control()) and (control.calls.differs or control.calls.both_raise):
-        return  # Eager says exactly what should be raised.
     if record.failure():
         yield from _beside_an_error(record)
-    elif record.outcome().clean and not claim.signal and not (claim.errors and Sign.ACCEPTS not in claim.leading):
-        yield from _in_a_clean_run(record)
+    elif record.outcome().clean and not record.claim.signal:
+        yield from backed(if_words(Words.OUTWEIGH_A_QUOTE, Sign.ACCEPTS), _in_a_clean_run(record))
+
+
+def told(record: Record) -> Evidence:
+    yield from beside_a_quoted_error(record)
+    yield from otherwise(record)
+
+
+def _ends_in_a_quoted_error(record: Record) -> bool:
+    failure = record.failure()
+    return failure is not None and quotes.is_quoted(record.claim, failure)
+
+
+def _eager_settles_it(record: Record) -> bool:
+    """Eager says exactly what should be raised, and by which side."""
+    control = None if record.told else record.control()
+    return control is not None and (control.calls.differs or control.calls.both_raise or control.calls.only_mode_raises)
 
 
 def _in_a_clean_run(record: Record) -> Evidence:
@@ -41,44 +64,46 @@ def _in_a_clean_run(record: Record) -> Evidence:
         if idle and not echo_of(record).gone:
             yield _demanding(record, [node for node in idle[-1].body.body if isinstance(node, Statement)], idle[-1])
         elif not idle and all(len(errors) == 1 for errors in record.caught().values()) and not echo_of(record).recurs:
-            yield from _now_raises(record, str(list(record.caught().values())[-1][0]), closes=False)
+            yield _now_raises(list(record.caught().values())[-1][0], closes=False)
     elif statements := marked[-1:] or _last_work(program):
         yield _demanding(record, statements)
 
 
 def _beside_an_error(record: Record) -> Evidence:
     """The error may be the wished-for one, or that of a neighbour which shows how it should be."""
-    claim = record.claim
-    for _ in range(_MOST_NEIGHBOURS):
+    backing = ALWAYS
+    for neighbours in range(_MOST_NEIGHBOURS):
         failure, program = record.failure(), record.parsed
-        if failure is None:
-            break
-        if failure.kind is not Kind.EXCEPTION or quotes.is_trivial(failure) or failure.is_internal:
+        if failure is None or failure.kind is not Kind.EXCEPTION or quotes.is_trivial(failure) or failure.is_internal:
             return
         lines, marked = record.failing_lines(), _marked(record)
-        is_quoted = quotes.is_quoted(claim, failure)
-        if is_quoted and not marked and (claim.weight(Topic.BETTER_ERROR) or claim.leading != {Sign.ACCEPTS}):
-            return
+        may_be_the_bug = quotes.is_quoted(record.claim, failure) and not marked
+        if may_be_the_bug:
+            backing = _OVER_A_QUOTED_ERROR
         failing = program.statement_at(lines[0]) if lines else None
         others = [node for node in marked or _twins(program, failing) if not set(lines) & set(program.lines(node))]
-        if not others:
-            is_wrong_error = is_quoted and not marked and any(e.type != failure.type for e in claim.wanted_errors)
-            yield from () if is_wrong_error else _now_raises(record, str(failure), closes=True)
-            return
-        if not marked and not is_quoted:
-            yield from _now_raises(record, str(failure), closes=True)
+        if not others or not (marked or may_be_the_bug):
+            if not may_be_the_bug or _is_new_here(record, failure, neighbours):
+                yield replace(_now_raises(failure, closes=True), backing=backing)
             return
         wanted = program.text(others[-1])
         record = record.of(cuts.without_statement(program, lines), "left out the call that raises as it should")
         silent = [node for node in record.parsed.statements if record.parsed.text(node) == wanted]
         if record.outcome().clean and silent:
-            yield _demanding(record, silent[-1:])
+            yield replace(_demanding(record, silent[-1:]), backing=backing)
             return
 
 
-def _now_raises(record: Record, error: str, closes: bool) -> Evidence:
-    if Sign.ACCEPTS in record.claim.leading or record.claim.is_sure_of(Sign.ACCEPTS) or record.claim.silent:
-        yield Absence(Basis.STATED_VALUE, f"now raises an error, as the report asks: {error}", closes)
+def _is_new_here(record: Record, quoted: Failure, neighbours: int) -> bool:
+    """The reporter has seen this error. It is only the wished-for one if they saw it somewhere else."""
+    if any(error.type != quoted.type for error in record.claim.wanted_errors):
+        return False
+    is_of_another_call = record.is_newer_than_reported() and not record.is_its_own_error(quoted)
+    return bool(record.told or neighbours or is_of_another_call)
+
+
+def _now_raises(error: Failure, closes: bool) -> Absence:
+    return Absence(Basis.STATED_VALUE, f"now raises an error, as the report asks: {error}", closes)
 
 
 def _marked(record: Record) -> list[Statement]:
@@ -138,22 +163,8 @@ def _demanding(record: Record, statements: list[Statement], attempt: cst.Try | N
     return Sighting.added(record, Basis.STATED_VALUE, record.repro.with_source(program.edited(edits)), _CHECK)
 
 
-def _ends_in_a_quoted_error(record: Record) -> bool:
-    failure = record.failure()
-    return failure is not None and quotes.is_quoted(record.claim, failure)
-
-
-def beside_a_quoted_error(record: Record) -> Evidence:
-    """Where the report quotes the error of the neighbour, that must not be taken for the bug."""
-    if _ends_in_a_quoted_error(record):
-        yield from look(record)
-
-
-def otherwise(record: Record) -> Evidence:
-    if not _ends_in_a_quoted_error(record):
-        yield from look(record)
-
-
 SYMPTOM = Symptom(
-    Sign.ACCEPTS, (Rule(Basis.USER, beside_a_quoted_error), Rule(Basis.STATED_VALUE, otherwise)), told=look
+    Sign.ACCEPTS,
+    (Rule(Basis.USER, beside_a_quoted_error, _WISHED), Rule(Basis.STATED_VALUE, otherwise, _WISHED)),
+    told,
 )

@@ -1,11 +1,19 @@
 """A signal that ends the interpreter."""
 
+from dataclasses import replace
+
 from reprobisect.model import Basis, Kind, Sign
 from reprobisect.oracle import same_signal
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.backing import Words, if_words
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
+
+_NO_CRASH = "ran to the end, without a crash"
+_UNQUOTED = if_words(Words.OUTWEIGH_A_QUOTE, Sign.CRASHES)
+_BESIDE_OUTPUT = if_words(Words.MENTION_IT, Sign.CRASHES, Sign.RAISES)
+"""The reporter's run gave values, so it may have come further than ours."""
 
 
 def look(record: Record) -> Evidence:
@@ -13,12 +21,14 @@ def look(record: Record) -> Evidence:
     if failure and failure.kind is Kind.CRASH:
         if quotes.is_quoted(claim, failure):
             yield Sighting.as_run(record, Basis.QUOTED_ERROR, "crashes as reported")
-        elif not claim.signal and (Sign.CRASHES in claim.leading or not quotes.errors_in(claim)):
-            is_about_values = bool(claim.expected or record.program.shown) and record.is_about_values
-            if claim.weight(Sign.CRASHES) or claim.weight(Sign.RAISES) or not is_about_values:
-                yield Sighting.as_run(record, Basis.OWN_CHECK, "crashes")
-    elif record.outcome().clean and (claim.signal or Sign.CRASHES in claim.leading):
-        yield Absence(Basis.QUOTED_ERROR if claim.signal else Basis.OWN_CHECK, "ran to the end, without a crash")
+        elif not claim.signal:
+            crash = Sighting.as_run(record, Basis.OWN_CHECK, "crashes")
+            has_output = bool(claim.expected or record.program.shown) and not quotes.errors_in(claim)
+            yield replace(crash, backing=_BESIDE_OUTPUT if has_output else _UNQUOTED)
+    elif record.outcome().clean and claim.signal:
+        yield Absence(Basis.QUOTED_ERROR, _NO_CRASH)
+    elif record.outcome().clean:
+        yield Absence(Basis.OWN_CHECK, _NO_CRASH, backing=if_words(Words.PUT_IT_FIRST, Sign.CRASHES))
 
 
 SYMPTOM = Symptom(

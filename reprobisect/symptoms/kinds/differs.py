@@ -8,38 +8,52 @@ from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Sign
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.asserting import agreement, asserting, equality
+from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, ALWAYS, Words, if_words
 from reprobisect.symptoms.record import Control, Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
 from reprobisect.symptoms.watching import layers
 
 
-def look(record: Record) -> Evidence:
-    if not record.sites:
-        return
-    changed = [
-        node
-        for node, seen in (record.results() if record.is_about_values else {}).items()
-        if node in record.in_eager() and record.in_eager()[node].digest != seen.digest
-    ]
-    for pair in filter(None, (_twin(record, node) for node in changed)):
+def printed_beside_eager(record: Record) -> Evidence:
+    for pair in filter(None, (_twin(record, node) for node in _changed(record))):
         yield from agreement(record, *pair, Basis.CONTROL, f"{record.mode} gives what eager gives")
-    if (control := record.control()) is None:
+
+
+def call_by_call(record: Record) -> Evidence:
+    if not record.sites or (control := record.control()) is None:
         return
     failure = control.outcome.failure
-    if failure and control.calls.differs and failure.kind is Kind.MISMATCH and _is_this_bug(record, failure):
+    if failure and control.calls.differs and failure.kind is Kind.MISMATCH:
         repairs = (*control.repairs, f"compared each call under {record.mode} with the same call in eager")
-        yield Sighting(
-            Basis.CONTROL, control.repro, "differs from eager", repairs, control.outcome, is_beyond_rounding=True
-        )
-    elif control.outcome.clean and control.calls.compared and not control.calls.not_compared:
-        yield from _as_in_eager(record, changed)
+        found = Sighting(Basis.CONTROL, control.repro, "differs from eager", repairs, control.outcome)
+        backing = ALWAYS if _eagers_error_is_quoted(record, failure) else A_WRONG_VALUE
+        yield replace(found, is_beyond_rounding=True, backing=backing)
+    elif _compared_all(control):
         yield from _agrees(record, control)
 
 
-def _is_this_bug(record: Record, mismatch: Failure) -> bool:
-    """Beside a quoted error, only if that is the one that eager raises."""
+def told(record: Record) -> Evidence:
+    for rule in (printed_beside_eager, call_by_call, as_in_eager):
+        yield from rule(record)
+
+
+def _changed(record: Record) -> list[cst.BaseExpression]:
+    """What it shows differently in eager."""
+    results = record.results() if record.sites else {}
+    return [
+        node
+        for node, seen in results.items()
+        if node in record.in_eager() and record.in_eager()[node].digest != seen.digest
+    ]
+
+
+def _compared_all(control: Control | None) -> bool:
+    return control is not None and control.outcome.clean and control.calls.compared and not control.calls.not_compared
+
+
+def _eagers_error_is_quoted(record: Record, mismatch: Failure) -> bool:
     eagers = (replace(mismatch, type=kind, message=message, wrappers=()) for kind, message in mismatch.wrappers)
-    return record.is_about_values or any(quotes.is_quoted(record.claim, error) for error in eagers)
+    return any(quotes.is_quoted(record.claim, error) for error in eagers)
 
 
 def _twin(record: Record, shown: cst.BaseExpression) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
@@ -56,11 +70,11 @@ def _twin(record: Record, shown: cst.BaseExpression) -> tuple[cst.BaseExpression
     return None
 
 
-def _as_in_eager(record: Record, changed: list[cst.BaseExpression]) -> Evidence:
+def as_in_eager(record: Record) -> Evidence:
     """A difference that no single call shows, such as a lost side effect."""
-    if modes.watches_compiler(record.parsed) or not record.claim.leading & VALUE_SIGNS:
+    if not record.sites or modes.watches_compiler(record.parsed) or not _compared_all(record.control()):
         return
-    for node in changed:
+    for node in _changed(record):
         ours, eagers = record.results()[node], record.in_eager()[node]
         is_exact = ours.first.shown in record.steady() and not any(half in ours.first.dtype for half in ("16", "8"))
         is_data = ours.first.kind in ("tensor", "list", "tuple") or (ours.first.text or "").lstrip("-").isdigit()
@@ -70,7 +84,6 @@ def _as_in_eager(record: Record, changed: list[cst.BaseExpression]) -> Evidence:
 
 
 def _agrees(record: Record, control: Control) -> Evidence:
-    claim = record.claim
     if control.calls.both_raise:
         yield Absence(Basis.CONTROL, f"raises under {record.mode} just where eager raises")
         return
@@ -78,9 +91,18 @@ def _agrees(record: Record, control: Control) -> Evidence:
     is_about_calls = not modes.watches_compiler(record.parsed) and all(
         node in record.in_eager() for node in record.results()
     )
-    is_claimed = bool(claim.leading & VALUE_SIGNS) or (Sign.RAISES in claim.leading and claim.is_sure_of(Sign.RAISES))
-    if record.outcome().clean and is_about_calls and is_claimed:
-        yield Absence(Basis.CONTROL, f"gives under {record.mode} what it gives in eager")
+    if record.outcome().clean and is_about_calls:
+        what = f"gives under {record.mode} what it gives in eager"
+        yield Absence(Basis.CONTROL, what, backing=if_words(Words.PUT_IT_FIRST, *VALUE_SIGNS))
+        yield Absence(Basis.CONTROL, what, backing=if_words(Words.PUT_IT_FIRST | Words.NAME_IT_PLAINLY, Sign.RAISES))
 
 
-SYMPTOM = Symptom(Sign.DIFFERS, (Rule(Basis.CONTROL, look),), told=look)
+SYMPTOM = Symptom(
+    Sign.DIFFERS,
+    (
+        Rule(Basis.CONTROL, printed_beside_eager, A_WRONG_VALUE),
+        Rule(Basis.CONTROL, call_by_call),
+        Rule(Basis.CONTROL, as_in_eager, ABOUT_VALUES),
+    ),
+    told,
+)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from reprobisect.model import Basis, Failure, Kind, Sign
 from reprobisect.rewrite import Repro, names
+from reprobisect.symptoms.backing import ALWAYS, Words, if_words
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
@@ -15,10 +16,13 @@ _COMPILING_PATIENCE_S = 25.0
 def look(record: Record) -> Evidence:
     """A run that our limit ends may only be slow. So it takes the reporter's word, or the program's own watchdog."""
     outcome = record.outcome()
-    if outcome.failure and outcome.failure.kind is Kind.HANG and (record.claim.weight(Sign.HANGS) or not outcome.limit):
-        yield Sighting.as_run(record, Basis.OWN_CHECK, "hangs")
-    elif outcome.clean and Sign.HANGS in record.claim.leading:
-        yield Absence(Basis.OWN_CHECK, "ran to the end, without a hang")
+    if outcome.failure and outcome.failure.kind is Kind.HANG:
+        backing = if_words(Words.MENTION_IT, Sign.HANGS) if outcome.limit else ALWAYS
+        yield replace(Sighting.as_run(record, Basis.OWN_CHECK, "hangs"), backing=backing)
+    elif outcome.clean:
+        yield Absence(
+            Basis.OWN_CHECK, "ran to the end, without a hang", backing=if_words(Words.PUT_IT_FIRST, Sign.HANGS)
+        )
 
 
 class _Waiting:

@@ -1,14 +1,16 @@
 """NaN or infinity in a result."""
 
 import re
+from dataclasses import replace
 
 import libcst as cst
 
-from reprobisect.model import Basis, Mark, Sign, Topic
+from reprobisect.model import Basis, Mark, Sign
 from reprobisect.rewrite import checks
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import last_name
 from reprobisect.symptoms.asserting import Assertion, asserting
+from reprobisect.symptoms.backing import A_WRONG_VALUE, ALWAYS, Words, if_words
 from reprobisect.symptoms.echo import echo_of
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
@@ -19,12 +21,11 @@ _TESTS = ("isnan", "isinf", "isfinite")
 
 def look(record: Record) -> Evidence:
     claim, code = record.claim, re.sub(r"#.*", "", record.program.source)
-    is_put_in = re.search(r"(?i)['\"]nan['\"]|\.nan\b", code) or claim.weight(Topic.WANTS_NAN)
-    if not record.is_about_values or (is_put_in and not record.told) or not record.outcome().clean:
+    is_put_in = re.search(r"(?i)['\"]nan['\"]|\.nan\b", code)
+    if (is_put_in and not record.told) or not record.outcome().clean:
         return
     shown = "\n".join(entry.text for entry in record.program.shown if entry.mark is not Mark.RIGHT)
-    if not claim.weight(Sign.NAN) and not re.search(r"\bnan\b", shown):
-        return
+    backing = ALWAYS if re.search(r"\bnan\b", shown) else if_words(Words.MENTION_IT, Sign.NAN)
     speaks_of_inf = re.search(r"(?i)\b(?:inf|infs|infinity|infinite|non-?finite)\b", f"{claim.text}\n{shown}")
     has_nan = any("nan" in seen.first.shown for seen in record.results().values())
     counts_inf = bool(speaks_of_inf or record.told) and not has_nan and not re.search(r"\binf\b", code)
@@ -41,13 +42,13 @@ def look(record: Record) -> Evidence:
         value = record.seen()[target].first if target in record.seen() else None
         if not has_changed:
             repro = asserting(record, target, _assertion(record, value, counts_inf))
-            yield Sighting.added(
-                record, Basis.STATED_VALUE, repro, f"the result has no NaN{' or infinity' if counts_inf else ''}"
-            )
+            check = f"the result has no NaN{' or infinity' if counts_inf else ''}"
+            yield replace(Sighting.added(record, Basis.STATED_VALUE, repro, check), backing=backing)
         is_clear = is_clear and (tested is not None or "nan" not in record.results()[node].first.shown)
     is_numeric = any(seen.first.holds_tensors or seen.first.kind == "number" for seen in record.results().values())
-    if is_clear and is_numeric and Sign.NAN in claim.leading and not any(s.nan for s in record.results().values()):
-        yield Absence(Basis.STATED_VALUE, "ran to the end, and none of its results has NaN or infinity")
+    if is_clear and is_numeric and not any(s.nan for s in record.results().values()):
+        what = "ran to the end, and none of its results has NaN or infinity"
+        yield Absence(Basis.STATED_VALUE, what, backing=if_words(Words.PUT_IT_FIRST, Sign.NAN))
 
 
 def _tested(record: Record, node: cst.BaseExpression) -> cst.BaseExpression | None:
@@ -80,4 +81,4 @@ def _assertion(record: Record, value: Value | None, counts_inf: bool) -> Asserti
     return assertion
 
 
-SYMPTOM = Symptom(Sign.NAN, (Rule(Basis.STATED_VALUE, look),), told=look)
+SYMPTOM = Symptom(Sign.NAN, (Rule(Basis.STATED_VALUE, look, A_WRONG_VALUE.also(Words.DO_NOT_WANT_IT)),), told=look)

@@ -3,9 +3,10 @@
 import re
 from dataclasses import replace
 
-from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Rounding, Sign, Topic
+from reprobisect.model import Basis, Failure, Kind, Rounding, Sign, Topic
 from reprobisect.rewrite import checks
 from reprobisect.symptoms import exits, quotes, rounding
+from reprobisect.symptoms.backing import A_WRONG_VALUE, ALWAYS
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
@@ -22,9 +23,9 @@ def fails(record: Record) -> Evidence:
         is_quoted = quotes.is_quoted(claim, failure)
         if _BUG_IS_GONE.search(failure.message or "") and not is_quoted:
             yield Absence(Basis.OWN_CHECK, f"says that the bug is gone: {failure}", closes=True)
-        elif is_quoted or claim.leading & VALUE_SIGNS or not (quotes.errors_in(claim) or claim.signal):
+        else:
             found = Sighting.as_run(ending, Basis.QUOTED_ERROR if is_quoted else Basis.OWN_CHECK, "fails its own check")
-            yield replace(found, rounding=_as_rounding(ending, failure))
+            yield replace(found, rounding=_as_rounding(ending, failure), backing=ALWAYS if is_quoted else A_WRONG_VALUE)
 
 
 def _as_rounding(record: Record, failure: Failure) -> Rounding | None:

@@ -1,24 +1,20 @@
 """Two of the program's own values that should be the same."""
 
-import re
-
 import libcst as cst
 
 from reprobisect.model import Basis, Mark, Place, Sign
+from reprobisect.model.text import one_line
 from reprobisect.rewrite import Parsed, checks, names
 from reprobisect.symptoms.asserting import agreement
+from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, Words, if_words
 from reprobisect.symptoms.echo import Fate, echo_of
 from reprobisect.symptoms.record import Record
+from reprobisect.symptoms.roles import results_and_references
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Symptom
-
-_EXPECTED = re.compile(r"(?i)(?:\w+_)?(?:expect(?:ed)?|want(?:ed)?|ref(?:erence)?|correct|exact|truth)(?:_\w+)?")
-_ACTUAL = re.compile(r"(?i)(?:\w+_)?(?:actual|got|res(?:ult)?|out(?:put)?|observed|computed)(?:_\w+)?")
 
 
 def compared(record: Record) -> Evidence:
     """The program prints a comparison, such as `allclose(a, b)` or the largest difference."""
-    if not record.is_about_values:
-        return
     wants_false = any(expected.value == "False" for expected in record.claim.expected)
     gone = [piece for piece in echo_of(record).pieces if piece.fate is Fate.GONE]
     verdicts = []
@@ -35,45 +31,33 @@ def compared(record: Record) -> Evidence:
         if not agrees and not was_true:
             yield from agreement(record, pair.got, pair.want, Basis.OWN_CHECK, "the values that it compares are close")
     if verdicts and all(verdicts) and record.claim.summary and not echo_of(record).recurs:
-        yield Absence(Basis.OWN_CHECK, "finds that the values that it compares agree")
+        yield Absence(Basis.OWN_CHECK, "finds that the values that it compares agree", backing=ABOUT_VALUES)
 
 
 def named(record: Record) -> Evidence:
-    """The program calls one of them `expected`."""
-    if not record.is_about_values:
-        return
-    shown = {
-        node.value: node for node, seen in record.results().items() if isinstance(node, cst.Name) and seen.visits == 1
-    }
-    wanted = [node for name, node in shown.items() if _EXPECTED.fullmatch(name)]
-    if len(wanted) != 1:
-        return
-    want = record.results()[wanted[0]].first
-    others = [
-        node
-        for node, seen in record.results().items()
-        if seen.visits == 1
-        and seen.first.kind == want.kind
-        and wanted[0].value not in names.read_in(record.parsed.text(node))
-    ]
-    called = [node for node in others if _ACTUAL.fullmatch(record.parsed.text(node))]
-    if len(got := called or [node for node in others if record.results()[node].first.shape == want.shape]) != 1:
-        return
-    if record.results()[got[0]].digest == record.results()[wanted[0]].digest:
-        yield Absence(Basis.STATED_VALUE, f"gives the value that it calls `{wanted[0].value}`")
-    else:
-        yield from agreement(record, got[0], wanted[0], Basis.STATED_VALUE, f"the result is `{wanted[0].value}`")
+    """The program calls one of them `expected`, or prints it as the reference."""
+    pairs = results_and_references(record)
+    differing = [(got, want) for got, want in pairs if record.results()[got].digest != record.results()[want].digest]
+    for got, want in differing:
+        yield from agreement(record, got, want, Basis.STATED_VALUE, f"the result is `{_name(record, want)}`")
+    if pairs and not differing:
+        what = f"gives the value that it calls `{_name(record, pairs[-1][1])}`"
+        yield Absence(Basis.STATED_VALUE, what, backing=ABOUT_VALUES)
+
+
+def _name(record: Record, node: cst.BaseExpression) -> str:
+    return one_line(record.parsed.text(node), 60)
+
+
+def marked_right_and_wrong(record: Record) -> Evidence:
+    if {Mark.RIGHT, Mark.WRONG} <= {shown.mark for shown in record.program.shown if shown.place is Place.COMMENT}:
+        yield from two_results(record)
 
 
 def two_results(record: Record) -> Evidence:
-    """The program shows just two, and the report says that they differ, or marks one right and one wrong."""
-    program, claim = record.parsed, record.claim
-    marks = {shown.mark for shown in record.program.shown if shown.place is Place.COMMENT}
-    if (
-        not (claim.weight(Sign.DIFFERS) or {Mark.RIGHT, Mark.WRONG} <= marks)
-        or claim.expected
-        or not record.is_about_values
-    ):
+    """The program shows just two."""
+    program = record.parsed
+    if record.claim.expected:
         return
     results = [
         (node, seen.first)
@@ -87,8 +71,10 @@ def two_results(record: Record) -> Evidence:
     echo = echo_of(record)
     if is_derived or (wanted.shape != value.shape and not echo.recurs):
         return
-    if wanted.digest == value.digest and Sign.DIFFERS in claim.leading and not echo.recurs:
-        yield Absence(Basis.STATED_VALUE, "prints two results that agree")
+    if wanted.digest == value.digest and not echo.recurs:
+        yield Absence(
+            Basis.STATED_VALUE, "prints two results that agree", backing=if_words(Words.PUT_IT_FIRST, Sign.DIFFERS)
+        )
     elif wanted.digest != value.digest and not echo.gone and wanted.shape == value.shape:
         yield from agreement(record, got, want, Basis.STATED_VALUE, "the two results that it prints agree")
 
@@ -109,6 +95,16 @@ def told(record: Record) -> Evidence:
 
 SYMPTOM = Symptom(
     Sign.DIFFERS,
-    (Rule(Basis.STATED_VALUE, named), Rule(Basis.OWN_CHECK, compared), Rule(Basis.MEASURED, two_results)),
+    (
+        Rule(Basis.STATED_VALUE, named, A_WRONG_VALUE),
+        Rule(Basis.OWN_CHECK, compared, A_WRONG_VALUE),
+        Rule(Basis.MEASURED, marked_right_and_wrong, A_WRONG_VALUE),
+        # Any two results differ.
+        Rule(
+            Basis.MEASURED,
+            two_results,
+            if_words(Words.MENTION_IT | Words.OUTWEIGH_A_QUOTE | Words.HAVE_NO_OTHER_SUBJECT, Sign.DIFFERS),
+        ),
+    ),
     told,
 )

@@ -1,14 +1,19 @@
 """An exception."""
 
-from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Mark, Missing, Place, Sign
+from dataclasses import replace
+
+from reprobisect.model import Basis, Failure, Kind, Mark, Missing, Place, Sign
 from reprobisect.model.output import data_in
 from reprobisect.oracle import Signature, obstacle
 from reprobisect.rewrite import checks, handlers
 from reprobisect.symptoms import quotes
+from reprobisect.symptoms.backing import ALWAYS, Backing, Words, if_words
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.expected import with_expected_value
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom, backed
+
+_UNLESS_WANTED = if_words(Words.DO_NOT_WANT_IT, Sign.RAISES)
 
 
 def _is_exception(record: Record, failure: Failure) -> bool:
@@ -45,67 +50,69 @@ def told(record: Record) -> Evidence:
 
 
 def gone(record: Record) -> Evidence:
-    claim = record.claim
-    if not record.outcome().clean or any(
-        record.is_quoted(f) for failures in record.caught().values() for f in failures
-    ):
+    claim, caught = record.claim, [failure for failures in record.caught().values() for failure in failures]
+    if not record.outcome().clean or any(map(record.is_quoted, caught)):
         return
-    # Beside wrong values, an error in the report may be a side remark.
-    is_aside = bool(claim.leading) and Sign.RAISES not in claim.leading and record.prints_data()
-    if claim.errors and not is_aside and Sign.ACCEPTS not in claim.leading and not any(record.caught().values()):
-        yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without {str(claim.errors[-1]).splitlines()[0][:200]}")
-    elif not record.prints_data() and not any(record.caught().values()) and not record.outcome().stderr.strip():
-        if record.is_bare or (claim.leading == {Sign.RAISES} and claim.is_sure_of(Sign.RAISES)):
-            yield Absence(Basis.OWN_CHECK, "ran to the end, and raised nothing")
+    if claim.errors and not caught:
+        # Beside wrong values, an error in the report may be a side remark.
+        backing = _UNLESS_WANTED.also(Words.LEAVE_IT_OPEN) if record.prints_data() else _UNLESS_WANTED
+        what = f"ran to the end, without {str(claim.errors[-1]).splitlines()[0][:200]}"
+        yield Absence(Basis.QUOTED_ERROR, what, backing=backing)
+    elif not record.prints_data() and not caught and not record.outcome().stderr.strip():
+        backing = ALWAYS if record.is_bare else if_words(Words.PUT_ONLY_IT_FIRST | Words.NAME_IT_PLAINLY, Sign.RAISES)
+        yield Absence(Basis.OWN_CHECK, "ran to the end, and raised nothing", backing=backing)
     elif record.is_bare and not record.prints_data():
         yield Absence(Basis.OWN_CHECK, "ran to the end")
 
 
 def unquoted(record: Record) -> Evidence:
-    claim = record.claim
-    if quotes.errors_in(claim) or claim.signal:
+    if quotes.errors_in(record.claim) or record.claim.signal:
         return
     for ending, failure in record.endings():
-        if not _is_exception(record, failure) or quotes.is_trivial(failure) or _reporter_got_further(record):
+        if not _is_exception(record, failure) or quotes.is_trivial(failure):
             continue
+        backing = _for_stopping_short(record)
         if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines())).clean:
-            yield from _sightings(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
+            yield from backed(
+                backing, _sightings(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
+            )
         elif (control := record.control()) and control.calls.only_mode_raises:
-            yield Sighting.as_run(ending, Basis.CONTROL, f"raises under {ending.mode}, where eager returns")
+            how = f"raises under {ending.mode}, where eager returns"
+            yield replace(Sighting.as_run(ending, Basis.CONTROL, how), backing=backing)
         elif control and control.calls.both_raise and not record.is_bare:
-            yield Absence(Basis.CONTROL, f"raises under {ending.mode} just where eager raises: {failure}")
-        elif not (control and control.calls.differs) and _is_complained_of(record, ending, failure):
-            yield from _sightings(ending, Basis.OWN_CHECK, "fails by itself (no error was quoted)")
+            what = f"raises under {ending.mode} just where eager raises: {failure}"
+            yield Absence(Basis.CONTROL, what, backing=backing)
+        elif not (control and control.calls.differs) and (more := _for_failing_by_itself(record, ending, failure)):
+            by_itself = _sightings(ending, Basis.OWN_CHECK, "fails by itself (no error was quoted)")
+            yield from backed(more.also(backing.words), by_itself)
 
 
-def _reporter_got_further(record: Record) -> bool:
-    """The report speaks of no error, and shows values that our run never came to print."""
-    claim = record.claim
-    if claim.errors or claim.is_sure_of(Sign.RAISES):
-        return False
+def _for_stopping_short(record: Record) -> Backing:
+    """An error is not the bug if the reporter's run went past it. What the report shows tells how likely that is."""
+    if record.claim.errors:
+        return ALWAYS
     wrong = [shown for shown in record.program.shown if shown.mark is not Mark.RIGHT]
     in_blocks = sum(len(data_in(shown.text)) for shown in wrong if shown.place is Place.BLOCK)
-    has_more = in_blocks > sum(len(line.data) for line in record.lines()) or bool(claim.expected)
-    is_of_output = bool(claim.leading) and claim.leading <= VALUE_SIGNS and not claim.weight(Sign.RAISES)
     comments = {shown.words for shown in wrong if shown.place is Place.COMMENT}
-    meant = (node for node in record.watched.printed if is_of_output or record.watched.remark(node) in comments)
-    has_a_check = is_of_output and bool(checks.all_checks(record.parsed))
-    return has_more or has_a_check or any(node not in record.seen() for node in meant)
+    unreached = [node for node in record.watched.printed if node not in record.seen()]
+    shows_more = in_blocks > sum(len(line.data) for line in record.lines()) or bool(record.claim.expected)
+    if shows_more or any(record.watched.remark(node) in comments for node in unreached):
+        return if_words(Words.NAME_IT_PLAINLY, Sign.RAISES)
+    if unreached or checks.all_checks(record.parsed):
+        return if_words(Words.LEAVE_IT_OPEN, Sign.RAISES, Sign.ACCEPTS, Sign.CRASHES)
+    return ALWAYS
 
 
-def _is_complained_of(record: Record, ending: Record, failure: Failure) -> bool:
-    claim = record.claim
+def _for_failing_by_itself(record: Record, ending: Record, failure: Failure) -> Backing | None:
+    """None where no words could make it the bug."""
     gap = record.program.gap
     if gap and gap.what is not Missing.SYNTAX:  # The CPU, and a stand-in for data, have errors of their own.
-        return False
-    if claim.errors:
-        return quotes.is_named(claim, failure)
-    if record.is_bare:
-        return ending.handler is None or handlers.catches_all(record.parsed, ending.handler)
-    if Sign.ACCEPTS in claim.leading:
-        return False
-    may_be_an_error = claim.leading <= VALUE_SIGNS and claim.is_sure_of(Sign.RAISES) and not claim.weight(Sign.ACCEPTS)
-    return Sign.RAISES in claim.leading or may_be_an_error or (not claim.leading and ending.handler is None)
+        return None
+    if record.claim.errors:
+        return if_words(Words(0), Sign.RAISES) if quotes.is_named(record.claim, failure) else None
+    if ending.handler is None or (record.is_bare and handlers.catches_all(record.parsed, ending.handler)):
+        return _UNLESS_WANTED.also(Words.LEAVE_IT_OPEN)
+    return _UNLESS_WANTED.also(Words.CLAIM_IT)
 
 
 SYMPTOM = Symptom(

@@ -7,40 +7,46 @@ from reprobisect.model import VALUE_SIGNS, Basis, Sign
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import OutputCheck
 from reprobisect.symptoms.asserting import asserting
-from reprobisect.symptoms.echo import echo_of, quoted_warning
+from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, ALWAYS, Words, if_words
+from reprobisect.symptoms.echo import Echo, echo_of, quoted_warning
 from reprobisect.symptoms.record import Record
-from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
+from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom, backed
 
 _MOST_PATTERNS = 12
 _CHECK = "the output that the report shows is gone"
 
 
 def look(record: Record) -> Evidence:
-    if not record.is_about_values or (record.is_bare and not any(p.is_marked_wrong for p in echo_of(record).pieces)):
-        return
     echo = echo_of(record)
+    is_marked_wrong = any(piece.is_marked_wrong for piece in echo.pieces)
+    if record.is_bare and not is_marked_wrong:
+        return
     if gone := echo.gone:
         now = f"prints `{one_line(gone.ours, 100)}` in place of" if gone.ours else "no longer prints"
-        yield Absence(Basis.SHOWN_OUTPUT, f"{now} the report's `{one_line(gone.shown, 100)}`")
+        yield Absence(Basis.SHOWN_OUTPUT, f"{now} the report's `{one_line(gone.shown, 100)}`", backing=ABOUT_VALUES)
+    elif echo.recurs and not record.claim.warnings:
+        # What comes before a hang or a slow call is also printed once that is mended.
+        yield from backed(ALWAYS if is_marked_wrong or echo.is_to_the_end else ABOUT_VALUES, _is_gone(record, echo))
     elif echo.recurs:
-        first, warning = echo.pieces[0], None
-        # Where no word points to a value, a warning in the output may just as well be what is wrong.
-        may_be_a_warning = record.claim.warnings and not any(map(record.claim.is_sure_of, VALUE_SIGNS))
-        if may_be_a_warning and (warning := quoted_warning(record)[1]) is None:
+        # A warning in the output may just as well be what is wrong.
+        yield from backed(if_words(Words.NAME_IT_PLAINLY, *VALUE_SIGNS), _is_gone(record, echo))
+        if warning := quoted_warning(record)[1]:
+            yield from backed(ALWAYS if echo.is_to_the_end else ABOUT_VALUES, _is_gone(record, echo, warning))
+
+
+def _is_gone(record: Record, echo: Echo, warning: str | None = None) -> Evidence:
+    first = echo.pieces[0]
+    if first.node and not warning and (len(echo.pieces) == 1 or first.is_marked_wrong):
+        wrong = record.results()[first.node].first.shown
+        shows = "" if first.node in record.watched.printed else "print({})\n"
+        repro = asserting(record, first.node, lambda got: f"{shows.format(got)}assert str({got}) != {wrong!r}, {got}")
+    else:
+        printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome().stdout][-_MOST_PATTERNS:]
+        if len(printed) < min(len(echo.pieces), _MOST_PATTERNS):
             return
-        if first.node and not warning and (len(echo.pieces) == 1 or first.is_marked_wrong):
-            wrong = record.results()[first.node].first.shown
-            shows = "" if first.node in record.watched.printed else "print({})\n"
-            repro = asserting(
-                record, first.node, lambda got: f"{shows.format(got)}assert str({got}) != {wrong!r}, {got}"
-            )
-        else:
-            printed = [piece.ours for piece in echo.pieces if piece.ours in record.outcome().stdout][-_MOST_PATTERNS:]
-            if len(printed) < min(len(echo.pieces), _MOST_PATTERNS):
-                return
-            wrong = "\n".join(printed)
-            repro = replace(record.repro, output=OutputCheck((*_patterns(record, printed), *filter(None, [warning]))))
-        yield replace(Sighting.added(record, Basis.SHOWN_OUTPUT, repro, _CHECK), wrong_output=wrong)
+        wrong = "\n".join(printed)
+        repro = replace(record.repro, output=OutputCheck((*_patterns(record, printed), *filter(None, [warning]))))
+    yield replace(Sighting.added(record, Basis.SHOWN_OUTPUT, repro, _CHECK), wrong_output=wrong)
 
 
 def _patterns(record: Record, texts: list[str]) -> list[str]:
@@ -62,4 +68,4 @@ def told(record: Record) -> Evidence:
         yield Absence(Basis.USER, "ran to the end, and passes your check")
 
 
-SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.SHOWN_OUTPUT, look, is_last_resort=True),), told)
+SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.SHOWN_OUTPUT, look, A_WRONG_VALUE, is_last_resort=True),), told)

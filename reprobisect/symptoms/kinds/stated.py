@@ -10,13 +10,12 @@ from reprobisect.model.output import Datum, data_in
 from reprobisect.rewrite import checks
 from reprobisect.rewrite.observe import Value
 from reprobisect.symptoms.asserting import asserting, equality
+from reprobisect.symptoms.backing import A_WRONG_VALUE
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
 
 
 def look(record: Record) -> Evidence:
-    if not record.is_about_values:
-        return
     held = []
     for expected in record.claim.expected:
         meant = _meant_by(record, expected)
@@ -98,4 +97,4 @@ def _is_close(ours: str, theirs: str) -> bool:
         return False
 
 
-SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.STATED_VALUE, look),))
+SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.STATED_VALUE, look, A_WRONG_VALUE),))

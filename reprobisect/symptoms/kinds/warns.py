@@ -5,18 +5,21 @@ from dataclasses import replace
 
 from reprobisect.model import Basis, Sign
 from reprobisect.rewrite import OutputCheck
+from reprobisect.symptoms.backing import Words, if_words
 from reprobisect.symptoms.echo import WARNING, quoted_warning
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
 
 _CHECK = "the warning is gone"
+# Logs are pasted with whatever warnings they happen to hold.
+_IN_A_LOG = if_words(Words.LEAVE_IT_OPEN, Sign.WARNS)
 
 
 def _silent_about(record: Record, pattern: str, basis: Basis) -> Sighting:
     return Sighting.added(record, basis, replace(record.repro, output=OutputCheck((pattern,))), _CHECK)
 
 
-def _quoted(record: Record) -> Evidence:
+def quoted(record: Record) -> Evidence:
     if not record.claim.warnings or not record.outcome().clean:
         return
     message, pattern = quoted_warning(record)
@@ -26,17 +29,11 @@ def _quoted(record: Record) -> Evidence:
         yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without the warning {message[:120]!r}")
 
 
-def complained_of(record: Record) -> Evidence:
-    if Sign.WARNS in record.claim.leading:
-        yield from _quoted(record)
-
-
 def merely_shown(record: Record) -> Evidence:
     """With nothing else in the report that could be the bug."""
     claim = record.claim
-    is_alone = not (claim.errors or claim.signal or claim.expected or record.prints_data())
-    if Sign.WARNS not in claim.leading and is_alone and (claim.weight(Sign.WARNS) or not claim.leading):
-        yield from _quoted(record)
+    if not (claim.errors or claim.signal or claim.expected or record.prints_data()):
+        yield from quoted(record)
 
 
 def told(record: Record) -> Evidence:
@@ -51,7 +48,10 @@ def told(record: Record) -> Evidence:
 
 SYMPTOM = Symptom(
     Sign.WARNS,
-    (Rule(Basis.QUOTED_ERROR, complained_of), Rule(Basis.QUOTED_ERROR, merely_shown, is_last_resort=True)),
+    (
+        Rule(Basis.QUOTED_ERROR, quoted, if_words(Words.PUT_IT_FIRST, Sign.WARNS)),
+        Rule(Basis.QUOTED_ERROR, merely_shown, _IN_A_LOG, is_last_resort=True),
+    ),
     told,
     keeps=Keeps.FAILURE,
 )
