@@ -92,6 +92,21 @@ def plain_python(tmp_path_factory):
     return inspect_environment(folder / "bin/python", Budget())
 
 
+@pytest.fixture(scope="session")
+def gadget_builds(tmp_path_factory):
+    """Interpreters with the library before and after its faults were mended."""
+    made = []
+    for fixed in (False, True):
+        folder = tmp_path_factory.mktemp("build")
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        site = next(folder.glob("lib/*/site-packages"))
+        library = (ROOT / "tests/golden/gadget.py").read_text()
+        (site / "gadget.py").write_text(library.replace("FIXED = False", f"FIXED = {fixed}"))
+        (site / "tools.pth").write_text(str(Path(pytest.__file__).parent.parent))
+        made.append(folder / "bin/python")
+    return made
+
+
 @pytest.fixture
 def make_runner(tmp_path):
     made = []

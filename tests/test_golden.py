@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -28,20 +27,6 @@ def holds(request):
         assert text == expected.read_text()
 
     return compare
-
-
-@pytest.fixture(scope="session")
-def builds(tmp_path_factory):
-    """Interpreters with the library before and after its faults were mended."""
-    made = []
-    for fixed in (False, True):
-        folder = tmp_path_factory.mktemp("build")
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-        site = next(folder.glob("lib/*/site-packages"))
-        (site / "gadget.py").write_text((GOLDEN / "gadget.py").read_text().replace("FIXED = False", f"FIXED = {fixed}"))
-        (site / "tools.pth").write_text(str(Path(pytest.__file__).parent.parent))
-        made.append(folder / "bin/python")
-    return made
 
 
 def judged(report, *where):
@@ -80,13 +65,13 @@ def test_reading(report, holds):
 
 
 @reports("judging")
-def test_judging(report, builds, holds):
-    before, after = (judged(report, "--python", python) for python in builds)
+def test_judging(report, gadget_builds, holds):
+    before, after = (judged(report, "--python", python) for python in gadget_builds)
     text = f"{described(before)}---\nonce fixed: {verdict(after)}"
     if before["status"] == "reproduced":
         Path("repro.py").write_text(before["program"])
         statuses = [
-            subprocess.run([python, "repro.py"], capture_output=True, timeout=30).returncode for python in builds
+            subprocess.run([python, "repro.py"], capture_output=True, timeout=30).returncode for python in gadget_builds
         ]
         text += f"repro.py exits with {statuses[0]}, and once fixed with {statuses[1]}\n"
     holds(report, text)

@@ -24,6 +24,7 @@ from reprobisect.model import (
     UpstreamTest,
     Verdict,
 )
+from reprobisect.model.hardware import Hardware
 from reprobisect.model.location import Location
 from reprobisect.model.recording import Piece
 from reprobisect.symptoms import Bug
@@ -68,6 +69,10 @@ class Reproduction:
     project: str | None = None
     cells: tuple[Cell, ...] | None = None
     """Where the matrix had to be run to look for the bug."""
+    program: int | None = None
+    """The number of the one that speaks for the report."""
+    hardware: Hardware | None = None
+    """Where it takes a device that is not here. `script` is then for somebody who has it."""
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,17 @@ _ELIDED = re.compile(r"(?m)^\s*\.\.\.\s*(?:#.*)?$|\w\(\.\.\.\)|, \.\.\.\)|= \.\.
 
 
 def read_report(
-    data: bytes | str, name: str, available: Collection[str] = (), block: int | None = None, package: str = "torch"
+    data: bytes | str,
+    name: str,
+    available: Collection[str] = (),
+    block: int | None = None,
+    package: str = "torch",
+    proposal: str | None = None,
 ) -> Report:
-    """`available` names the files that the program will find beside it. `block` is the user's choice of program."""
+    """`available` names the files that the program will find beside it.
+
+    `block` is the user's choice of program, and `proposal` a script that takes the place of all the report's own.
+    """
     written = to_source(data, name)
     text = normalized(written)
     if script := _as_script(text, written):
@@ -44,12 +52,21 @@ def read_report(
     title = "" if re.search(r"(?i)^\W*(describe the bug|bug|issue description)\W*$", heading[:80]) else heading
     title = one_line(title.lstrip("# "), 200)
     claim = read_claim(title, rest, found.worthy[0] if found.worthy else Program(""), package)
+    if proposal is not None:
+        found = Ranked([Program(proposal, is_proposed=True)], [])
     worthy, others = (
         tuple(filter(None, (_mended(program, claim, rest, available) for program in programs)))
         for programs in (found.worthy, found.passed_over)
     )
     kept = written if script and script.source not in text else text
-    return Report(name, title, kept, worthy, claim, script is not None, others)
+    return Report(name, title, kept, worthy, claim, script is not None, others, proposal)
+
+
+def read_proposal(data: bytes, name: str) -> str:
+    source = to_source(data, name)
+    if not ((tree := parse_within_limits(source)) and tree.body):
+        raise UserError(f"--program {name} is not a Python script; give a file that `python` can run")
+    return source
 
 
 def _chosen(found: Ranked, block: int, name: str) -> Ranked:
@@ -90,7 +107,9 @@ def _mended(program: Program, claim: Claim, rest: Sequence[Line], available: Col
     own_post = [line for line in rest if line.post == program.post]
     prose = cues.sentences([line.text[:2000] for line in own_post if not line.is_log])
     output = [*(program.shown or shown.in_blocks(own_post if program.line is None else ()))]
-    output += [*shown.in_comments(program.source), *shown.in_sentences(prose, program.source)]
+    # What a proposal says of itself is no claim of the report's.
+    output += [] if program.is_proposed else shown.in_comments(program.source)
+    output += shown.in_sentences(prose, program.source)
     try:
         program = syntax.without_debugger(syntax.without_top_level_await(program))
         program = add_missing_imports(program, mentions_audio="audio" in claim.text or "torchaudio" in claim.versions)
@@ -103,9 +122,12 @@ def _mended(program: Program, claim: Claim, rest: Sequence[Line], available: Col
 
 
 def _gap(program: Program) -> Gap | None:
+    idle, is_elided = calls.never_called(program), bool(_ELIDED.search(program.source))
     if missing := names.undefined(ast.parse(program.source)):
         listed = ", ".join(f"`{name[:40]}`" for name in missing[:4])
-        return Gap(Missing.CODE, f"uses {listed}, which the report never defines")
-    if idle := calls.never_called(program):
+        return Gap(
+            Missing.CODE if idle or is_elided else Missing.NAMES, f"uses {listed}, which the report never defines"
+        )
+    if idle:
         return Gap(Missing.CODE, f"only defines `{idle[:40]}`, and the report never calls it")
-    return Gap(Missing.CODE, "has code left out (`...`)") if _ELIDED.search(program.source) else None
+    return Gap(Missing.CODE, "has code left out (`...`)") if is_elided else None

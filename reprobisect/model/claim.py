@@ -81,8 +81,6 @@ class ClaimedError:
     type: str
     message: str = ""
     words: str = field(default="", compare=False)
-    is_intended: bool = field(default=False, compare=False)
-    """The report holds it up as the right one, beside another."""
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
@@ -144,6 +142,8 @@ class Claim:
     signal: str | None = None
     """A signal's name, or "crash" where the report names none."""
     signal_words: str = ""
+    is_signal_logged: bool = False
+    """It stands in pasted output, and not merely in a sentence."""
     expected: tuple[Expectation, ...] = ()
     silent: tuple[Silent, ...] = ()
     hints: tuple[Hint, ...] = ()
@@ -168,7 +168,15 @@ class Claim:
     def overruled(self, sign: Sign) -> "Claim":
         """With the user's word in place of the reporter's."""
         topics = (hint for hint in self.hints if isinstance(hint.means, Topic))
-        return replace(self, errors=(), warnings=(), signal=None, expected=(), hints=(Hint(sign, 1), *topics))
+        return replace(
+            self,
+            errors=(),
+            warnings=(),
+            signal=None,
+            is_signal_logged=False,
+            expected=(),
+            hints=(Hint(sign, 1), *topics),
+        )
 
     @property
     def leading(self) -> frozenset[Sign]:

@@ -82,6 +82,22 @@ class AnotherFailure(Struct, frozen=True):
     is_told: bool
 
 
+class Flaw(Enum):
+    """Why a proposed script does not show the report's bug."""
+
+    LACKS_THE_PACKAGE = auto()
+    MAKES_ITS_OWN_ERROR = auto()
+    ANOTHER_KIND = auto()
+    ANOTHER_SUBJECT = auto()
+    MADE_UP_VALUE = auto()
+    FAILS_WITHOUT_THE_PACKAGE = auto()
+
+
+class Refused(Struct, frozen=True):
+    flaw: Flaw
+    failure: Failure
+
+
 Reason = (
     NoCode
     | Shows
@@ -98,6 +114,7 @@ Reason = (
     | NotInThisBuild
     | Incomplete
     | AnotherFailure
+    | Refused
 )
 
 

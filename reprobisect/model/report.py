@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from reprobisect.model.claim import Claim, Shown
+from reprobisect.model.claim import Claim, ClaimedError, Place, Shown
 
 _WORDS_OF_A_CLAIM = 8
 
 
 class Missing(StrEnum):
     CODE = "code"
+    NAMES = "names"
+    """Only those, so an import may yet supply them."""
     DATA = "data"
     DEVICE = "device"
     SYNTAX = "syntax"
@@ -22,6 +24,7 @@ class Gap:
     what: Missing
     words: str
     """To follow "it"."""
+    device: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,23 @@ class Program:
     """Its place among the report's programs, from the top."""
     gap: Gap | None = None
     shown: tuple[Shown, ...] = ()
+    is_proposed: bool = False
+    """Somebody else wrote it for the report."""
 
     @property
     def origin(self) -> str:
+        if self.is_proposed:
+            return "the proposed script"
         return f"line {self.line}" if self.line else "the whole file"
 
     @property
     def is_whole(self) -> bool:
         """All of the reporter's code and data are there, so a failure is the reporter's too."""
         return self.gap is None or self.gap.what in (Missing.DEVICE, Missing.SYNTAX)
+
+    @property
+    def lacks_code(self) -> bool:
+        return self.gap is not None and self.gap.what in (Missing.CODE, Missing.NAMES)
 
     @property
     def is_moved(self) -> bool:
@@ -68,9 +79,23 @@ class Report:
     """The whole file is a program."""
     passed_over: tuple[Program, ...] = ()
     """Workarounds, asides and quoted source, which run only if the user asks."""
+    proposal: str | None = None
+    """As it was given."""
+
+    def claim_about(self, program: Program) -> Claim:
+        """One that has output of its own is not held to the errors that the report shows for another."""
+
+        def shows(one: Program, error: ClaimedError) -> bool:
+            return any(error.words in text for text in (one.source, *(shown.text for shown in one.shown)))
+
+        errors, others = self.claim.errors, [other for other in self.programs if other.number != program.number]
+        if not any(shown.place is Place.BLOCK for shown in program.shown):
+            return self.claim
+        own = (error for error in errors if shows(program, error) or not any(shows(other, error) for other in others))
+        return replace(self.claim, errors=tuple(own))
 
     @property
     def is_bare(self) -> bool:
         """A program that comes with no claim. Prose that we cannot read still claims something."""
-        says_more = len(self.claim.text.split()) >= _WORDS_OF_A_CLAIM or any(p.shown for p in self.programs[:1])
+        says_more = len(self.claim.text.split()) >= _WORDS_OF_A_CLAIM or any(p.shown for p in self.programs)
         return self.claim.summary is None and (self.is_script or not says_more)

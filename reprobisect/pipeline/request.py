@@ -20,7 +20,7 @@ JUDGING = ("package", "block", "nproc", "bug", "check_output", "check_command", 
 STARTING = ("torch", "python", "package_version", "bad", "extras", "python_version")
 """Those that decide where it is looked for."""
 _TRUSTING = ("shared", "network")
-_OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again", "offline")
+_OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again", "offline", "program")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,11 @@ class Request:
     def documents(self) -> dict[str, str]:
         """What the store needs, besides the report, to ask this again."""
         settings = {name: value for name, value in codec.encode(self.settings).items() if name not in _OF_THIS_COMMAND}
-        return {"settings": json.dumps(settings), "origin": json.dumps(codec.encode(self.origin))}
+        return {
+            "settings": json.dumps(settings),
+            "origin": json.dumps(codec.encode(self.origin)),
+            "proposal": self.report.proposal or "",
+        }
 
     def refuse_if_unsafe(self) -> None:
         is_users_own = self.project is not None and bool(self.project.test or self.settings.project)
@@ -66,7 +70,7 @@ class Request:
     def _question(self) -> object:
         place = (self.project.root, self.project.launch) if self.project else None
         name = self.issue or Path(self.report.name.partition("::")[0]).name
-        return name, self.report.text, place, self._chosen((*JUDGING, *_TRUSTING))
+        return name, self.report.text, self.report.proposal, place, self._chosen((*JUDGING, *_TRUSTING))
 
     def _chosen(self, names: tuple[str, ...]) -> list[object]:
         return [getattr(self.settings, name) for name in names]

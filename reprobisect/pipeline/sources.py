@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reprobisect import github
 from reprobisect.github.saved import choices_in
-from reprobisect.intake import read_bytes, read_report
+from reprobisect.intake import read_bytes, read_proposal, read_report
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.recalling import as_it_was_asked, case_named
@@ -20,15 +20,28 @@ from reprobisect.repro_store import Store
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:
     if triage := case_named(source, settings):
-        return _of_case(triage, settings, progress)
-    request = _read(source, settings, progress)
-    return replace(request, origin=Origin(source, Path.cwd())) if request.project else request
+        request = _of_case(triage, settings, progress)
+    elif (request := _read(source, settings, progress)).project:
+        request = replace(request, origin=Origin(source, Path.cwd()))
+    if settings.program is None:
+        return request
+    if settings.block or request.project:
+        raise UserError("--program takes the place of a report's own program; leave out --block, and name no project")
+    name = str(settings.program)
+    return _with_proposal(request, read_proposal(read_bytes(name), name))
+
+
+def _with_proposal(request: Request, proposal: str) -> Request:
+    settings, report = request.settings, request.report
+    available = [path.name for path in settings.shared]
+    return replace(request, report=read_report(report.text, report.name, available, None, settings.package, proposal))
 
 
 def _of_case(triage: str, now: Settings, progress: Progress) -> Request:
     with Store(now.home) as store:
         entry, settings = store.entry(triage), as_it_was_asked(triage, now, store)
         text, origin = store.document(triage, "report") or "", json.loads(store.document(triage, "origin") or "null")
+        proposal = store.document(triage, "proposal")
         is_of_a_project = store.result(triage).project is not None
     if origin is not None:
         place = codec.decode(Origin, origin)
@@ -37,7 +50,8 @@ def _of_case(triage: str, now: Settings, progress: Progress) -> Request:
     if is_of_a_project:
         raise UserError(f"the triage {entry.id} does not say where its test or script lies; name that instead")
     available = [path.name for path in settings.shared]
-    return Request(read_report(text, entry.name, available, settings.block, settings.package), settings, entry.issue)
+    report = read_report(text, entry.name, available, settings.block, settings.package, proposal or None)
+    return Request(report, settings, entry.issue)
 
 
 def _read(source: str, settings: Settings, progress: Progress) -> Request:

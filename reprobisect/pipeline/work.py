@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from reprobisect.case import Case, Script
 from reprobisect.model import Environment, Failure
 from reprobisect.pipeline.project import Subject, as_one_program
+from reprobisect.pipeline.references import references
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.start import Start
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.projects.packaging import Package
-from reprobisect.reproduce import shortened
+from reprobisect.reproduce import Reproducer, shortened
 from reprobisect.rewrite import Parsed, Repro, finish, modes
 from reprobisect.symptoms import ENDINGS, Bug, ladder
 from reprobisect.symptoms.ladder import Ladder
@@ -32,6 +33,7 @@ class Work:
     start: Start
     folder: Path | None = None
     """Where the project's files go, if a program needs them beside it."""
+    _reproducers: dict[Environment, Reproducer] = field(default_factory=dict)
     _subjects: dict[Repro, Subject] = field(default_factory=dict)
     _builds: dict[Repro, Builds] = field(default_factory=dict)
     _short: dict[Repro, Bug] = field(default_factory=dict)
@@ -42,6 +44,13 @@ class Work:
 
     def home(self) -> Environment:
         return self.start.home()
+
+    def reproducer(self) -> Reproducer:
+        bench, home = self.bench, self.home()
+        made = Reproducer(
+            self.request.report, bench.runner, home, bench.progress, bench.settings.told, references(self.start)
+        )
+        return self._reproducers.setdefault(home, made)
 
     def bug_of(self, case: Case) -> Bug:
         """A commit's files are laid out anew for each command."""

@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from reprobisect.model import Environment, Report, reasons
-from reprobisect.model.reasons import Ask
+from reprobisect.model.reasons import Ask, Flaw
 from reprobisect.model.text import count
 from reprobisect.render import native
 
@@ -12,6 +12,14 @@ _ASKS = {
     Ask.BOUND: "a script that asserts a bound",
     Ask.ASSERTION: "an assertion that states the expected value",
     Ask.EXACT_BUILD: "the exact script and torch build behind the report",
+}
+_FLAWS = {
+    Flaw.LACKS_THE_PACKAGE: "it does not import the package",
+    Flaw.MAKES_ITS_OWN_ERROR: "it raises or words the error itself, where the package has to",
+    Flaw.ANOTHER_KIND: "it does not fail in the way that the report describes",
+    Flaw.ANOTHER_SUBJECT: "its failure comes of no call that the report names",
+    Flaw.MADE_UP_VALUE: "it expects numbers that the report does not give; compute the reference in the script",
+    Flaw.FAILS_WITHOUT_THE_PACKAGE: "it fails in the same way when the package does nothing",
 }
 
 
@@ -56,6 +64,8 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
             return f"The program {gap or 'is incomplete'}; it stops with {failure}."
         case reasons.AnotherFailure() as other:
             return f"On {build} the program fails with {other.failure}, but {_what_was_claimed(other)}."
+        case reasons.Refused(flaw, failure):
+            return f"The proposed script is refused, because {_FLAWS[flaw]}. On {build} it ends in {failure}"
         case _:
             assert_never(reason)
 

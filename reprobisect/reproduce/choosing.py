@@ -28,7 +28,7 @@ def _has_another_subject(claim: Claim) -> bool:
 
 def _outweighs_a_quote(claim: Claim, signs: Signs) -> bool:
     kin = signs | VALUE_SIGNS if signs & VALUE_SIGNS else signs
-    return bool(claim.leading & kin) or not (quotes.errors_in(claim) or claim.signal)
+    return bool(claim.leading & kin) or not (quotes.errors_in(claim) or claim.is_signal_logged)
 
 
 _HOLDS: dict[Words, Callable[[Claim, Signs], bool]] = {
@@ -57,12 +57,6 @@ def counts(record: Record, evidence: Sighting | Absence) -> bool:
 def place_in_line(claim: Claim, symptom: Symptom, rule: Rule) -> tuple[bool, int, int]:
     """Words only decide between rules whose evidence is equally strong."""
     return rule.is_last_resort, rule.rank.rank, -claim.weight(symptom.sign)
-
-
-def is_called_intended(claim: Claim, failure: Failure) -> bool:
-    """It is the error that the report holds up as the good one, so any other that was seen comes before it."""
-    intended = Claim(errors=tuple(error for error in claim.errors if error.is_intended))
-    return not failure.is_internal and quotes.is_quoted(intended, failure)
 
 
 def blames_the_compiler(claim: Claim) -> bool:

@@ -19,7 +19,7 @@ class Finding:
     bug: Bug | None = None
     failed_runs: tuple[int, int] | None = None
     ask: str | Ask | None = None
-    needs_gpu: bool = False
+    needs_device: str | None = None
     """The program is sound, so its CPU cells can still be run."""
     tried: tuple[str, ...] = ()
     output: str | None = None

@@ -37,7 +37,7 @@ def judge(record: Record, with_last_resorts: bool = True, kinds: Sequence[Sympto
     tried: list[str] = []
     in_eager_too: Seen | None = None
     only_rounding: Seen | None = None
-    for symptom, evidence in _intended_last(record, _evidence(record, with_last_resorts, kinds)):
+    for symptom, evidence in _evidence(record, with_last_resorts, kinds):
         # A weaker rule would see the same difference again, and take it for more.
         if only_rounding and not (isinstance(evidence, Sighting) and evidence.is_beyond_rounding):
             continue
@@ -100,22 +100,6 @@ def _evidence(record: Record, with_last_resorts: bool, kinds: Sequence[Symptom])
     for symptom, rule in sorted(rules, key=lambda entry: choosing.place_in_line(record.claim, *entry)):
         if choosing.backs(record, rule.backing):
             yield from ((symptom, evidence) for evidence in rule.look(record) if choosing.counts(record, evidence))
-
-
-def _intended_last(record: Record, found: Iterator[Found]) -> Iterator[Found]:
-    """An error that the report calls intended gives way to the others that it quotes, and to nothing else."""
-    intended: list[Found] = []
-    for symptom, evidence in found:
-        failure = evidence.outcome.failure if isinstance(evidence, Sighting) and evidence.outcome else None
-        if failure and choosing.is_called_intended(record.claim, failure):
-            intended.append((symptom, evidence))
-        elif not intended or (failure and evidence.basis is Basis.QUOTED_ERROR):
-            yield symptom, evidence
-        else:
-            yield from intended
-            intended.clear()
-            yield symptom, evidence
-    yield from intended
 
 
 def _may_come_of_the_move(record: Record, sighting: Sighting, failure: Failure) -> bool:

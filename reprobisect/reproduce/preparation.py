@@ -15,15 +15,15 @@ _RANDOM = re.compile(
 )
 
 
-def hardware_needed(program: Program, claim: Claim, has_gpu: bool) -> str | None:
-    """Why the program cannot even be tried on this machine's devices, to follow "it"."""
+def hardware_needed(program: Program, claim: Claim, has_gpu: bool) -> Gap | None:
+    """Why the program cannot even be tried on this machine's devices."""
     parsed = Parsed(program.source)
     if not has_gpu and ("torch_tensorrt" in program.source or modes.reported_mode(parsed) == Mode.TENSORRT):
-        return "needs an NVIDIA GPU and Torch-TensorRT"
+        return Gap(Missing.DEVICE, "needs an NVIDIA GPU and Torch-TensorRT", "cuda")
     device = devices.accelerator(parsed)
     is_missing = device is not None and not (has_gpu and device == "cuda")
     if is_missing and (claim.weight(Topic.TWO_DEVICES) or devices.names_cpu(parsed)):
-        return f"compares {device} with the CPU, and this machine has no {device} device"
+        return Gap(Missing.DEVICE, f"compares {device} with the CPU, and this machine has no {device} device", device)
     return None
 
 
@@ -33,12 +33,13 @@ def on_this_machine(program: Program, claim: Claim, has_gpu: bool) -> Program:
     if has_gpu and device in ("cuda", None):
         return program
     if device and _picks_its_device(parsed):
-        device = None
-    if device:
+        # It runs as it is. Only the report can tell which device it picked for the reporter.
+        device = device if re.search(rf"(?i)\b(?:{device}|gpu)\b|\+cu\d", claim.text) else None
+    elif device:
         program = program.mended(devices.to_cpu(parsed), f"moved it from {device} to the CPU")
     if device := device or claim.device:
         lacks = f"was reported on {device}, which this machine lacks, and the CPU says nothing about that"
-        return replace(program, gap=program.gap or Gap(Missing.DEVICE, lacks))
+        return replace(program, gap=program.gap or Gap(Missing.DEVICE, lacks, device))
     return program
 
 
@@ -52,11 +53,8 @@ def _picks_its_device(program: Parsed) -> bool:
         and choice.orelse is not None
         and any(string(node) == "cpu" for node in program.walk(choice.orelse))
     ]
-    blanked = (
-        program.replace(c, "None") if isinstance(c, cst.IfExp) else program.rewrite(c, "pass")
-        for c in choices
-        if c in program.statements or isinstance(c, cst.IfExp)
-    )
+    blanked = [program.replace(choice, "None") for choice in choices if isinstance(choice, cst.IfExp)]
+    blanked += [program.remove(statement) for statement in program.statements if statement in choices]
     return bool(choices) and devices.accelerator(Parsed(program.edited(blanked))) is None
 
 

@@ -1,14 +1,16 @@
 """Trying a report's programs, in order, until one shows the bug."""
 
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 
 from reprobisect.model import (
     VALUE_SIGNS,
     Basis,
+    Claim,
+    ClaimedError,
     Environment,
     Failure,
     Kind,
-    Missing,
     Program,
     Progress,
     Report,
@@ -21,7 +23,7 @@ from reprobisect.model import (
 from reprobisect.model.reasons import Ask
 from reprobisect.oracle import repeats_for
 from reprobisect.oracle.signature import in_other_native_code
-from reprobisect.reproduce import choosing, measuring, preparation, unseen
+from reprobisect.reproduce import choosing, imports, measuring, preparation, unseen
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import Ruling, Seen, judge
 from reprobisect.rewrite import Repro, checks, cuts, names
@@ -34,6 +36,7 @@ _SECONDS_OF_TRIES = 8
 _RUNS_TO_BELIEVE = 3
 _RUNS_FOR_A_RATE = 15
 _MOST_RUNS_TO_CONFIRM = 60
+_ALIKE = 0.85
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,53 @@ class Reproducer:
     progress: Progress
     told: Told | None = None
     references: References = field(default_factory=References)
+    _records: dict[int, Record] = field(default_factory=dict)
+    _findings: dict[int, Finding] = field(default_factory=dict)
 
     def reproduce(self) -> Finding:
         findings: list[Finding] = []
         tried: list[str] = []
         for program in self.report.programs:
-            self.progress.doing(f"running program {program.number}, from {program.origin}")
-            # Once a likelier program has answered, the output of another may well be that of a workaround.
-            finding = self._try(program, with_last_resorts=all(f.basis is Basis.NONE for f in findings))
+            finding = self.answer_for(program, with_last_resorts=not self._may_be_a_contrast(program, findings))
             tried += [f"program {program.number} ({program.origin}): {entry}" for entry in ("ran it", *finding.tried)]
             findings.append(finding)
-            if (finding.bug and not finding.rounding) or finding.needs_gpu:
+            if finding.bug and not finding.rounding:
                 break
         return self._on_its_device(replace(_speaks_for(findings), tried=tuple(tried)))
+
+    def answer_for(self, program: Program, with_last_resorts: bool = True) -> Finding:
+        if program.number not in self._findings:
+            self.progress.doing(f"running program {program.number}, from {program.origin}")
+            finding = self._try(program, with_last_resorts)
+            self._findings[program.number] = self._as_proposal(finding, program) if program.is_proposed else finding
+        return self._findings[program.number]
+
+    def quoted_errors_of(self, program: Program) -> list[ClaimedError]:
+        """Those of the report's errors that it raises, also into a `try`."""
+        self.answer_for(program)
+        if (record := self._records.get(program.number)) is None:
+            return []
+        raised = [*filter(None, [record.failure()]), *(one for caught in record.caught().values() for one in caught)]
+        errors = quotes.errors_in(self.report.claim)
+        return [error for error in errors if any(quotes.is_quoted(Claim(errors=(error,)), one) for one in raised)]
+
+    def _may_be_a_contrast(self, program: Program, likelier: list[Finding]) -> bool:
+        """Beside a program that has answered, or the same one on a device, it may show what the right output is."""
+        on_a_device = [found.program.source for found in likelier if found.needs_device and found.program]
+        is_the_same = any(SequenceMatcher(None, source, program.source).ratio() > _ALIKE for source in on_a_device)
+        is_of_the_device = bool(on_a_device) and (is_the_same or self.report.claim.device is not None)
+        return is_of_the_device or any(found.basis is not Basis.NONE for found in likelier)
+
+    def _as_proposal(self, finding: Finding, program: Program) -> Finding:
+        """A script that shows nothing says nothing against the report either."""
+        if finding.bug is None:
+            return replace(finding, basis=Basis.NONE, ask=None)
+        from reprobisect.reproduce.proposals import flaw_of
+
+        if flaw := flaw_of(finding.bug, self._records[program.number], self.report):
+            failure = finding.bug.failure
+            return Finding(Status.DIFFERENT_FAILURE, reasons.Refused(flaw, failure), program, failure)
+        return finding
 
     def found_in_mode(self, program: Program, repro: Repro, failure: Failure, mode: str) -> Finding:
         """For a script with no claim, which runs cleanly as written but not in another mode."""
@@ -75,17 +112,18 @@ class Reproducer:
         return finding
 
     def _try(self, written: Program, with_last_resorts: bool) -> Finding:
-        claim = self.report.claim
+        claim = self.report.claim_about(written)
+        written = imports.from_the_package(written, self.runner, self.environment)
         asks_for_gpu = bool(claim.device) or uses_cuda(written.source)
         has_gpu = self.runner.has_cuda(self.environment) if asks_for_gpu else self.runner.sandbox.gpu
         unseeded = preparation.on_this_machine(written, claim, has_gpu)
         program = preparation.seeded(unseeded, 0)
         if need := preparation.hardware_needed(written, claim, has_gpu):
-            return Finding(Status.CANNOT_RUN, reasons.Needs(need), program, needs_gpu=True)
+            return Finding(Status.CANNOT_RUN, reasons.Needs(need.words), program, needs_device=need.device)
         if self.told:
             claim = claim.overruled(self.told.sign)
         is_bare = self.report.is_bare and not self.told
-        record = Record(
+        record = self._records[written.number] = Record(
             program,
             unseeded.source,
             claim,
@@ -126,7 +164,7 @@ class Reproducer:
         if not lines or ruling.absences or not record.prints_data():
             return None
         shorter = record.of(cuts.before(record.parsed, lines[0]), "left out its end, which fails for another reason")
-        if not names.free_in(shorter.program.source) and record.program.gap and record.program.gap.what is Missing.CODE:
+        if not names.free_in(shorter.program.source) and record.program.lacks_code:
             shorter = replace(shorter, program=replace(shorter.program, gap=None))
         kinds = [symptom for symptom in SYMPTOMS if symptom.sign in VALUE_SIGNS]
         return judge(shorter, with_last_resorts=False, kinds=kinds).seen if shorter.outcome().clean else None

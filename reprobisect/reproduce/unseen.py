@@ -29,7 +29,12 @@ def not_seen(record: Record, absences: Sequence[Absence], clean_runs: int) -> Fi
         return failed_otherwise(record, failure)
     what = absences[0].what if absences else "ran to the end"
     if need := _unmet_need(record):
-        return Finding(Status.CANNOT_RUN, reasons.RanWithout(need, what), program, needs_gpu=program.is_moved)
+        return Finding(
+            Status.CANNOT_RUN,
+            reasons.RanWithout(need, what),
+            program,
+            needs_device=program.gap.device if program.gap else None,
+        )
     if not absences:
         return _could_not_tell(record)
     return Finding(

@@ -12,11 +12,13 @@ import libcst as cst
 
 from reprobisect.model import Mark, Place, Shown
 from reprobisect.model.output import Datum, OutputLine, data_in, read_output
-from reprobisect.rewrite.parsed import string
+from reprobisect.rewrite import Parsed
+from reprobisect.rewrite.parsed import last_name, string
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.record import Record
 
 WARNING = re.compile(r"\b\w*Warning: +(.+)")
+_NOTE = re.compile(r"(?<=\S)[ \t]{1,200}(?:# |<-+ |<=+ (?=[a-zA-Z])|←).*")
 
 
 class Fate(Enum):
@@ -40,7 +42,7 @@ class Piece:
 class Echo:
     pieces: tuple[Piece, ...]
     is_to_the_end: bool = False
-    """The report shows the last thing that the program prints, and not merely in a remark on its code."""
+    """The report shows what the program prints last of all its work, and not merely in a remark on its code."""
 
     @property
     def gone(self) -> Piece | None:
@@ -60,9 +62,24 @@ def echo_of(record: Record) -> Echo:
     remarks, in_blocks = [*_in_comments(record)], [*_in_blocks(record)]
     told = in_blocks if remarks or in_blocks else [*_in_sentences(record)]
     pieces = [*remarks, *told]
-    last = record.lines()[-1].text if record.lines() else ""
-    is_to_the_end = any(piece.ours and (piece.ours in last or last in piece.ours) for piece in told)
-    return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces), is_to_the_end)
+    return Echo(tuple([piece for piece in pieces if piece.is_marked_wrong] or pieces), _reach_the_end(record, told))
+
+
+def _reach_the_end(record: Record, pieces: Sequence[Piece]) -> bool:
+    if not record.lines() or not record.results():
+        return False
+    node, seen = list(record.results().items())[-1]
+    if _has_work_after(record.parsed, node):
+        return False
+    last = (record.lines()[-1].text, seen.values[-1].shown)
+    return any(piece.ours in text or text in piece.ours for piece in pieces if piece.ours for text in last if text)
+
+
+def _has_work_after(program: Parsed, node: cst.CSTNode) -> bool:
+    end = program.span(program.statement(node))[1]
+    later = (call for call in program.find(cst.Call) if program.span(call)[0] >= end)
+    own = {function.name.value for function in program.find(cst.FunctionDef) if node in program.walk(function)}
+    return any(last_name(call.func) not in {"print", *own} for call in later)
 
 
 def quoted_warning(record: Record) -> tuple[str, str | None]:
@@ -129,7 +146,7 @@ def _in_sentences(record: Record) -> Iterator[Piece]:
 
 def _in_blocks(record: Record) -> Iterator[Piece]:
     shown, ours = defaultdict(list), defaultdict(list)
-    for line in (line for block in _of(record, Place.BLOCK) for line in read_output(block.text)):
+    for line in (line for block in _of(record, Place.BLOCK) for line in _without_notes(record, block)):
         shown[line.label].append(line)
     for line in record.lines():
         ours[line.label].append(line)
@@ -148,6 +165,11 @@ def _in_blocks(record: Record) -> Iterator[Piece]:
     pieces = [piece for piece in pieces if piece.shown not in agreed and not _is_beside_the_point(record, piece)]
     # Headings come on every build. Words alone count only where the program chooses between them.
     yield from (p for p in pieces if p.fate is not Fate.RECURS or data_in(p.ours) or _is_a_choice(record, p.ours))
+
+
+def _without_notes(record: Record, block: Shown) -> list[OutputLine]:
+    """People point at a line of output with an arrow or a comment."""
+    return read_output(block.text if _NOTE.search(record.outcome().stdout) else _NOTE.sub("", block.text))
 
 
 def _aligned(record: Record, shown: Sequence[OutputLine], ours: Sequence[OutputLine]) -> Iterator[Piece]:

@@ -1,7 +1,4 @@
-"""Runs the command in a fork of a process that has imported its slow libraries, which are most of a short run's time.
-
-The command's own modules are imported anew in each fork, as they are when a user starts it.
-"""
+"""Runs the command in a fork of a process that has imported it, since imports are most of a short run's time."""
 
 import multiprocessing
 import os
@@ -12,10 +9,9 @@ import tempfile
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-# GitPython is left out, because it looks for git when it is imported, and tests change PATH.
-_FORKS.set_forkserver_preload(
-    ["bs4", "click", "httpx", "libcst.matchers", "libcst.metadata", "markdown_it", "psutil", "rich.table"]
-)
+_OURS = ["cli", "commands.triaging", "explain", "locate", "matrix.conditions", "minimizer", "reproduce.native"]
+# What needs GitPython is left out, because that looks for git when it is imported, and tests change PATH.
+_FORKS.set_forkserver_preload(["bs4", "httpx", *(f"reprobisect.{name}" for name in _OURS)])
 
 
 def run_command(arguments, timeout):

@@ -18,7 +18,7 @@ _CONTEXT = {"elif": "if x: pass\n", "else": "if x: pass\n", "except": "try: pass
 # What `repr` prints, and what people write when they sketch a value.
 _PRINTED = re.compile(
     r"(?:[(\[]*(?:tensor|array|nested_tensor|torch\.Size|Parameter|FakeTensor|device|torch\.return_types\.\w+"
-    r"|Sequential|GraphModule|graph|opcode)\b)\("
+    r"|np\.(?:float|u?int|complex)\d+|Sequential|GraphModule|graph|opcode)\b)\("
 )
 _NOT_INSIDE_BRACKETS = re.compile(r"(?:import|def|class|return|Traceback) |```|>>> ")
 _CODE_SIGN = re.compile(

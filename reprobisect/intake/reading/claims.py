@@ -54,10 +54,9 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
     hints = (*cues.read_hints(title, prose), *wishes[:1])
     signs = {hint.means for hint in hints}
     remarks = [Line(text, 0, False) for text in comments.all_comments(source)]
-    quoted = [*errors.read_errors(lines), *errors.read_errors(remarks)]
-    signal, words = errors.read_signal(
-        [*lines, *(replace(line, is_log=True) for line in remarks)], Sign.CRASHES in signs
-    )
+    quoted = errors.read_errors([*lines, *remarks])
+    with_remarks = [*lines, *(replace(line, is_log=True) for line in remarks)]
+    signal, words = errors.read_signal(with_remarks, Sign.CRASHES in signs)
     named = [] if signal else [*errors.read_names(prose)]
     seen = [entry.error for entry in quoted if not entry.is_wanted]
     if not seen and Sign.RAISES in Claim(hints=hints).leading:
@@ -69,6 +68,7 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
         warnings=tuple(dict.fromkeys(errors.read_warnings([*lines, *remarks])))[:_MOST_ERRORS],
         signal=signal,
         signal_words=words[:300],
+        is_signal_logged=errors.read_signal(with_remarks, says_crash=False)[0] is not None,
         expected=read_expectations(prose, post, source),
         silent=silent,
         hints=hints,

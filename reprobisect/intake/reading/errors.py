@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reprobisect.intake.reading.cues import PLAIN, hints_in
 from reprobisect.intake.reading.document import Line
@@ -38,9 +38,18 @@ _LINES_OF_A_MESSAGE = 8
 class Quoted:
     error: ClaimedError
     is_wanted: bool
+    is_intended: bool = False
+    """The report holds it up as the right one."""
 
 
-def read_errors(lines: Sequence[Line]) -> Iterator[Quoted]:
+def read_errors(lines: Sequence[Line]) -> list[Quoted]:
+    """Beside an error that it complains of, one that the report calls intended is what it wants in that one's place."""
+    quoted = list(_quoted(lines))
+    has_a_complaint = any(not (entry.is_wanted or entry.is_intended) for entry in quoted)
+    return [replace(entry, is_wanted=True) if entry.is_intended and has_a_complaint else entry for entry in quoted]
+
+
+def _quoted(lines: Sequence[Line]) -> Iterator[Quoted]:
     for number, line in enumerate(lines):
         text = line.text
         if _CODE.match(text) or "Warning: " in text:
@@ -58,7 +67,7 @@ def read_errors(lines: Sequence[Line]) -> Iterator[Quoted]:
         is_wanted = not line.is_log and _wishes(before.rpartition(". ")[2])
         remark = f"{before} {text.partition(message.strip() or found[0])[2]}"
         is_intended = bool(_INTENDED.search(remark)) and not _UNINTENDED.search(remark)
-        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300], is_intended), is_wanted)
+        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300]), is_wanted, is_intended)
 
 
 def _continuation(lines: Sequence[Line]) -> Iterator[str]:

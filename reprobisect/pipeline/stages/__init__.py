@@ -17,6 +17,7 @@ from reprobisect.pipeline.stages import (
     locating,
     minimizing,
     modes,
+    parts,
     patches,
     reproducing,
 )
@@ -75,6 +76,9 @@ STAGES = (
         published=history.newest_builds,
         is_final=history.is_a_verdict,
     ),
+    Stage("hardware", parts.name_the_command, "reproduce", parts.needs_hardware),
+    Stage("parts", parts.answer_each, "reproduce", parts.has_several),
+    Stage("newest_output", parts.show_the_newest, "newest", parts.is_undecided, published=history.newest_builds),
     Stage("modes", modes.find_modes, "matrix", _asked("matrix")),
     Stage("conditions", conditions.find, "matrix", _asked("matrix")),
     _search("releases", history.search_releases),

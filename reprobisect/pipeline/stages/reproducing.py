@@ -6,9 +6,9 @@ from dataclasses import replace
 from reprobisect import matrix
 from reprobisect.case import Case, Reproduction, Script
 from reprobisect.model import Status, Stopped
+from reprobisect.model.hardware import Hardware
 from reprobisect.model.project import PROJECT_FILES
 from reprobisect.pipeline.project import as_of_a_test
-from reprobisect.pipeline.references import references
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.modes import run_cells
 from reprobisect.pipeline.work import Work
@@ -34,9 +34,7 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     bench, report = work.bench, work.request.report
     if not report.programs:
         return _described(NO_CODE, work)
-    reproducer = Reproducer(
-        report, bench.runner, work.home(), bench.progress, bench.settings.told, references(work.start)
-    )
+    reproducer = work.reproducer()
     finding = reproducer.reproduce()
     if bench.project and bench.project.test:
         finding = as_of_a_test(finding, bench.project)
@@ -47,7 +45,21 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     if _matrix_may_find_it(finding, work):
         keep(found := _from_the_matrix(found, finding, reproducer, work, keep))
         bench.progress.say(found.reason)
-    return _handed_out(found, found.bug, work) if found.bug else found
+    if found.bug:
+        return _handed_out(found, found.bug, work)
+    return _for_its_device(found, finding.needs_device, work) if finding.needs_device else found
+
+
+def _for_its_device(found: Reproduction, device: str, work: Work) -> Reproduction:
+    """The program as it was written, and not as it was moved."""
+    from reprobisect.reproduce.elsewhere import with_a_check
+
+    report = work.request.report
+    written = next(program for program in report.programs if program.number == found.program)
+    if work.bench.project or not written.is_whole:
+        return found
+    checked = with_a_check(written, report.claim_about(written))
+    return replace(found, script=Script(checked.repro.render()), hardware=Hardware(device, checked.check))
 
 
 def reproduce_anew(source: str, repair: str, work: Work) -> Reproduction:
@@ -72,7 +84,7 @@ def _matrix_may_find_it(finding: Finding, work: Work) -> bool:
     if finding.program is None or "matrix" not in bench.settings.stages or (bench.project and bench.project.test):
         return False
     claims_nothing = work.request.report.is_bare and not bench.settings.told
-    return finding.needs_gpu or (finding.status is Status.NOT_REPRODUCED and claims_nothing)
+    return bool(finding.needs_device) or (finding.status is Status.NOT_REPRODUCED and claims_nothing)
 
 
 def _from_the_matrix(
@@ -86,7 +98,7 @@ def _from_the_matrix(
         work.bench.runner,
         work,
         lambda so_far: keep(replace(found, cells=so_far)),
-        finding.needs_gpu,
+        bool(finding.needs_device),
     )
     answer = found
     for mode, repro, failure in cells.failing:
@@ -120,6 +132,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         tried=finding.tried,
         output=finding.output,
         settle=finding.settle,
+        program=program.number if program else None,
     )
 
 

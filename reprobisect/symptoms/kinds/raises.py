@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reprobisect.model import Basis, Failure, Kind, Mark, Missing, Place, Sign
+from reprobisect.model import Basis, Claim, Failure, Kind, Mark, Missing, Place, Sign
 from reprobisect.model.output import data_in
 from reprobisect.oracle import Signature, obstacle
 from reprobisect.rewrite import checks, handlers
@@ -50,7 +50,8 @@ def told(record: Record) -> Evidence:
 
 
 def gone(record: Record) -> Evidence:
-    claim, caught = record.claim, [failure for failures in record.caught().values() for failure in failures]
+    claim, wanted = record.claim, Claim(errors=record.claim.wanted_errors)
+    caught = [one for failures in record.caught().values() for one in failures if not quotes.is_quoted(wanted, one)]
     if not record.outcome().clean or any(map(record.is_quoted, caught)):
         return
     if claim.errors and not caught:

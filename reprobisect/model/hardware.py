@@ -1,0 +1,22 @@
+"""What somebody with the reporter's device should run."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Check(StrEnum):
+    """What makes the program fail there."""
+
+    QUOTED_ERROR = auto()
+    OWN = auto()
+    COMPARISON = auto()
+    EAGER = auto()
+    SHOWN_OUTPUT = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    check: Check
+    command: str = "python repro.py"
