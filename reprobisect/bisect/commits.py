@@ -105,7 +105,9 @@ class CommitSearch:
             return [tree(commit).text(key) for key in cause]
 
         self.prober.progress.doing("listing the commits that touched the cause")
-        commits = self.history.touching(self.older, self.newer, {key.file for key in cause})
+        files = {key.file for key in cause}
+        commits = self.history.touching(self.older, self.newer, files)
+        self.history.fetch_versions(self.older, self.newer, files)
         with_parents = ((commit, parents) for commit in commits if (parents := self.history.parents(commit)))
         touching = [commit for commit, parents in with_parents if version(commit) not in map(version, parents)]
         if not touching:

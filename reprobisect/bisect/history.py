@@ -4,22 +4,23 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import posixpath
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from reprobisect.bisect.git import Git, NoHistory
 from reprobisect.bisect.installed import NATIVE
-from reprobisect.environments.processes import call, last_line
 from reprobisect.model import Budget, Commit, Progress, Stopped
 from reprobisect.model.text import one_line
 
-# Without git, GitPython would refuse even to be imported.
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+__all__ = ["UPSTREAMS", "History", "NoHistory"]
 
 UPSTREAMS = {
     "torch": "https://github.com/pytorch/pytorch",
@@ -30,60 +31,40 @@ UPSTREAMS = {
 _NIGHTLY_SUBJECT = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _TAG = re.compile(r"(?:[A-Za-z][\w-]*?[-_/])?v?(\d+(?:[._]\d+)+\S*)")
 _LAYOUTS = ("", "src/", "py/", "python/", "lib/")
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
+_BLOBS_OF_CHANGES = ("--raw", "--no-abbrev", "--no-renames", "--no-color")
+_RAW_CHANGE = re.compile(r"(?m)^:(\d+) (\d+) (\w+) (\w+) ")
 _PATIENCE_S = 15
 _MOST_TREES = 8
-
-
-class NoHistory(Exception):
-    """The message says why."""
+_MOST_CONTENTS = 500
 
 
 class History:
-    def __init__(self, location: str, cache: Path, budget: Budget, progress: Progress) -> None:
+    def __init__(self, location: str, cache: Path, budget: Budget, progress: Progress, offline: bool = False) -> None:
         if shutil.which("git") is None:
             raise NoHistory("git is not installed")
-        self._budget = budget
-        self._location = location
+        self.name = re.sub(r"//[^/@]*@", "//", location)
         self._cuts: dict[str, str] = {}
         self._files: dict[str, dict[str, str]] = {}
         self._trees: dict[str, dict[str, str]] = {}
         self._since: dict[str, set[str]] = {}
+        self._parents: dict[str, list[str]] = {}
         self._is_remote = bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:", location))
-        self._folder = (
-            cache
-            / "repos"
-            / hashlib.sha256((location if self._is_remote else os.path.abspath(location)).encode()).hexdigest()[:12]
-        )
+        location = location if self._is_remote else os.path.abspath(os.path.expanduser(location))
+        self._folder = cache / "repos" / hashlib.sha256(location.encode()).hexdigest()[:12]
         self._folder.mkdir(parents=True, exist_ok=True)
-        import git
+        self._git_outside = Git(self.name, budget, offline)
+        top = self._cloned(location, progress) if self._is_remote else Path(location)
+        self._git = replace(self._git_outside, folder=top / ".git" if (top / ".git").exists() else top)
+        if self._git.answer("rev-parse", "--git-dir") is None:
+            raise NoHistory(f"{self.name} is not a git repository")
 
-        try:
-            self._repo = git.Repo(self._cloned(progress) if self._is_remote else location)
-        except git.GitError:
-            raise NoHistory(f"{location} is not a git repository") from None
-        # GitPython would run git in the folder above a bare repository that has no config file.
-        self._repo.git.update_environment(GIT_DIR=str(self._repo.git_dir))
-
-    def _git(self, *arguments: str | os.PathLike[str], budget: Budget | None = None) -> None:
-        """For what may take long: GitPython's calls cannot be stopped by the budget."""
-        done = call(["git", *map(str, arguments)], budget or self._budget, _NO_PROMPTS)
-        if done.returncode:
-            raise NoHistory(f"git failed on {self.name}: {one_line(last_line(done), 150)}")
-
-    @property
-    def name(self) -> str:
-        return re.sub(r"//[^/@]*@", "//", self._location)
-
-    def _cloned(self, progress: Progress) -> Path:
-        clone, draft = self._folder / "clone", self._folder / "draft"
-        try:
-            # Without --heads the server sends every pull request's ref too, whatever the pattern: megabytes of them.
-            self._git("ls-remote", "--heads", "--", self._location, "main", budget=Budget(_PATIENCE_S))
-        except (NoHistory, Stopped):
+    def _cloned(self, address: str, progress: Progress) -> Path:
+        git, clone, draft = self._git_outside, self._folder / "clone", self._folder / "draft"
+        if git.offline or not self._is_in_reach(address):
             if clone.exists():
                 return clone
-            raise NoHistory(f"{self.name} cannot be reached") from None
+            why = "is not in the cache, and --offline clones nothing" if git.offline else "cannot be reached"
+            raise NoHistory(f"{self.name} {why}")
         with self.locked():
             progress.doing(f"{'updating' if clone.exists() else 'cloning'} {self.name}")
             if not clone.exists():
@@ -92,11 +73,18 @@ class History:
                     "--repo PATH uses a clone that you have, and --repo none stops before commits"
                 )
                 shutil.rmtree(draft, ignore_errors=True)
-                self._git("clone", "--bare", "--filter=blob:none", "--single-branch", "--", self._location, draft)
+                git("clone", "--bare", "--filter=blob:none", "--single-branch", "--", address, draft)
                 draft.rename(clone)
             wanted = [f"+refs/heads/{name}:refs/heads/{name}" for name in ("main*", "master*", "nightly*", "release/*")]
-            self._git("-C", clone, "fetch", "--filter=blob:none", "origin", *wanted, "+refs/tags/v*:refs/tags/v*")
+            replace(git, folder=clone)("fetch", "--filter=blob:none", "origin", *wanted, "+refs/tags/v*:refs/tags/v*")
         return clone
+
+    def _is_in_reach(self, address: str) -> bool:
+        impatient = replace(self._git_outside, budget=Budget(_PATIENCE_S))
+        with contextlib.suppress(Stopped):
+            # Without --heads the server sends every pull request's ref too, whatever the pattern: megabytes of them.
+            return impatient.answer("ls-remote", "--heads", "--", address, "main") is not None
+        return False
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -105,22 +93,23 @@ class History:
             yield
 
     @cached_property
+    def _branches(self) -> list[str]:
+        return self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", "refs/remotes").split()
+
+    @cached_property
     def main(self) -> str:
-        known = {reference.name for reference in self._repo.references}
-        return next(
-            (name for name in ("upstream/main", "origin/main", "main", "origin/master", "master") if name in known),
-            "HEAD",
-        )
+        usual = ("upstream/main", "origin/main", "main", "origin/master", "master")
+        return next((name for name in usual if name in self._branches), "HEAD")
+
+    def _shown(self, commit: str, placeholders: str) -> str:
+        return self._git("log", "--max-count=1", f"--format={placeholders}", "--end-of-options", commit, "--")
 
     def source_of(self, git_version: str) -> str:
         """A nightly's commit copies a tree from main, and names it. Some older nightlies are on main themselves."""
-        import git
-
         try:
-            subject = self._repo.git.show("--no-patch", "--format=%s", git_version)
-            found = _NIGHTLY_SUBJECT.fullmatch(subject)
-            return str(self._repo.git.rev_parse("--verify", f"{found[2] if found else git_version}^{{commit}}"))
-        except git.GitCommandError:
+            found = _NIGHTLY_SUBJECT.fullmatch(self._shown(git_version, "%s"))
+            return self.resolve(found[2] if found else git_version)
+        except NoHistory:
             raise NoHistory(
                 f"{self.name} lacks the commit {git_version[:12]}; fetch its nightly and release branches"
             ) from None
@@ -143,33 +132,32 @@ class History:
     @cached_property
     def _tags(self) -> dict[Version, str]:
         found = {}
-        for tag in sorted(self._repo.git.tag("--list").split(), key=len, reverse=True):
+        for tag in sorted(self._git("tag", "--list").split(), key=len, reverse=True):
             with contextlib.suppress(InvalidVersion):
                 if parts := _TAG.fullmatch(tag):
                     found[Version(parts[1].replace("_", "."))] = tag
         return found
 
     def resolve(self, name: str) -> str:
-        import git
-
-        try:
-            return str(self._repo.git.rev_parse("--verify", "--end-of-options", f"{name}^{{commit}}"))
-        except git.GitCommandError:
-            raise NoHistory(f"{self.name} has no commit {one_line(name, 60)}") from None
+        if commit := self._git.answer("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+            return commit
+        raise NoHistory(f"{self.name} has no commit {one_line(name, 60)}")
 
     def parents(self, commit: str) -> list[str]:
-        return [parent.hexsha for parent in self._repo.commit(commit).parents]
+        if commit not in self._parents:
+            self._parents[commit] = self._shown(commit, "%P").split()
+        return self._parents[commit]
 
     def common_ancestor(self, first: str, second: str) -> str | None:
-        return next((base.hexsha for base in self._repo.merge_base(first, second)), None)
+        return self._git.answer("merge-base", first, second)
 
     def distance(self, first: str, second: str) -> int:
-        return int(self._repo.git.rev_list("--count", f"{first}...{second}"))
+        return int(self._git("rev-list", "--count", f"{first}...{second}", "--"))
 
     def is_later(self, commit: str, other: str) -> bool:
         if (base := self.common_ancestor(commit, other)) in (commit, other):
             return base == other
-        return self._repo.commit(commit).committed_date > self._repo.commit(other).committed_date
+        return int(self._shown(commit, "%ct")) > int(self._shown(other, "%ct"))
 
     def branch_cut(self, git_version: str) -> str:
         if git_version not in self._cuts:
@@ -179,26 +167,24 @@ class History:
         return self._cuts[git_version]
 
     def day_of(self, commit: str) -> date:
-        return self._repo.commit(commit).committed_datetime.date()
+        return date.fromisoformat(self._shown(commit, "%cs"))
 
     def since(self, commit: str) -> set[str]:
         """The commits of main after this one."""
         if commit not in self._since:
-            self._since[commit] = set(self._repo.git.rev_list(self.main, f"^{commit}").split())
+            self._since[commit] = set(self._git("rev-list", self.main, f"^{commit}", "--").split())
         return self._since[commit]
 
     @cached_property
     def nightly_sources(self) -> dict[date, str]:
         """Which commit of main each night was built from. Commit dates cannot tell: the source trails main."""
-        branches = [
-            reference.name for reference in self._repo.references if reference.name.rpartition("/")[2] == "nightly"
-        ]
-        subjects = self._repo.git.log("--format=%s", "--max-count=3000", branches[0], "--") if branches else ""
+        branches = [name for name in self._branches if name.rpartition("/")[2] == "nightly"]
+        subjects = self._git("log", "--format=%s", "--max-count=3000", branches[0], "--") if branches else ""
         return {date.fromisoformat(day): source for day, source in _NIGHTLY_SUBJECT.findall(subjects)}
 
     def chain(self, ancestor: str, commit: str) -> list[str]:
         """From one to the other, each a parent of the next: the first parent wherever that leads to the ancestor."""
-        rows = self._repo.git.rev_list("--ancestry-path", "--parents", commit, f"^{ancestor}").splitlines()
+        rows = self._git("rev-list", "--ancestry-path", "--parents", commit, f"^{ancestor}").splitlines()
         parents = {row[0]: row[1:] for row in map(str.split, rows)}
         chain = [commit]
         while chain[-1] != ancestor:
@@ -207,24 +193,37 @@ class History:
 
     def touching(self, older: str, newer: str, files: Collection[str] = ()) -> list[str]:
         """The commits that only `newer` has, parents first. With `files`, those that changed one of them."""
-        paths = [f":(literal){layout}{file}" for file in files for layout in _LAYOUTS]
-        commits: list[str] = self._repo.git.rev_list(
-            "--topo-order", "--reverse", "--full-history", newer, f"^{older}", "--", *paths
-        ).split()
-        return commits
+        return self._git("rev-list", "--topo-order", "--reverse", *_range(older, newer, files)).split()
+
+    def fetch_versions(self, older: str, newer: str, files: Collection[str]) -> None:
+        """All that some files went through between two commits, in one request, if this is a partial clone."""
+        if self._git.promisors and files:
+            changes = self._git("log", "-m", "--format=", *_BLOBS_OF_CHANGES, *_range(older, newer, files))
+            self._git.fetch(_blobs_in(changes))
+
+    def fetch_ends(self, first: str, second: str, paths: Collection[str]) -> None:
+        """The same for only the two commits' own versions."""
+        trees = (self._tree(commit) for commit in (first, second))
+        self._git.fetch({tree[path] for tree in trees for path in paths if path in tree})
 
     def changed_files(self, first: str, second: str) -> list[str]:
-        return str(self._repo.git.diff("--no-renames", "--name-only", "-z", first, second)).split("\0")
+        return self._git("diff-tree", "-r", "--name-only", "-z", first, second).split("\0")
+
+    def _listed(self, commit: str, *folders: str) -> dict[str, str]:
+        """The blobs of plain files, by their paths in the repository."""
+        entries = self._git("ls-tree", "-r", "-z", "--full-tree", commit, "--", *folders).split("\0")[:-1]
+        fields = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries)
+        return {path: blob for mode, _, blob, path in fields if mode.startswith("100")}
 
     def _blobs(self, commit: str, names: Sequence[str]) -> dict[str, str]:
         """The package's files, by their paths in a wheel. The layout may change from one commit to the next."""
         if commit not in self._files:
+            listed = self._listed(commit, *(f"{layout}{name}" for name in names for layout in _LAYOUTS))
             blobs: dict[str, str] = {}
             for name in names:
                 for layout in _LAYOUTS:
-                    entries = self._repo.git.ls_tree("-r", "-z", commit, "--", f"{layout}{name}").split("\0")[:-1]
-                    fields = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries)
-                    own = {path.removeprefix(layout): blob for mode, _, blob, path in fields if mode.startswith("100")}
+                    inside = (path for path in listed if f"{path}/".startswith(f"{layout}{name}/"))
+                    own = {path.removeprefix(layout): listed[path] for path in inside}
                     if any(path.endswith(".py") for path in own):
                         blobs |= {p: b for p, b in own.items() if not p.endswith(NATIVE) and ".." not in p.split("/")}
                         break
@@ -232,48 +231,40 @@ class History:
         return self._files[commit]
 
     def read(self, commit: str, file: str, names: Sequence[str]) -> bytes | None:
-        return self._content(self._blobs(commit, names).get(file), file)
+        return self._content(self._blobs(commit, names).get(file))
 
     def files_at(self, commit: str) -> list[str]:
         """By their paths in the repository."""
         return list(self._tree(commit))
 
     def file_at(self, commit: str, path: str) -> bytes | None:
-        return self._content(self._tree(commit).get(path), path)
+        """A file that must be fetched brings its neighbours along, among which are the headers that it includes."""
+        tree = self._tree(commit)
+        if path in tree and self._git.lacking([tree[path]]):
+            self._git.fetch({tree[other] for other in tree if posixpath.dirname(other) == posixpath.dirname(path)})
+        return self._content(tree.get(path))
 
     def _tree(self, commit: str) -> dict[str, str]:
-        tree = self._trees.pop(commit, None)
-        if tree is None:
-            entries = self._repo.git.ls_tree("-r", "-z", commit).split("\0")[:-1]
-            fields = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries)
-            tree = {path: blob for mode, _, blob, path in fields if mode.startswith("100")}
+        tree = self._trees.pop(commit, None) or self._listed(commit)
         self._trees = dict([*self._trees.items(), (commit, tree)][-_MOST_TREES:])
         return tree
 
-    def _content(self, blob: str | None, file: str) -> bytes | None:
-        import git
-
-        if blob is None:
-            return None
-        try:
-            return bytes(self._repo.odb.stream(bytes.fromhex(blob)).read())
-        except (ValueError, git.GitError):
-            raise NoHistory(f"{self.name} lacks the content of {file}, and cannot fetch it") from None
+    @cached_property
+    def _content(self) -> Callable[[str | None], bytes | None]:
+        """Of a blob. The search for includes asks for the same ones many times."""
+        return lru_cache(_MOST_CONTENTS)(lambda blob: self._git.contents([blob])[blob] if blob else None)
 
     def changes(self, base: str, commit: str, names: Sequence[str]) -> dict[str, bytes | None]:
         """What turns the base's Python and data files into the commit's."""
         ours, theirs = self._blobs(base, names), self._blobs(commit, names)
-        folders = [f"{layout}{name}" for name in names for layout in _LAYOUTS]
-        # In a partial clone, this fetches the contents in one go.
-        self._git("-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", base, commit, "--", *folders)
-        return {file: self.read(commit, file, names) for file in {*ours, *theirs} if ours.get(file) != theirs.get(file)}
+        changed = {file: blob for file, blob in theirs.items() if ours.get(file) != blob}
+        contents = self._git.contents(set(changed.values()))
+        return {**dict.fromkeys(ours.keys() - theirs.keys()), **{file: contents[changed[file]] for file in changed}}
 
     def touched(self, commits: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
         """The subject and files of each."""
-        options = ("--no-walk=unsorted", "--no-renames", "--name-only", "--format=%x00%H%n%s")
-        log = "".join(
-            self._repo.git.log(*options, *commits[start : start + 1000]) for start in range(0, len(commits), 1000)
-        )
+        options = ("--no-walk=unsorted", "--no-renames", "--name-only", "--format=%x00%H%n%s", "--stdin")
+        log = self._git("log", *options, given=commits) if commits else ""
         entries = (entry.split("\n") for entry in log.split("\0")[1:])
         return {lines[0]: (lines[1] if lines[1:] else "", list(filter(None, lines[2:]))) for lines in entries}
 
@@ -281,11 +272,11 @@ class History:
         return self.web_url and f"{self.web_url}/compare/{older}...{newer}"
 
     def describe(self, commit: str) -> Commit:
-        message = str(self._repo.commit(commit).message)
+        message = self._shown(commit, "%B").encode(errors="replace").decode()
         subject = message.partition("\n")[0]
         found = re.search(r"Pull Request resolved: \S+/pull/(\d+)", message) or re.search(r"\(#(\d+)\)$", subject)
-        reverts = self._repo.git.log(
-            "--format=%H", "--fixed-strings", f"--grep=This reverts commit {commit}", f"{commit}..{self.main}"
+        reverts = self._git(
+            "rev-list", "--fixed-strings", f"--grep=This reverts commit {commit}", f"{commit}..{self.main}"
         ).split()
         url = self.web_url and f"{self.web_url}/{f'pull/{found[1]}' if found else f'commit/{commit}'}"
         return Commit(
@@ -294,18 +285,33 @@ class History:
 
     @cached_property
     def web_url(self) -> str | None:
-        remotes = sorted(self._repo.remotes, key=lambda remote: remote.name != "upstream")
-        found = (re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remote.url) for remote in remotes)
+        remotes = self._git.remotes
+        addresses = (remotes[name] for name in sorted(remotes, key=lambda name: name != "upstream"))
+        found = (re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", address) for address in addresses)
         return next((f"https://github.com/{match[1]}" for match in found if match), None)
 
     def checkout(self, commit: str) -> Path:
         """A working tree of our own. It keeps its build products, so that later builds are incremental."""
-        tree = self._folder / "checkout"
+        git, tree = self._git_outside, self._folder / "checkout"
         if not (tree / ".git").exists():
             shutil.rmtree(tree, ignore_errors=True)
             if self._is_remote:
-                self._git("-C", self._repo.git_dir, "worktree", "add", "--force", "--detach", tree, commit)
+                self._git("worktree", "add", "--force", "--detach", "--no-checkout", tree, commit)
             else:
-                self._git("clone", "--shared", "--no-checkout", "--", self._repo.common_dir, tree)
-        self._git("-C", tree, "checkout", "--force", "--detach", commit)
+                git("clone", "--shared", "--no-checkout", "--", self._git("rev-parse", "--git-common-dir"), tree)
+        # The tree shares the repository's objects, and does not know where a partial clone gets the rest.
+        if self._git.promisors:
+            self._git.fetch(set(re.findall(r"(?m)^\d+ blob (\w+)", self._git("ls-tree", "-r", "--full-tree", commit))))
+        git("-C", tree, "checkout", "--force", "--detach", commit)
         return tree
+
+
+def _range(older: str, newer: str, files: Collection[str]) -> list[str]:
+    paths = (f":(literal){layout}{file}" for file in files for layout in _LAYOUTS)
+    return ["--full-history", newer, f"^{older}", "--", *paths]
+
+
+def _blobs_in(changes: str) -> set[str]:
+    """Those of plain files, before and after each change."""
+    sides = (side for found in _RAW_CHANGE.finditer(changes) for side in (found.group(1, 3), found.group(2, 4)))
+    return {blob for mode, blob in sides if mode.startswith("100")}

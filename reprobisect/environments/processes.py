@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,17 +19,34 @@ def call(
     folder: Path = Path("/"),
 ) -> subprocess.CompletedProcess[str]:
     """By default from the root folder, so that no project file in the user's working folder has a say."""
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=os.environ | dict(variables or {}),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        errors="replace",
-        start_new_session=True,
-        pass_fds=keep_open,
-    ) as process:
+    done = call_with_bytes(command, budget, variables, keep_open, folder)
+    stdout, stderr = (output.decode(errors="replace") for output in (done.stdout, done.stderr))
+    return subprocess.CompletedProcess(command, done.returncode, stdout, stderr)
+
+
+def call_with_bytes(
+    command: Sequence[str | Path],
+    budget: Budget,
+    variables: Mapping[str, str] | None = None,
+    keep_open: Sequence[int] = (),
+    folder: Path = Path("/"),
+    given: bytes = b"",
+) -> subprocess.CompletedProcess[bytes]:
+    """`given` is its standard input. That is a file, since `communicate` stops feeding a pipe after a timeout."""
+    with tempfile.TemporaryFile() if given else open(os.devnull, "rb") as stdin:
+        if given:
+            os.pwrite(stdin.fileno(), given, 0)
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=os.environ | dict(variables or {}),
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            pass_fds=keep_open,
+        )
+    with process:
         try:
             while True:
                 budget.check()
@@ -41,4 +59,4 @@ def call(
 
 
 def last_line(done: subprocess.CompletedProcess[str]) -> str:
-    return done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+    return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]

@@ -9,8 +9,7 @@ import tempfile
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-_OURS = ["cli", "commands.triaging", "explain", "locate", "matrix.conditions", "minimizer", "reproduce.native"]
-# What needs GitPython is left out, because that looks for git when it is imported, and tests change PATH.
+_OURS = "cli commands.triaging bisect explain locate matrix.conditions minimizer reproduce.native".split()
 _FORKS.set_forkserver_preload(["bs4", "httpx", *(f"reprobisect.{name}" for name in _OURS)])
 
 

@@ -63,6 +63,7 @@ class NativeSearch:
         touching = [commit for commit in history.touching(self.older, self.newer, files) if history.parents(commit)]
         if not touching:
             return None
+        history.fetch_versions(self.older, self.newer, files)
         chain = [history.parents(touching[0])[0], *touching]
         verdicts = search.probe(chain[0]), search.probe(chain[-1])
         if Verdict.SKIP in verdicts:  # So far from the wheel, it may not compile. Nearer ones may.

@@ -41,6 +41,7 @@ class Versions:
         if not changed:
             return
         ran = list(dict.fromkeys(unit.path for unit in self.grafter.units.that_ran))
+        history.fetch_ends(first, second, changed.intersection(ran))
 
         def differs(path: str) -> bool:
             return path in changed and differs_in_code(history.file_at(first, path), history.file_at(second, path))
