@@ -5,7 +5,8 @@ inputs:
   step:
     description: >-
       `triage` runs the event's report, and `recheck` the labelled issues: give those jobs no permissions.
-      `fetch` saves the labelled issues, and `comment` posts a result: run each in a job of its own.
+      `read` saves the event's issue, `fetch` saves the labelled issues, and `comment` posts a result: run each in a
+      job of its own.
     default: triage
   stages:
     description: The stages to run after reproducing, from matrix, minimize and bisect.
@@ -26,13 +27,14 @@ inputs:
     description: For `fetch`, and for a `recheck` with no `issues`, the label of the issues to take.
     default: reprobisect
   issues:
-    description: For `recheck`, the folder that `fetch` made. Without it the issues are fetched with no token.
+    description: >-
+      For `triage`, the folder that `read` made; for `recheck`, that of `fetch`. Without it, GitHub is asked with no token.
     default: ""
   result:
     description: For `comment`, the result.json to post, or the folder `changed` of a recheck.
     default: ""
   token:
-    description: For `fetch`, a token that may read issues. For `comment`, one that may write them.
+    description: For `read` and `fetch`, a token that may read issues. For `comment`, one that may write them.
     default: ""
   labels:
     description: For `comment`, `true` also labels the issue with the status and the suggested layer.
@@ -46,8 +48,11 @@ outputs:
     description: The path of result.json.
     value: ${{ steps.run.outputs.result }}
   folder:
-    description: The folder that holds it, with the repro and the cells. For `fetch`, that of the issues.
+    description: The folder that holds it, with the repro and the cells. For `read` and `fetch`, that of the issues.
     value: ${{ steps.run.outputs.folder }}
+  wanted:
+    description: For `read`, `false` if the event is a comment by somebody who is no maintainer, and else `true`.
+    value: ${{ steps.run.outputs.wanted }}
 
 runs:
   using: composite
@@ -56,7 +61,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/setup"'
     - name: Set up the sandbox
-      if: inputs.step != 'comment' && inputs.step != 'fetch'
+      if: inputs.step == 'triage' || inputs.step == 'recheck'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" sandbox'
     - name: Run reprobisect
@@ -74,5 +79,5 @@ runs:
         RESULT: ${{ inputs.result }}
         LABELS: ${{ inputs.labels }}
         REPROBISECT_CACHE_GB: ${{ inputs.cache-gb }}
-        GITHUB_TOKEN: ${{ (inputs.step == 'comment' || inputs.step == 'fetch') && inputs.token || '' }}
+        GITHUB_TOKEN: ${{ (inputs.step == 'comment' || inputs.step == 'fetch' || inputs.step == 'read') && inputs.token || '' }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" "$STEP"'

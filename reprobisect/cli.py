@@ -211,12 +211,12 @@ def sweep(**given: Any) -> int:
 
 
 @cli.command()
-@click.argument("repository", metavar="owner/repo")
+@click.argument("source", metavar="owner/repo|EVENT")
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Only issues with this label. May be repeated.")
 @click.option("--search", metavar="WORDS", help="Only issues that GitHub's search finds.")
 @click.option("--out", metavar="DIR", required=True, type=click.Path(path_type=Path), help="Where the files go.")
 def fetch(**given: Any) -> None:
-    """Save a repository's open issues as files, for `sweep DIR`. Runs nothing."""
+    """Save a repository's open issues, or that of an event file, for a job with no token. Runs nothing."""
     from reprobisect.commands import fetching
 
     fetching.fetch(**given)

@@ -54,10 +54,14 @@ class FakeRunner:
         self.variables = {f"vars.{name}": value for name, value in (variables or {}).items()}
         self.log = ""
         self.outputs = {}
+        self.of_jobs = {}
         (folder / "event.json").write_text(json.dumps(event))
 
     def run(self, jobs):
         for name, job in jobs.items():
+            is_about_a_job = job.get("if", "").startswith("needs.")
+            if is_about_a_job and not evaluate(job["if"], self.of_jobs):
+                return  # Each later job needs this one.
             temporary = self.folder / f"runner-{name}"
             shutil.rmtree(temporary, ignore_errors=True)
             temporary.mkdir()
@@ -78,6 +82,8 @@ class FakeRunner:
                         shutil.copy(file, copy)
                 elif "download-artifact" in step["uses"]:
                     shutil.copytree(self.folder / given["name"], given["path"])
+            for key, value in job.get("outputs", {}).items():
+                self.of_jobs[f"needs.{name}.outputs.{key}"] = filled(value, context)
 
     def _action(self, given, temporary):
         context = {f"inputs.{name}": given.get(name, spec["default"]) for name, spec in ACTION["inputs"].items()}
@@ -123,36 +129,50 @@ def test_an_event_goes_in_one_comment_comes_out_and_a_second_run_edits_it(github
         assert comment["body"].startswith("<!-- reprobisect -->\n**Reproduced.**")
         assert message in comment["body"]
         assert "##[" not in runner.log
-        assert runner.log.count("::stop-commands::") == 2
+        assert runner.log.count("::stop-commands::") == 3
     assert "**Reproduced.**" in Path("summary").read_text()
     assert not list(tmp_path.rglob("pwned"))
 
 
 @pytest.mark.parametrize(
-    ("author", "number", "said"),
+    ("login", "number", "said"),
     [
-        ("MEMBER", 8, "**The patch mends it.**"),
-        ("MEMBER", 9, "**The patch could not be judged.** GitHub has no pull request"),
-        ("NONE", 8, None),
+        ("hidden", 8, "**The patch mends it.**"),
+        ("hidden", 9, "**The patch could not be judged.** GitHub has no pull request"),
+        ("stranger", 8, None),
     ],
 )
-def test_a_maintainer_asks_for_a_pull_request_to_be_verified(github, index, tmp_path, author, number, said):
+def test_a_private_member_has_a_pull_request_verified_though_anonymous_requests_fail(
+    github, index, tmp_path, login, number, said
+):
     index.add("gadget", "1.0.0", {"gadget/__init__.py": "TWO = 3\n"})
     github.add_issue(7, "```python\nimport gadget\nassert gadget.TWO == 2\n```")
     github.diffs[8] = "--- a/gadget/__init__.py\n+++ b/gadget/__init__.py\n@@ -1 +1 @@\n-TWO = 3\n+TWO = 2\n"
-    event = github.event(7) | {"comment": {"body": f"/reprobisect verify {number}", "author_association": author}}
+    github.roles["hidden"], github.anonymous_requests_left = "write", 0
+    event = github.comment_event(7, f"/reprobisect verify {number}", login)
     runner = FakeRunner(tmp_path, "issue_comment", event, {"package": "gadget", "stages": ""})
     runner.run(workflow("triage.yml")["jobs"])
-    [comment] = github.comments[7]
-    assert "**Reproduced.**" in comment["body"]
-    assert said in comment["body"] if said else "The patch" not in comment["body"]
+    ours = [comment["body"] for comment in github.comments[7][1:]]
+    assert [("**Reproduced.**" in body, said in body) for body in ours] == ([(True, True)] if said else [])
+    assert set(github.tokens) == {"Bearer t0ken"}
+
+
+def test_a_triage_that_reads_for_itself_fails_rather_than_lose_a_correction(github, tmp_path):
+    github.add_issue(7, "How?", ["/reprobisect --block 2"])
+    job = {"permissions": {}, "steps": [{"uses": "./"}]}
+    runner = FakeRunner(tmp_path, "issues", github.event(7), {})
+    runner.run({"triage": job})
+    assert runner.outputs["status"] == "no_code"
+    github.anonymous_requests_left = 0
+    with pytest.raises(StepFailed, match="limits requests"):
+        runner.run({"triage": job})
 
 
 def test_the_outputs_and_silence_on_an_issue_with_no_code(github, tmp_path):
     github.add_issue(7, None)
     jobs = workflow("triage.yml")["jobs"]
     runner = FakeRunner(tmp_path, "issues", github.event(7), {})
-    runner.run({"triage": jobs["triage"]})
+    runner.run({name: jobs[name] for name in ("read", "triage")})
     assert runner.outputs["status"] == json.loads(Path(runner.outputs["result"]).read_text())["status"] == "no_code"
     runner.run({"comment": jobs["comment"]})
     assert github.comments[7] == []
@@ -165,37 +185,13 @@ def test_the_outputs_and_silence_on_an_issue_with_no_code(github, tmp_path):
         ({"event_name": "issues", "event.action": "edited"}, True),
         ({"event_name": "issues", "event.action": "labeled", "event.label.name": "reprobisect"}, True),
         ({"event_name": "issues", "event.action": "labeled", "event.label.name": "docs"}, False),
-        (
-            {
-                "event_name": "issue_comment",
-                "event.comment.body": "/reprobisect",
-                "event.comment.author_association": "MEMBER",
-            },
-            True,
-        ),
-        (
-            {
-                "event_name": "issue_comment",
-                "event.comment.body": "/reprobisect",
-                "event.comment.author_association": "NONE",
-            },
-            False,
-        ),
-        (
-            {
-                "event_name": "issue_comment",
-                "event.comment.body": "Thanks",
-                "event.comment.author_association": "OWNER",
-            },
-            False,
-        ),
+        ({"event_name": "issue_comment", "event.comment.body": "/reprobisect"}, True),
+        ({"event_name": "issue_comment", "event.comment.body": "Thanks"}, False),
     ],
 )
-def test_what_starts_a_triage(event, runs):
-    assert (
-        bool(evaluate(workflow("triage.yml")["jobs"]["triage"]["if"], {f"github.{k}": v for k, v in event.items()}))
-        is runs
-    )
+def test_what_starts_the_workflow(event, runs):
+    condition = workflow("triage.yml")["jobs"]["read"]["if"]
+    assert bool(evaluate(condition, {f"github.{name}": value for name, value in event.items()})) is runs
 
 
 def test_the_scheduled_recheck_comments_where_a_nightly_has_the_fix(github, index, tmp_path):

@@ -142,7 +142,7 @@ def on_ray(script):
 
 
 @pytest.mark.usefixtures("sandboxed")
-def test_through_a_ray_client_only_a_task_that_asked_for_a_gpu_sees_one(monkeypatch):
+def test_through_a_ray_client_a_task_for_a_gpu_fits_its_node_and_alone_sees_one(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     Path("reports").mkdir()
     tell = "import os\nraise ValueError(f\"sees {os.environ.get('CUDA_VISIBLE_DEVICES')!r}\")\n"

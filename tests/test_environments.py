@@ -11,6 +11,7 @@ from reprobisect.environments import Cache, Catalog, Environments, Gpu, Needs, U
 from reprobisect.environments.pairing import can_compile, paired
 from reprobisect.model import Budget, Progress
 from tests.conftest import cli, refusal
+from tests.support.registry import Registry
 
 PYTHON = f"3.{sys.version_info.minor}"
 
@@ -80,6 +81,27 @@ def test_eviction_frees_the_disk_and_spares_what_is_in_use(index):
         assert "1 left in use" in cli("env", "prune").stdout
     with manager.get(builds[1], Needs()) as again:
         assert again.version == "1.1.0"
+
+
+def test_only_what_has_changed_is_measured_again_and_a_shared_wheel_counts_once(index, monkeypatch):
+    publish(index, "1.0.0", "1.1.0", size=2_000_000)
+    with Registry(monkeypatch) as registry:
+        registry.add("widget", "1.0", {"widget/data": os.urandom(3_000_000)})
+        first, second = (Path(get(v, "--with", "widget").stdout.strip()).parent.parent for v in ("1.0", "1.1"))
+    cache, walked, walk = environments(index).cache, [], os.walk
+    monkeypatch.setattr(os, "walk", lambda folder: walked.append(folder) or walk(folder))
+
+    def on_disk():
+        return pytest.approx(1024 * int(subprocess.check_output(["du", "-sk", "cache"]).split()[0]), rel=0.03)
+
+    assert cache.size() == on_disk()
+    walked.clear()
+    cache.touch(first.name)
+    (second / "inductor-cache").mkdir()
+    (second / "inductor-cache/header").write_bytes(os.urandom(1_000_000))
+    assert (cache.size(), walked) == (on_disk(), [second])
+    Path("cache/sizes.json").write_text("{")
+    assert cache.size() == on_disk()
 
 
 def test_server_errors_and_an_outage_of_the_second_host_are_survived(index, monkeypatch):

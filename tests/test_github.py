@@ -139,6 +139,72 @@ def test_fetch_passes_over_an_issue_that_was_deleted_meanwhile(github):
     assert "acme/lib#1 was deleted" in done.stderr
 
 
+def choices(source):
+    settings = sources.load(source, Settings(), Progress()).settings
+    return settings.block, settings.bug
+
+
+@pytest.mark.parametrize(
+    ("role", "token", "counts"),
+    [("maintain", "t0ken", True), ("triage", "t0ken", True), ("read", "t0ken", False), ("admin", "", False)],
+)
+def test_a_private_member_is_known_by_their_permission(github, monkeypatch, role, token, counts):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    github.add_issue(1, CODE)
+    github.roles["hidden"] = role
+    github.comment_event(1, "/reprobisect --bug raises", "hidden", "CONTRIBUTOR")
+    github.comment_event(1, "/reprobisect --bug hangs", "stranger")
+    assert choices("acme/lib#1") == (None, "raises" if counts else None)
+
+
+def test_a_permission_that_could_not_be_learnt_is_not_taken_for_none(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "t0ken")
+    github.add_issue(1, CODE)
+    event = github.comment_event(1, "/reprobisect --bug raises", "hidden")
+    Path("event").write_text(json.dumps(event))
+    listing = (200, {}, [event["comment"]])
+    github.to_come = [listing, (403, {"retry-after": "3600"}, {})]
+    assert "limits requests" in refusal(cli("fetch", "event", "--out", "saved"))
+    github.to_come = [listing, (403, {}, {"message": "Must have push access to view collaborator permission."})]
+    assert cli("fetch", "event", "--out", "saved").returncode == 0
+    assert choices("saved/1.json") == (None, None)
+
+
+@pytest.mark.parametrize("is_listed_yet", [True, False])
+def test_the_first_comment_counts_although_its_event_counts_none(github, is_listed_yet):
+    github.add_issue(1, CODE)
+    event = github.comment_event(1, "/reprobisect --block 1 --bug raises\nSee above.", "owner", "OWNER")
+    assert event["issue"]["comments"] == 0
+    Path("event").write_text(json.dumps(event))
+    github.to_come = [] if is_listed_yet else [(200, {}, [])]
+    request = sources.load("event", Settings(), Progress())
+    assert (request.settings.block, request.settings.bug, request.report.text.count("See above.")) == (1, "raises", 1)
+
+
+def test_a_search_gives_the_newest_first_and_says_when_it_was_cut(github):
+    for number in range(1, 6):
+        github.add_issue(number, "segfault " * (6 - number))
+    newest = cli("sweep", "acme/lib", "--search", "segfault", "--limit", "2", "--json")
+    assert [row["report"] for row in json.loads(newest.stdout)] == ["acme/lib#4", "acme/lib#5"]
+    fetch = ["fetch", "acme/lib", "--search", "segfault", "--out", "saved"]
+    assert "cut" not in newest.stderr + cli(*fetch).stderr
+
+    github.most_found, github.search_times_out = 3, True
+    said = cli(*fetch).stderr
+
+    assert "cut after the newest 3 of 5" in said
+    assert said.count("some issues may be missing") == 1
+
+
+def test_offline_asks_github_nothing(github):
+    github.add_issue(1, "How?", ["Hello"])
+    Path("event").write_text(json.dumps(github.event(1)))
+    for command in (["run", "acme/lib#1"], ["sweep", "acme/lib"], ["verify", "event", "--pr", "2"]):
+        assert "--offline does not ask GitHub" in cli(*command, "--offline").stderr.splitlines()[-1]
+    assert "without the comments" in cli("run", "event", "--offline").stderr
+    assert github.tokens == []
+
+
 def test_fetch_wants_a_repository():
     assert "write owner/repo" in refusal(cli("fetch", "acme/lib#1", "--out", "saved"))
 

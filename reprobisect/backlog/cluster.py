@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,16 +35,21 @@ def on_cluster(
         raise UserError(f"no Ray cluster answers at {address} ({one_line(str(error), 100)}); check --ray") from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        has_gpus = any(node.get("GPU") for node in nodes)
-        most_cores = int(max((node.get("CPU", 0) for node in nodes), default=1)) or 1
+        gpu_nodes = [node for node in nodes if node.get("GPU", 0) >= 1]
         task = ray.remote(_work)
         pending: dict[Any, Request] = {}
         for request in requests:
-            jobs = min(request.settings.jobs, most_cores)
-            has_gpu = has_gpus and needs_gpu(request)
+            wants_gpu = needs_gpu(request)
+            if wants_gpu and not gpu_nodes:
+                progress.say(f"{request.report.name} runs without a GPU, since no node that is up has one")
+            has_gpu = wants_gpu and bool(gpu_nodes)
+            # A task that fits on no node of its kind waits for ever. Other nodes may still be started for a small one.
+            most_cores = _most_cores(gpu_nodes) if has_gpu else max(_most_cores(nodes), 1)
+            cores = min(request.settings.jobs, most_cores)
             # Ray runs a task again when its worker or its node is lost.
-            sized = task.options(num_cpus=jobs, num_gpus=int(has_gpu), max_retries=_RETRIES)
-            pending[sized.remote(replace(request, settings=replace(request.settings, jobs=jobs)), has_gpu)] = request
+            sized = task.options(num_cpus=cores, num_gpus=int(has_gpu), max_retries=_RETRIES)
+            settings = replace(request.settings, jobs=max(cores, 1))
+            pending[sized.remote(replace(request, settings=settings), has_gpu)] = request
         while pending and not budget.spent:
             progress.doing(f"{len(pending)} reports on the cluster")
             for done in ray.wait(list(pending), timeout=0.5)[0]:
@@ -57,6 +62,10 @@ def on_cluster(
         yield from ((request, str(budget.spent)) for request in pending.values())
     finally:
         ray.shutdown()
+
+
+def _most_cores(nodes: Sequence[Mapping[str, float]]) -> int:
+    return int(max((node.get("CPU", 0) for node in nodes), default=0))
 
 
 def needs_gpu(request: Request) -> bool:

@@ -88,6 +88,10 @@ class Builds:
     def is_installed(self, build: Build) -> bool:
         return self.environments.is_installed(build, self.needs)
 
+    def within_reach(self, builds: Sequence[Build]) -> list[Build]:
+        """Offline, a cached build may lack a package that the program needs."""
+        return [build for build in builds if not self.environments.is_offline or self.is_installed(build)]
+
     def fetch_ahead(self, *wanted: Build) -> None:
         """Install in the background, one build at a time. A failure will be met again if the build is needed."""
 

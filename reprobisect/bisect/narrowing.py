@@ -16,6 +16,7 @@ from reprobisect.bisect.grafts.stand_in import quickest
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.nightlies import Nightlies
+from reprobisect.bisect.offline import with_its_gap
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Bisection, Boundary, Cause, Environment, Verdict
@@ -49,7 +50,7 @@ class Narrowing:
 
     def _steps(self, boundary: Boundary, direction: Direction) -> Iterator[Boundary]:
         try:
-            if boundary.outcome == "none" and not self.is_bounded:
+            if (boundary.outcome == "none" or boundary.ends_with_the_cache) and not self.is_bounded:
                 boundary = self._beyond_releases(boundary, direction)
                 yield boundary
             if boundary.outcome != "flips":
@@ -77,11 +78,14 @@ class Narrowing:
         if direction is Direction.BACKWARD and not Version(farthest).is_devrelease:
             return boundary
         passing = Nightlies(self.builds, direction, None).passing_beyond(farthest)
-        return flip(farthest, self.builds.tried[passing], direction) if passing else boundary
+        return self._flip(farthest, passing, direction) if passing else boundary
+
+    def _flip(self, failing: str, passing: str, direction: Direction) -> Boundary:
+        return with_its_gap(flip(failing, self.builds.tried[passing], direction), self.builds)
 
     def _between_nightlies(self, boundary: Boundary, direction: Direction) -> Boundary:
         catalog = self.builds.environments.catalog
-        if not catalog.nightlies(self.builds.package):
+        if not (self.builds.environments.is_offline or catalog.nightlies(self.builds.package)):
             return boundary.with_details(Fact(Saw.NO_NIGHTLIES if catalog.index else Saw.NO_INDEX))
         history = None
         with contextlib.suppress(NoHistory):
@@ -92,7 +96,7 @@ class Narrowing:
             return boundary.with_details(*span.facts)
         failing, passing = direction.failing_first(span.before, span.after)
         wider = Fact(Saw.NARROWED_FROM, *_ends(boundary, direction))
-        return flip(failing, self.builds.tried[passing], direction).with_details(wider, *span.facts)
+        return self._flip(failing, passing, direction).with_details(wider, *span.facts)
 
     def _wheel(self, end: Environment, culprit: str | None) -> Wheel:
         """Where it is unknown which package is at fault, it has the files of all, and the grafts can tell."""

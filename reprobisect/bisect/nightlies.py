@@ -40,7 +40,7 @@ class Nightlies:
     history: History | None
 
     def __post_init__(self) -> None:
-        self.listed = self.builds.environments.catalog.nightlies(self.builds.package)
+        self.listed = self.builds.within_reach(self.builds.environments.catalog.nightlies(self.builds.package))
 
     def passing_beyond(self, failing: str) -> str | None:
         """The farthest nightly on that side of a failing build that runs, if it passes."""
@@ -63,6 +63,10 @@ class Nightlies:
         series = [f"{version.major}.{version.minor}.0" for version in (newer, older)]
         span = self._search(before, after, self.listed)
         older, newer = Version(span.before), Version(span.after)
+        if self.builds.environments.is_offline:
+            first, last = day_of(older), day_of(newer)
+            is_one_night = first and last and (last - first).days <= 1
+            return span if is_one_night else replace(span, facts=(*span.facts, Fact(Saw.ONLY_CACHED_NIGHTLIES)))
         start = start_of_listing(self.listed)
         if self._is_within_listing(older, newer, start.version):
             return span

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from reprobisect.bisect.boundaries import flip, interrupted, not_good, unsearched
 from reprobisect.bisect.builds import Builds
+from reprobisect.bisect.offline import as_far_as_cached, with_its_gap
 from reprobisect.bisect.search import START, Edge, search
 from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
@@ -30,7 +31,7 @@ def bisect_releases(
     start = Version(builds.oracle.home.version)
     floor = oldest or usual_oldest(builds.package)
     try:
-        releases = builds.environments.catalog.releases(builds.package)
+        releases = builds.within_reach(builds.environments.catalog.releases(builds.package))
         if good:
             return _up_to(good, builds, releases)
     except (InstallFailed, Stopped) as error:
@@ -47,6 +48,8 @@ def bisect_releases(
     ]
     # Side by side, so that one direction installs while the other runs.
     introduced, fixed = builds.oracle.runner.each(_ReleaseSearch.boundary, searches)
+    introduced = as_far_as_cached(introduced, Direction.BACKWARD, floor, builds)
+    fixed = as_far_as_cached(fixed, Direction.FORWARD, floor, builds)
     return replace(unsearched(builds.in_order, builds.prober), introduced=introduced, fixed=fixed)
 
 
@@ -72,7 +75,7 @@ def _up_to(good: Build, builds: Builds, releases: Sequence[Build]) -> Bisection:
     # The search repeats the pass that its boundary rests on, and may have found that this one was luck.
     if boundary is None or builds.probe(good).verdict is not Verdict.PASS:
         boundary = not_good(builds.probe(good))
-    return unsearched(builds.in_order, builds.prober).with_boundary(direction, boundary)
+    return unsearched(builds.in_order, builds.prober).with_boundary(direction, with_its_gap(boundary, builds))
 
 
 @dataclass

@@ -19,6 +19,7 @@ from reprobisect.pipeline.settings import Settings
 from reprobisect.render import as_json, tables, terminal, words
 from reprobisect.render.files import files_of
 from reprobisect.render.out_folder import OutFolder
+from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Entry, Store
 
 _PAGE = 50
@@ -85,6 +86,8 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
 def recheck(
     settings: Settings, ids: Sequence[str], bisect: bool, comment: bool, out: Path | None, wants_json: bool
 ) -> int:
+    if settings.offline and comment:
+        raise UserError("--comment writes to GitHub, which --offline does not; leave one of them out")
     if settings.python and (bisect or comment):
         raise UserError("--bisect and --comment speak of published builds; give --torch in place of --python")
     folder = OutFolder(out, ["recheck.json", "recheck.md", "changed/*.json"]) if out else None
@@ -136,7 +139,7 @@ def sweep(
     if settings.python and not ray_address:
         find_interpreter(settings.python)  # One error, not one for each report.
     folder = OutFolder(out, ["sweep.json", "sweep.md"]) if out else None
-    reports = _reports(source, labels, search, limit, ignored=out)
+    reports = _reports(source, labels, search, limit, settings, ignored=out)
     # Ray tells of lost nodes on stdout, which is for the table.
     with Store(settings.home) as store, watched(settings) as (budget, progress), contextlib.redirect_stdout(sys.stderr):
         found = backlog.sweep(reports, settings, store, budget, progress, ray_address)
@@ -151,7 +154,7 @@ def _named(report: str, title: str) -> str:
 
 
 def _reports(
-    source: str, labels: Sequence[str], search: str | None, limit: int | None, ignored: Path | None
+    source: str, labels: Sequence[str], search: str | None, limit: int | None, settings: Settings, ignored: Path | None
 ) -> list[str]:
     if Path(source).is_dir():
         if labels or search:
@@ -169,7 +172,8 @@ def _reports(
             if not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
         ][:limit]
     elif re.fullmatch(REPOSITORY, source, re.ASCII) and not Path(source).exists():
-        reports = [str(issue) for issue in islice(github.search_issues(github.Client(), source, labels, search), limit)]
+        issues = github.search_issues(github.Client(settings.offline), source, labels, search, TerminalProgress())
+        reports = [str(issue) for issue in islice(issues, limit)]
     else:
         raise UserError(f"{source} is neither a folder nor owner/repo; give one of those, or use `run` for one report")
     if not reports:

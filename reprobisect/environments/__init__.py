@@ -7,6 +7,7 @@ from reprobisect.environments.errors import InstallFailed, Unavailable
 from reprobisect.environments.gpu import Gpu, find_gpu
 from reprobisect.environments.inspection import active_environment, find_interpreter, inspect_environment
 from reprobisect.environments.manager import Environments, Needs
+from reprobisect.environments.offline import CachedEnvironments
 from reprobisect.environments.pairing import distributions_for
 from reprobisect.environments.pythons import Pythons
 
@@ -14,6 +15,7 @@ __all__ = [
     "PYTORCH_INDEX",
     "Build",
     "Cache",
+    "CachedEnvironments",
     "Catalog",
     "Entry",
     "Environments",

@@ -7,19 +7,18 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from reprobisect.environments.errors import InstallFailed
-from reprobisect.environments.processes import call
+from reprobisect.environments.sizes import size_of_cache
 from reprobisect.model import Budget, Environment, Progress
 
 GB = 10**9
 _READY = "ready.json"
 _CHANGING = "changing"
-_COUNTED = ("uv", "envs", "pythons", "repos", "compilers")
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Entry:
     name: str
     environment: Environment
     last_used: float
+    requirements: tuple[str, ...] = ()
+    """What was asked for beside the build."""
 
 
 class Installing(NamedTuple):
@@ -63,15 +64,18 @@ class Cache:
         except (OSError, ValueError, KeyError):
             return None
         # The cache may have moved, or the Python that it links to may be gone.
-        return Entry(name, found, last_used) if executable.exists() and self.folder(name) in folders else None
+        if not executable.exists() or self.folder(name) not in folders:
+            return None
+        return Entry(name, found, last_used, tuple(facts.get("requirements", ())))
 
     def entries(self) -> list[Entry]:
         """The least recently used first."""
         found = (self.entry(folder.name) for folder in self.root.glob("envs/*"))
         return sorted((entry for entry in found if entry), key=lambda entry: entry.last_used)
 
-    def mark_ready(self, name: str, environment: Environment) -> None:
+    def mark_ready(self, name: str, environment: Environment, requirements: Sequence[str]) -> None:
         facts = {
+            "requirements": list(requirements),
             "python": environment.python,
             "package": environment.package,
             "versions": dict(environment.versions),
@@ -114,14 +118,7 @@ class Cache:
             return not _try_lock(lock, fcntl.LOCK_EX)
 
     def size(self) -> int:
-        """Bytes on disk, counting a file once however many environments link it."""
-        folders = [folder for name in _COUNTED if (folder := self.root / name).exists()]
-        lines = (
-            call([shutil.which("du") or "/usr/bin/du", "-sk", *folders], self._budget).stdout.splitlines()
-            if folders
-            else []
-        )
-        return 1024 * sum(int(line.split()[0]) for line in lines)
+        return size_of_cache(self.root, self._budget)
 
     def make_room(self, needed: float, what: str, held: "Installing") -> None:
         if shutil.disk_usage(self.root).free < needed:
@@ -139,7 +136,7 @@ class Cache:
         """Where other installs are under way, the last of them to end does this."""
         with self._lock_file(_CHANGING) as lock:
             if _try_lock(lock, fcntl.LOCK_EX):
-                # Measuring the cache takes seconds, and the whole disk no time.
+                # Measuring a new environment takes a moment, and the whole disk no time.
                 self.evict_while(lambda: shutil.disk_usage(self.root).used > self.limit and self.size() > self.limit)
 
     def tidy(self) -> None:

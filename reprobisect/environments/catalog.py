@@ -47,6 +47,10 @@ class Catalog:
                 self._releases[package] = [b for b in builds if package != "torch" or b.version >= _OLDEST_TORCH]
             return self._releases[package]
 
+    def releases_if_listed(self, package: str) -> list[Build] | None:
+        """Without asking."""
+        return self._releases.get(package)
+
     def nightlies(self, package: str) -> list[Build]:
         """By date, since the base version changes in the middle of a series."""
         builds = merged(chain(*self._nightlies_by_variant(package)))
@@ -65,23 +69,26 @@ class Catalog:
         version = None if wanted in ("latest", "nightly") else _parse(package, wanted)
         nightly = wanted == "nightly" or (version is not None and version.is_devrelease)
         builds = self.nightlies(package) if nightly else self.releases(package)
-        if nightly and self.index is None:
-            raise Unavailable(
+        if version is None and builds:
+            return builds[-1]
+        if version is not None:
+            is_series = len(version.release) == 2 and not version.is_prerelease
+            for build in reversed(builds):
+                if build.series == version.release if is_series else build.version == version:
+                    return build
+            if nightly and (unlisted := self.unlisted(package).find(version)):
+                return unlisted
+        raise self._absent(package, str(version or wanted), builds)
+
+    def _absent(self, package: str, wanted: str, builds: list[Build]) -> Unavailable:
+        if self.index is None and (wanted == "nightly" or ".dev" in wanted):
+            return Unavailable(
                 "nightlies come from a wheel index, and none is in reach; check --index, or name a release"
             )
         if not builds:
-            raise Unavailable(f"no {package} {wanted} has a wheel for this machine; check the name and --index")
-        if version is None:
-            return builds[-1]
-        is_series = len(version.release) == 2 and not version.is_prerelease
-        for build in reversed(builds):
-            if build.series == version.release if is_series else build.version == version:
-                return build
-        unlisted = self.unlisted(package).find(version) if nightly else None
-        if unlisted:
-            return unlisted
-        raise Unavailable(
-            f"there is no {package} {version} for this machine; "
+            return Unavailable(f"no {package} {wanted} has a wheel for this machine; check the name and --index")
+        return Unavailable(
+            f"there is no {package} {wanted} for this machine; "
             f"choose one from {builds[0].version} to {builds[-1].version}, `latest` or `nightly`"
         )
 

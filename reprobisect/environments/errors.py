@@ -13,5 +13,9 @@ class NoCompanion(Unavailable):
         self.companion = companion
 
 
+class WantsExecutableStack(Unavailable):
+    """It does not import, because glibc refuses one of its libraries that."""
+
+
 class InstallFailed(UserError):
     """The environment may well exist, but the network or the disk let us down."""

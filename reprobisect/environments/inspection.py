@@ -9,7 +9,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from reprobisect.environments.errors import Unavailable
+from reprobisect.environments import stacks
+from reprobisect.environments.errors import Unavailable, WantsExecutableStack
 from reprobisect.environments.processes import call, last_line
 from reprobisect.model import Budget, Environment, UserError
 from reprobisect.model.text import one_line
@@ -42,7 +43,8 @@ def inspect_environment(
         versions = {str(canonicalize_name(name)): version for name, version in facts["versions"].items()}
     except (ValueError, TypeError, KeyError):
         if imports:
-            raise Unavailable(f"{', '.join(imports)} does not import: {one_line(last_line(done))}") from None
+            kind = WantsExecutableStack if stacks.REFUSAL in done.stderr else Unavailable
+            raise kind(f"{', '.join(imports)} does not import: {one_line(last_line(done))}") from None
         raise UserError(f"{path} is not Python 3.7 or later; give --python another interpreter") from None
     folders = tuple(Path(folder) for folder in facts["folders"])
     return Environment(Path(facts["executable"]), facts["python"], versions, folders, package=package)

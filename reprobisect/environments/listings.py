@@ -1,9 +1,14 @@
-"""What the index said of the builds that were used, so that starting on one of them again needs no request."""
+"""What the index said of the builds that were used, so that starting on one of them again needs no request.
+
+The versions of all releases are kept too, by which `--offline` can tell what the cache lacks.
+"""
 
 import contextlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.version import Version
 
 from reprobisect.environments.build import Build, builds_of
 from reprobisect.environments.catalog import Catalog
@@ -28,6 +33,17 @@ class Listings:
             with contextlib.suppress(OSError):
                 self.folder.mkdir(exist_ok=True)
                 self._file(build.package, str(build.version)).write_text(json.dumps([channel, urls]))
+        if releases := self.catalog.releases_if_listed(build.package):
+            with contextlib.suppress(OSError):
+                self.folder.mkdir(exist_ok=True)
+                self._releases_file(build.package).write_text(json.dumps([str(other.version) for other in releases]))
+
+    def releases(self, package: str) -> list[Version] | None:
+        """As they were last listed; None if they never were."""
+        try:
+            return list(map(Version, json.loads(self._releases_file(package).read_text())))
+        except (OSError, ValueError, TypeError):
+            return None
 
     def find(self, package: str, version: str) -> Build | None:
         """Without its alternatives. A file that is missing or half written only costs the request."""
@@ -41,3 +57,6 @@ class Listings:
 
     def _file(self, package: str, version: str) -> Path:
         return self.folder / f"{Memo.key(package, version, *self.catalog.sources(package))}.json"
+
+    def _releases_file(self, package: str) -> Path:
+        return self.folder / f"releases-of-{package}.json"

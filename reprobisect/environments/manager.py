@@ -3,18 +3,19 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from reprobisect.environments import pairing
+from reprobisect.environments import pairing, stacks
 from reprobisect.environments.build import Build
 from reprobisect.environments.bytecode import compile_bytecode
-from reprobisect.environments.cache import Cache, Installing
+from reprobisect.environments.cache import Cache, Entry, Installing
 from reprobisect.environments.catalog import Catalog
-from reprobisect.environments.errors import NoCompanion, Unavailable
+from reprobisect.environments.errors import NoCompanion, Unavailable, WantsExecutableStack
 from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.inspection import inspect_environment
 from reprobisect.environments.listings import Listings
@@ -38,6 +39,8 @@ class Needs:
 
 
 class Environments:
+    is_offline = False
+
     def __init__(
         self, cache: Cache, index: str | None, gpu: Gpu | None, budget: Budget, progress: Progress, jobs: int = 1
     ) -> None:
@@ -67,14 +70,17 @@ class Environments:
                     continue
                 entry = self.cache.entry(plan.name)
                 assert entry is not None
-                self.cache.touch(plan.name)
                 self.listings.keep(build)
-                if not for_one_run or (needs.compiles and not is_new):
-                    compile_bytecode(self.cache.folder(plan.name), self.budget, self._jobs)
+                self._prepare(entry, with_bytecode=not for_one_run or (needs.compiles and not is_new))
                 yield entry.environment
                 return
         assert missing is not None
         raise missing
+
+    def _prepare(self, entry: Entry, with_bytecode: bool) -> None:
+        self.cache.touch(entry.name)
+        if with_bytecode:
+            compile_bytecode(self.cache.folder(entry.name), self.budget, self._jobs)
 
     def is_installed(self, build: Build, needs: Needs) -> bool:
         try:
@@ -106,7 +112,7 @@ class Environments:
 
     def _plans_on(self, build: Build, python: str, needs: Needs) -> list[Plan]:
         """A registry may hold a `+cpu` wheel beside PyPI's. It is far smaller, but PyPI's companions need PyPI's."""
-        requirements = _requirements(build, needs)
+        requirements = requirements_beside(build, needs)
         plain_first = self.gpu is not None or not pairing.COMPANIONS.isdisjoint(requirements)
 
         def rank(wheel: Wheel) -> bool:
@@ -153,18 +159,26 @@ class Environments:
         self.cache.make_room(plan.bytes_needed, str(plan), locks)
         try:
             pip.install(resolution.wanted, folder)
-            try:
-                found = inspect_environment(folder / "bin/python", self.budget, plan.build.package, resolution.imports)
-            except Unavailable as error:
-                raise Unavailable(f"{plan} installs, but {error}; choose another version") from error
-            self.cache.mark_ready(plan.name, found)
+            self.cache.mark_ready(plan.name, self._imported(plan, resolution.imports), plan.requirements)
         except BaseException:
             self.cache.discard(plan.name)
             raise
         self._progress.say(f"installed {plan} in {time.monotonic() - start:.0f} s")
 
+    def _imported(self, plan: Plan, imports: Sequence[str]) -> Environment:
+        folder = self.cache.folder(plan.name)
+        inspect = partial(inspect_environment, folder / "bin/python", self.budget, plan.build.package, imports)
+        try:
+            with contextlib.suppress(WantsExecutableStack):
+                return inspect()
+            self._progress.say(f"this glibc refuses {plan.build} an executable stack, so it is marked to need none")
+            stacks.withdraw_requests(folder)
+            return inspect()
+        except Unavailable as error:
+            raise Unavailable(f"{plan} installs, but {error}; choose another version") from error
 
-def _requirements(build: Build, needs: Needs) -> dict[str, str]:
+
+def requirements_beside(build: Build, needs: Needs) -> dict[str, str]:
     """What is installed beside the build, by name."""
     has_torch = build.package in {"torch", *pairing.COMPANIONS} or "torch" in needs.packages
     by_name: dict[str, str] = {name: name for name in ("torch", *BASICS) if has_torch}
@@ -188,7 +202,7 @@ def _pythons(build: Build, needs: Needs) -> list[str]:
             )
         return [needs.python]
     torch = pairing.torch_behind(build.package, build.version)
-    if torch and "torch-tensorrt" in _requirements(build, needs):
+    if torch and "torch-tensorrt" in requirements_beside(build, needs):
         ordered = [python for python in ordered if pairing.has_tensorrt(torch, python)] or ordered
     usual = pairing.python_of_its_time(torch) if torch else sys.version_info.minor
     fitting = [python for python in ordered if not torch or pairing.can_compile(torch, python)] or ordered

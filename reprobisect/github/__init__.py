@@ -2,26 +2,21 @@
 
 from reprobisect.github.client import Client
 from reprobisect.github.comment import post_comment
-from reprobisect.github.issues import (
-    Issue,
-    Thread,
-    event_thread,
-    issue_in_event,
-    issue_thread,
-    pull_request_to_verify,
-    read_issue,
-    search_issues,
-)
+from reprobisect.github.events import Event, PullRequest, as_file, fetch_event, issue_in_event, read_event
+from reprobisect.github.issues import Issue, Thread, issue_thread
+from reprobisect.github.search import search_issues
 
 __all__ = [
     "Client",
+    "Event",
     "Issue",
+    "PullRequest",
     "Thread",
-    "event_thread",
+    "as_file",
+    "fetch_event",
     "issue_in_event",
     "issue_thread",
     "post_comment",
-    "pull_request_to_verify",
-    "read_issue",
+    "read_event",
     "search_issues",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from reprobisect.model import UserError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _ATTEMPTS = 4
 _LONGEST_WAIT_S = 70
 _MOST_PAGES = 100
+_NOT_REACHED = 599
 
 
 class Refused(UserError):
@@ -24,10 +26,25 @@ class Refused(UserError):
         self.status = status
 
 
+class Unanswered(Refused):
+    """GitHub was not reached, had an error or set a limit. That says nothing about what was asked for."""
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[dict[str, Any]]
+    next: str | None
+    total: int = 0
+    """How many a search has found, which may be more than it lists."""
+    is_incomplete: bool = False
+    """The search ran out of time."""
+
+
 class Client:
-    def __init__(self) -> None:
+    def __init__(self, offline: bool = False) -> None:
         import httpx
 
+        self._offline = offline
         self._root = httpx.URL((os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/") + "/")
         self.has_token = bool(token := os.environ.get("GITHUB_TOKEN", "").strip())
         self._headers = {"Accept": "application/vnd.github+json", "User-Agent": "reprobisect"}
@@ -39,17 +56,14 @@ class Client:
     def diff(self, path: str, what: str) -> bytes:
         return self.request("GET", path, what, accept="application/vnd.github.diff").content
 
-    def pages(self, path: str, what: str, query: Mapping[str, str] | None = None) -> Iterator[dict[str, Any]]:
+    def pages(self, path: str, what: str, query: Mapping[str, str] | None = None) -> Iterator[Page]:
         url: str | None = str(self._root.join(path).copy_merge_params({"per_page": "100", **(query or {})}))
         for _ in range(_MOST_PAGES):
             if url is None:
                 return
-            response = self.request("GET", url, what)
-            page = _json(response, what)
-            yield from (
-                item for item in (page.get("items", []) if isinstance(page, dict) else page) if isinstance(item, dict)
-            )
-            url = response.links.get("next", {}).get("url")
+            page = _page(self.request("GET", url, what), what)
+            yield page
+            url = page.next
 
     def request(
         self, method: str, path: str, what: str, body: object = None, accept: str | None = None
@@ -57,6 +71,8 @@ class Client:
         """A POST that may have arrived is not sent again; the caller must look first."""
         import httpx
 
+        if self._offline:
+            raise Unanswered(f"--offline does not ask GitHub for {what}; leave it out, or give a file", _NOT_REACHED)
         url, headers = self._root.join(path), self._headers | ({"Accept": accept} if accept else {})
         for attempt in range(1, _ATTEMPTS + 1):
             # Redirects and links are the server's words, and the token goes with every request.
@@ -67,7 +83,7 @@ class Client:
             except httpx.HTTPError as error:
                 problem, status, wait = (
                     f"cannot be reached ({type(error).__name__}); check the network and GITHUB_API_URL",
-                    599,
+                    _NOT_REACHED,
                     0.5 * attempt,
                 )
             else:
@@ -90,7 +106,20 @@ class Client:
             if wait > _LONGEST_WAIT_S or attempt == _ATTEMPTS or (method == "POST" and status >= 500):
                 break
             time.sleep(wait)
-        raise Refused(f"for {what}, GitHub {problem}", status)
+        raise Unanswered(f"for {what}, GitHub {problem}", status)
+
+
+def _page(response: httpx.Response, what: str) -> Page:
+    """A search wraps its list in an object."""
+    found = _json(response, what)
+    fields = found if isinstance(found, dict) else {"items": found}
+    total = fields.get("total_count")
+    return Page(
+        [item for item in fields.get("items", []) if isinstance(item, dict)],
+        response.links.get("next", {}).get("url"),
+        total if isinstance(total, int) else 0,
+        bool(fields.get("incomplete_results")),
+    )
 
 
 def _json(response: httpx.Response, what: str) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reprobisect.github.client import Client, Refused
-from reprobisect.github.issues import MARKER, Issue
+from reprobisect.github.issues import MARKER, Issue, comments_on
 from reprobisect.model import UserError
 
 MOST_CHARACTERS = 65_536 - len(MARKER) - 100
@@ -38,7 +38,7 @@ def _author(client: Client) -> str | None:
 
 def _put(client: Client, issue: Issue, body: str, author: str | None) -> str:
     content = {"body": f"{MARKER}\n{body}"}
-    for comment in client.pages(f"{issue.path}/comments", f"issue {issue}"):
+    for comment in comments_on(client, issue):
         # Anybody can paste the marker, so the author counts too.
         user = comment.get("user") or {}
         is_ours = user.get("login") == (author or _WORKFLOW_AUTHOR) or (author is None and user.get("type") == "Bot")

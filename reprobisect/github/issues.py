@@ -1,23 +1,22 @@
 """An issue and its comments as one text."""
 
-import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from reprobisect.github.client import Client
-from reprobisect.model import Progress, UserError
+from reprobisect.github.maintainers import Maintainers
+from reprobisect.model import UserError
 
 MARKER = "<!-- reprobisect -->"
 REPOSITORY = r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?(?![\w.-]))[\w.-]{1,100}"
 _COMMAND = re.compile(r"\s*/reprobisect\b([^\r\n]{0,1000})")
 _OPTION = re.compile(r"""--(block|bug)[ =]+((?:'[^']*'|"[^"]*"|[^\s'"])+)""")
 _VERIFY = re.compile(r"\s+verify\s+#?(\d{1,9})\b", re.ASCII)
-_MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _SHORT = re.compile(rf"({REPOSITORY})#(\d{{1,9}})", re.ASCII)
 _PATH = re.compile(rf"/({REPOSITORY})/(?:issues|pull)/(\d{{1,9}})/?", re.ASCII)
 
@@ -56,11 +55,6 @@ class Thread:
     """Both are from the last `/reprobisect` of a maintainer."""
 
 
-def read_issue(client: Client, issue: Issue) -> tuple[Issue, str]:
-    thread = issue_thread(client, issue)
-    return thread.issue, thread.text
-
-
 def issue_thread(client: Client, issue: Issue) -> Thread:
     """With the issue's present name, if it has moved."""
     fields = client.get(issue.path, f"issue {issue}")
@@ -68,77 +62,48 @@ def issue_thread(client: Client, issue: Issue) -> Thread:
         raise UserError(f"the answer for {issue} is not an issue; check GITHUB_API_URL")
     moved = _PATH.fullmatch(urlsplit(str(fields.get("html_url", ""))).path)
     issue = Issue(moved[1], int(moved[2])) if moved else issue
-    return _thread(issue, fields, _comments(client, issue, fields))
+    comments = comments_on(client, issue) if fields.get("comments") else []
+    return thread_of(issue, fields, comments, Maintainers(client, issue.repository))
 
 
-def issue_in_event(data: bytes) -> dict[str, Any] | None:
-    """The payload, if these bytes are an event of GitHub's."""
-    try:
-        event = json.loads(data) if data.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{") else None
-    except (ValueError, RecursionError):
-        return None
-    return event if isinstance(event, dict) and isinstance(event.get("repository"), dict) else None
+def comments_on(client: Client, issue: Issue) -> list[dict[str, Any]]:
+    pages = client.pages(f"{issue.path}/comments", f"the comments on {issue}")
+    return [comment for page in pages for comment in page.items]
 
 
-def event_thread(client: Client, event: Mapping[str, Any], progress: Progress) -> Thread:
-    fields = event.get("issue")
-    issue = (
-        Issue.named(f"{event['repository'].get('full_name')}#{fields.get('number')}")
-        if isinstance(fields, dict)
-        else None
-    )
-    if issue is None or not isinstance(fields, dict):
-        raise UserError("this event is not about an issue; run on `issues` and `issue_comment` events")
-    try:
-        comments = _comments(client, issue, fields)
-    except UserError as error:
-        # The job that runs a report has no token, and may well be over the anonymous limit.
-        progress.say(f"going on without the comments: {error}")
-        comments = [event["comment"]] if isinstance(event.get("comment"), dict) else []
-    return _thread(issue, fields, comments)
-
-
-def pull_request_to_verify(event: Mapping[str, Any]) -> int | None:
-    """The N of `/reprobisect verify N`, if a maintainer's comment says that and is what started this run."""
-    comment = event.get("comment")
-    if not isinstance(comment, dict) or comment.get("author_association") not in _MAINTAINERS:
-        return None
-    command = _COMMAND.match(str(comment.get("body") or ""))
+def pull_request_named_in(comment: Mapping[str, Any]) -> int | None:
+    """The N of `/reprobisect verify N`."""
+    command = _COMMAND.match(_body(comment))
     found = command and _VERIFY.match(command[1])
     return int(found[1]) if found else None
 
 
-def search_issues(client: Client, repository: str, labels: Sequence[str], words: str | None) -> Iterator[Issue]:
-    """The open issues, newest first."""
-    if words:
-        terms = " ".join([f"repo:{repository} is:issue is:open", *(f'label:"{label}"' for label in labels), words])
-        found = client.pages("search/issues", f"the issues of {repository}", {"q": terms})
-    else:
-        query = {"state": "open"} | ({"labels": ",".join(labels)} if labels else {})
-        found = client.pages(f"repos/{repository}/issues", f"repository {repository}", query)
-    return (Issue(repository, int(fields["number"])) for fields in found if "pull_request" not in fields)
-
-
-def _comments(client: Client, issue: Issue, fields: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return list(client.pages(f"{issue.path}/comments", f"the comments on {issue}")) if fields.get("comments") else []
-
-
-def _thread(issue: Issue, fields: Mapping[str, Any], comments: Iterable[Mapping[str, Any]]) -> Thread:
+def thread_of(
+    issue: Issue, fields: Mapping[str, Any], comments: Sequence[Mapping[str, Any]], maintainers: Maintainers
+) -> Thread:
     if "pull_request" in fields:
         raise UserError(f"{issue} is a pull request; give the issue that it addresses")
     posts = [f"# {fields.get('title') or issue}\n\n{fields.get('body') or '(no description)'}"]
-    options: dict[str, str] = {}
-    for comment in comments:
-        body = str(comment.get("body") or "")
+    for body in map(_body, comments):
         if command := _COMMAND.match(body):
             body = _VERIFY.sub("", _OPTION.sub("", command[1])) + body[command.end() :]
-            if comment.get("author_association") in _MAINTAINERS:
-                options = {name: _unquoted(value) for name, value in _OPTION.findall(command[1])}
         # Our own comment holds a program too, and must not be taken for the reporter's.
         if MARKER not in body and body.strip():
             posts.append(f"**someone** commented\n\n{body}")
-    text = "\n\n".join(map(_with_fence_closed, posts))
-    return Thread(issue, text, options.get("block"), options.get("bug"))
+    options = _last_options(comments, maintainers)
+    return Thread(issue, "\n\n".join(map(_with_fence_closed, posts)), options.get("block"), options.get("bug"))
+
+
+def _last_options(comments: Sequence[Mapping[str, Any]], maintainers: Maintainers) -> dict[str, str]:
+    for comment in reversed(comments):
+        command = _COMMAND.match(_body(comment))
+        if command and maintainers.wrote(comment):
+            return {name: _unquoted(value) for name, value in _OPTION.findall(command[1])}
+    return {}
+
+
+def _body(comment: Mapping[str, Any]) -> str:
+    return str(comment.get("body") or "")
 
 
 def _with_fence_closed(post: str) -> str:

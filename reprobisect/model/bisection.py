@@ -84,6 +84,7 @@ class Saw(StrEnum):
     FAILS_THROUGHOUT = auto()
     RELEASES_UNTRIED = auto()
     REST_CANNOT_RUN = auto()
+    END_OF_THE_CACHE = auto()
     # The answer, where there is one.
     FLIP = auto()
     ANOTHER_OUTPUT = auto()
@@ -92,9 +93,12 @@ class Saw(StrEnum):
     REJECTS_THE_INPUT = auto()
     PASSES_FURTHER_ON = auto()
     FAILS_AGAIN = auto()
+    GAP_NOT_CACHED = auto()
+    GAP_UNKNOWN = auto()
     # Nightlies.
     NO_INDEX = auto()
     NO_NIGHTLIES = auto()
+    ONLY_CACHED_NIGHTLIES = auto()
     ONE_BRANCH = auto()
     NARROWED_FROM = auto()
     OLDER_THAN_NIGHTLIES = auto()
@@ -191,6 +195,11 @@ class Boundary:
     """Where the boundary lies, or why there is none. A triage from a store of format 1 has only the sentences."""
     details: tuple[Fact, ...] = ()
     """What nightlies, grafts and commits added, or why they could not."""
+
+    @property
+    def ends_with_the_cache(self) -> bool:
+        """It is unknown only because the search was offline."""
+        return any(fact.saw is Saw.END_OF_THE_CACHE for fact in self.answer)
 
     def with_details(self, *facts: Fact) -> "Boundary":
         return replace(self, details=(*self.details, *facts))

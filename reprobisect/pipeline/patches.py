@@ -28,20 +28,19 @@ def from_option(given: str, issue: str | None, settings: Settings) -> Patch:
         given = f"{repository}#{given.lstrip('#')}"
     if (pull_request := github.Issue.named(given)) is None:
         raise UserError(f"--pr {one_line(given, 60)!r} is not a pull request; write N, owner/repo#N or its address")
-    return _fetched(pull_request, bool(settings.build_command))
-
-
-def asked_in_comment(pull_request: github.Issue) -> Patch | Unusable:
-    try:
-        return _fetched(pull_request, can_build=False)
-    except UserError as error:
-        return Unusable(f"pull request {pull_request}", str(error))
-
-
-def _fetched(pull_request: github.Issue, can_build: bool) -> Patch:
     name = f"pull request {pull_request}"
-    diff = github.Client().diff(f"repos/{pull_request.repository}/pulls/{pull_request.number}", name)
-    return _read(diff, name, can_build)
+    diff = github.Client(settings.offline).diff(f"repos/{pull_request.repository}/pulls/{pull_request.number}", name)
+    return _read(diff, name, bool(settings.build_command))
+
+
+def asked_in_comment(repository: str, pull_request: github.PullRequest) -> Patch | Unusable:
+    name = f"pull request {github.Issue(repository, pull_request.number)}"
+    if pull_request.problem:
+        return Unusable(name, pull_request.problem)
+    try:
+        return _read(pull_request.content, name, can_build=False)
+    except UserError as error:
+        return Unusable(name, str(error))
 
 
 def _read(data: bytes, name: str, can_build: bool) -> Patch:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from reprobisect import github
-from reprobisect.github.saved import choices_in
 from reprobisect.intake import read_bytes, read_proposal, read_report
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
@@ -60,12 +59,10 @@ def _read(source: str, settings: Settings, progress: Progress) -> Request:
         return _of_test(node, source, settings)
     to_verify = None
     if issue := None if os.path.lexists(source) else github.Issue.named(source):
-        thread = github.issue_thread(github.Client(), issue)
-    elif event := github.issue_in_event(data := read_bytes(source)):
-        thread = github.event_thread(github.Client(), event, progress)
-        block, bug = choices_in(event)
-        to_verify = github.pull_request_to_verify(event)
-        thread = replace(thread, block=thread.block or block, bug=thread.bug or bug)
+        thread = github.issue_thread(github.Client(settings.offline), issue)
+    elif payload := github.issue_in_event(data := read_bytes(source)):
+        event = github.read_event(github.Client(settings.offline), payload, progress)
+        thread, to_verify = event.thread, event.to_verify
     else:
         return _of_file(data, source, settings)
     if settings.project:
@@ -76,7 +73,7 @@ def _read(source: str, settings: Settings, progress: Progress) -> Request:
         return Request(report, settings, str(thread.issue))
     from reprobisect.pipeline.patches import asked_in_comment
 
-    patch = asked_in_comment(github.Issue(thread.issue.repository, to_verify))
+    patch = asked_in_comment(thread.issue.repository, to_verify)
     return Request(report, settings, str(thread.issue), patch)
 
 

@@ -124,7 +124,7 @@ class Start:
         if location in (None, "none"):
             return NoHistory("no repository is set (--repo)")
         try:
-            return History(str(location), settings.cache, self.bench.budget, self.bench.progress)
+            return History(str(location), settings.cache, self.bench.budget, self.bench.progress, settings.offline)
         except NoHistory as why:
             return why
 

@@ -10,6 +10,7 @@ from reprobisect.environments import (
     PYTORCH_INDEX,
     Build,
     Cache,
+    CachedEnvironments,
     Environments,
     Needs,
     Unavailable,
@@ -59,6 +60,8 @@ class Workbench(contextlib.ExitStack):
         settings = self.settings
         index = None if settings.index == "none" else settings.index or PYTORCH_INDEX
         cache = Cache(settings.cache, settings.cache_gb, self.budget, self.progress)
+        if settings.offline:
+            return CachedEnvironments(cache, find_gpu(), self.budget, self.progress, settings.jobs)
         return Environments(cache, index, find_gpu(), self.budget, self.progress, settings.jobs)
 
     @cached_property
@@ -155,10 +158,8 @@ class Workbench(contextlib.ExitStack):
                 continue
             if not f"{environment.version}.".startswith(f"{reported}."):
                 why = f" ({problems[0]})" if problems else ""
-                self.note(
-                    f"the report names {package} {reported}; "
-                    f"{environment.version} is the nearest that can be installed{why}"
-                )
+                among = "in the cache" if self.settings.offline else "that can be installed"
+                self.note(f"the report names {package} {reported}; {environment.version} is the nearest {among}{why}")
             return environment
         raise (
             problems[0]

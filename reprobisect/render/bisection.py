@@ -27,6 +27,9 @@ _SENTENCES = {
     Saw.REJECTS_THE_INPUT: "From {other} it no longer crashes, and rejects the input ({detail}).",
     Saw.PASSES_FURTHER_ON: "It {passes} on {other}.",
     Saw.FAILS_AGAIN: "It fails again on {failing}.",
+    Saw.GAP_NOT_CACHED: "This range is wider for being searched offline: the cache lacks {untried} in it ({detail}).",
+    Saw.GAP_UNKNOWN: "This range was searched offline, and may hold releases that the cache lacks.",
+    Saw.ONLY_CACHED_NIGHTLIES: "Offline, only the nightlies in the cache could narrow it.",
     Saw.NO_INDEX: "No nightlies: no wheel index is in reach (--index).",
     Saw.NO_NIGHTLIES: "No nightlies: the index lists none.",
     Saw.ONE_BRANCH: "Both are releases of one branch, so no nightly lies between them.",
@@ -71,12 +74,14 @@ _SENTENCES = {
 }
 _BY_DIRECTION = {
     Direction.BACKWARD: {
+        Saw.END_OF_THE_CACHE: "Unknown: it fails as far back as {failing}, and only cached builds were searched.",
         Saw.FAILS_THROUGHOUT: "It already fails on {failing}, the oldest release searched.",
         Saw.REST_CANNOT_RUN: "It fails as far back as {failing}; {other} cannot run it: {detail}.",
         Saw.FLIP: "A regression: {other} passes and {failing} fails.",
         Saw.ANOTHER_FAILURE: "It fails in this way from {failing}; on {other} it fails differently ({detail}).",
     },
     Direction.FORWARD: {
+        Saw.END_OF_THE_CACHE: "Unknown: it still fails on {failing}, and only cached builds were searched.",
         Saw.FAILS_THROUGHOUT: "Not fixed: the newest release, {failing}, still fails.",
         Saw.REST_CANNOT_RUN: "It fails as far forward as {failing}; {other} cannot run it: {detail}.",
         Saw.FLIP: "Fixed: {failing} fails and {other} passes.",

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprobisect.model import Containment, Environment
-from reprobisect.runner import bubblewrap, landlock
+from reprobisect.runner import bubblewrap, landlock, toolchains
 from reprobisect.runner.view import GUEST, USER, View
 
-_INHERITED = ("CC", "CXX", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE")
+_INHERITED = ("CUDA_VISIBLE_DEVICES", "GLIBC_TUNABLES", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE")
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
@@ -51,7 +51,8 @@ class Sandbox:
         is_contained = self.containment is not Containment.NONE
         temporary = "/tmp" if has_mounts else str(scratch / "tmp")
         tools = _SYSTEM_PATH if is_contained else os.environ.get("PATH", "")
-        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
+        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | toolchains.variables()
+        variables |= {
             "PATH": f"{environment.executable.parent}:{tools}",
             "HOME": f"{temporary}/home",
             "TMPDIR": temporary,

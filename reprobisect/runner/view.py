@@ -1,11 +1,11 @@
 """What a contained program gets of the machine, whichever means contains it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from reprobisect.model import Environment
+from reprobisect.runner import toolchains
 from reprobisect.runner.gpu_devices import gpu_devices
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
@@ -14,7 +14,6 @@ SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/s
 _SYSTEM_SETTINGS = ("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime", "fonts", "mime.types")
 _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
 _GPU_FOLDERS = ("/sys/bus/pci", "/sys/devices", "/sys/module", "/sys/class/drm")
-_MOST_LINKS = 10
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class View:
             *SYSTEM,
             *(f"/etc/{name}" for name in settings),
             *(_GPU_FOLDERS if gpu else ()),
-            *map(str, _outermost([GUEST, *_folders(environment), *given])),
+            *map(str, _outermost([GUEST, *_folders(environment), *toolchains.folders(), *given])),
         )
         devices = tuple(gpu_devices()) if gpu else ()
         return cls(scratch, readable, devices, network, tuple(_laid_over(environment)))
@@ -50,14 +49,10 @@ def _laid_over(environment: Environment) -> Iterator[tuple[Path, Path]]:
 def _folders(environment: Environment) -> Iterator[Path]:
     yield from environment.folders
     yield from filter(None, [environment.overlay])
-    link = environment.executable
-    if link.parent.parent.resolve() in environment.folders:  # A virtual environment that is named through a link.
-        yield link.parent.parent
-    for _ in range(_MOST_LINKS):
-        yield link
-        if not link.is_symlink():
-            return
-        link = Path(os.path.normpath(link.parent / link.readlink()))
+    named = environment.executable.parent.parent
+    if named.resolve() in environment.folders:  # A virtual environment that is named through a link.
+        yield named
+    yield from toolchains.links_from(environment.executable)
 
 
 def _outermost(paths: list[Path]) -> list[Path]:

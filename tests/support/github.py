@@ -21,6 +21,9 @@ class GitHub(contextlib.ExitStack):
         self.to_come = []
         """Answers to give before any other."""
         self.anonymous_requests_left = 60
+        self.roles = {}
+        """By login. Comments show none of them, as with members whose membership is private."""
+        self.most_found, self.search_times_out = 1000, False
         self.url = self.enter_context(serving(self._answer))
 
     def add_issue(self, number, body, comments=(), **fields):
@@ -42,6 +45,13 @@ class GitHub(contextlib.ExitStack):
             "repository": {"full_name": "acme/lib"},
             "sender": {"login": "reporter"},
         }
+
+    def comment_event(self, number, body, login, association="NONE"):
+        """The count of comments lags behind, as it may in a real event."""
+        event = self.event(number) | {"action": "created"}
+        self._add_comment(number, body, {"login": login, "type": "User"})
+        self.comments[number][-1]["author_association"] = association
+        return event | {"comment": self.comments[number][-1]}
 
     def _issue(self, number):
         return self.issues[number] | {"comments": len(self.comments[number])}
@@ -69,6 +79,10 @@ class GitHub(contextlib.ExitStack):
             return 403, {}, {"message": "Resource not accessible by integration"}
         if len(sent.get("body", "")) > 65_536:
             return 422, {}, {"message": "Body is too long"}
+        if found := re.fullmatch(r"/repos/acme/lib/collaborators/([\w-]+)/permission", url.path):
+            return self._permission(found[1], headers)
+        if url.path == "/search/issues":
+            return self._search(url)
         if url.path == "/repos/acme/lib/issues":
             wanted = parse_qs(url.query).get("labels", [None])[0]
             return self._page(
@@ -96,6 +110,21 @@ class GitHub(contextlib.ExitStack):
             self._add_comment(number, sent["body"], BOT)
             return 201, {}, {}
         return self._page(url, self.comments[number]) if found[2] else (200, {}, self._issue(number))
+
+    def _permission(self, login, headers):
+        if not headers.get("Authorization"):
+            return 401, {}, {"message": "Requires authentication"}
+        role = self.roles.get(login, "read")
+        return 200, {}, {"permission": {"maintain": "write", "triage": "read"}.get(role, role), "role_name": role}
+
+    def _search(self, url):
+        """The best match comes first, unless `sort` is sent."""
+        query = parse_qs(url.query)
+        word = query["q"][0].split()[-1]
+        counts = {number: issue["body"].count(word) for number, issue in self.issues.items() if word in issue["body"]}
+        numbers = sorted(counts, key=None if query.get("sort") == ["created"] else counts.get, reverse=True)
+        status, links, items = self._page(url, [self._issue(number) for number in numbers[: self.most_found]])
+        return status, links, {"total_count": len(counts), "incomplete_results": self.search_times_out, "items": items}
 
     def _page(self, url, items):
         page = int(parse_qs(url.query).get("page", ["1"])[-1])

@@ -11,7 +11,7 @@ from pathlib import Path
 from reprobisect.environments.processes import call
 from reprobisect.model import Environment
 from reprobisect.model.grafting import Hindrance, NoGraft
-from reprobisect.runner import Runner, Sandbox
+from reprobisect.runner import Runner, Sandbox, toolchains
 from reprobisect.runner.native.reach import can_be_watched, library_folder
 
 _ASK_THE_WHEEL = """\
@@ -73,7 +73,7 @@ class Toolchain:
 
     def run(self, arguments: Sequence[str], scratch: Path) -> subprocess.CompletedProcess[str]:
         """In the sandbox, with no network and nothing of the user's, since a source file can include any other."""
-        sandbox = Sandbox(self.runner.sandbox.containment)
+        sandbox = Sandbox(self.runner.sandbox.containment, readable=tuple(toolchains.needed_by(Path(self.compiler))))
         shell = ["/bin/sh", "-c", f'cd "$TMPDIR" || exit; {_LIMITS}; exec "$@"', "sh", self.compiler, *arguments]
         variables = sandbox.variables(self.wheel, scratch) | {"LC_ALL": "C"}
         settings = (f"{name}={value}" for name, value in variables.items())

@@ -18,6 +18,8 @@ from reprobisect.symptoms import Bug
 def newest_builds(work: Work) -> str:
     """With `--good`, nothing beyond it is looked at."""
     catalog, package = work.bench.environments.catalog, work.home().package
+    if work.bench.settings.offline:  # Then every build that is added may change the answer.
+        return str(sorted(entry.name for entry in work.bench.environments.cache.entries()))
     if work.bench.settings.good or not work.home().version:
         return ""
     try:
@@ -41,13 +43,17 @@ def is_a_verdict(newest: Probe | None) -> bool:
 
 
 def is_known(found: Bisection | None) -> bool:
-    return found is not None and "unknown" not in (found.introduced.outcome, found.fixed.outcome)
+    if found is None:
+        return False
+    return all(side.outcome != "unknown" or side.ends_with_the_cache for side in (found.introduced, found.fixed))
 
 
 def try_newest(case: Case, work: Work, keep: Callable[[Probe], None]) -> Probe | None:
     home, found = work.home(), None
     try:
         newest = work.bench.environments.catalog.find(home.package, "latest")
+        if work.bench.settings.offline:
+            work.bench.note(f"offline, {newest} stands for the newest release, as the newest in the cache")
         if home.version and newest.version > Version(home.version):
             keep(found := work.builds(case).probe(newest))
     except (Unavailable, InstallFailed) as error:
