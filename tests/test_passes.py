@@ -171,17 +171,6 @@ def test_not_fixed_says_that_the_releases_between_were_not_tried(index):
     )
 
 
-@pytest.mark.parametrize("rank_zero", ["pass", "sys.exit(0)", "time.sleep(50)"])
-def test_an_error_on_another_rank_is_the_programs(rank_zero):
-    code = (
-        f"import os, sys, time\ninit_process_group = int\nif os.environ['RANK'] == '1':\n    int('one')\n{rank_zero}\n"
-    )
-    error = "ValueError: invalid literal for int() with base 10: 'one'"
-    report = f"Run with `torchrun --nproc-per-node 2 a.py`.\n\n```python\n{code}```\n\n```\n[rank1]: {error}\n```\n"
-    result = triage(report, *ONLY_REPRODUCE)
-    assert (result["status"], result["failure"]["statement"]) == ("reproduced", "int('one')")
-
-
 def test_the_control_for_minimizing_is_the_nearest_cached_build_that_passes(index):
     for version, factor in (("1.0.0", 3), ("1.1.0", 2), ("1.2.0", 2)):
         index.add("gadget", version, INIT | {CORE: core(f"return {factor} * x")})

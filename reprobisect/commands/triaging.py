@@ -16,6 +16,7 @@ from reprobisect.render.files import planned_for
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
 from reprobisect.repro_store import Store
+from reprobisect.rewrite import Repro
 
 
 def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
@@ -83,5 +84,5 @@ def extract(source: str, block: int | None = None, wants_json: bool = False) -> 
         screen.print(terminal.safe(f"repair: {repair}"), soft_wrap=True)
     if programs[0].gap:
         screen.print(terminal.safe(f"note: it {programs[0].gap.words}"), soft_wrap=True)
-    write_out(programs[0].source)
+    write_out(Repro(programs[0].source, launch=programs[0].launch).render())
     return 0

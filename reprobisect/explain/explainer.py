@@ -117,7 +117,8 @@ class Explainer:
         return program.text(next(calls, statement) if sight.end else statement).partition("\n")[0]
 
     def _fork(self, source: str, probe: str, **given: object) -> Outcome:
-        return self.runner.run(source, self.bug.home, warm_for=self.bug.repro.render(), probe=probe, given=given)
+        repro, home = self.bug.repro, self.bug.home
+        return self.runner.run(source, home, warm_for=repro.render(), probe=probe, given=given, launch=repro.launch)
 
     def _is_plain(self, watched: Outcome) -> bool:
         operators = {str(note["operator"]) for note in watched.notes if "operator" in note}

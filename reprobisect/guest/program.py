@@ -13,7 +13,7 @@ import sys
 import threading
 import traceback
 import types
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, NamedTuple
 
 from . import native, project
 
@@ -21,12 +21,63 @@ NAME = "repro.py"
 ERROR, FAULT, STACKS, NOTES, ENDING = "error", "fault", "stacks", "notes", "ending"
 NATIVE_FAULT, NATIVE_SAMPLES = "native_fault", "native_samples"
 REPLIED = (ERROR, FAULT, NOTES, ENDING, NATIVE_FAULT, NATIVE_SAMPLES)
+OUR_OWN = (__name__, f"{__package__}.ranks")
 leave = os._exit
 SAMPLE_SIGNAL = signal.SIGPROF
 Note = Callable[..., None]
 
 
-def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
+class Journal:
+    """The files in which one process tells how it fares."""
+
+    def __init__(self, folder: str, has_landmarks: bool) -> None:
+        self.folder, self.process = folder, os.getpid()
+        self._reached: dict[int, bool] = {}
+        self._held = {name: self.opened(name) for name in (FAULT, STACKS, NATIVE_FAULT, NATIVE_SAMPLES)}
+        catch_faults(self._held[FAULT], self._held[STACKS])
+        if native.helper:
+            native.write_stacks(self._held[NATIVE_FAULT], self._held[NATIVE_SAMPLES], SAMPLE_SIGNAL)
+        native.notes_file = os.path.join(folder, NOTES)
+        builtins._note_ = self.note  # type: ignore[attr-defined]
+        builtins._reached_ = self._reached  # type: ignore[attr-defined]
+        watch_sudden_exits(self.ends)
+        if has_landmarks:
+            watch_hidden_exits(lambda stack: self.write(ENDING, {"hidden": describe_stack(stack)}))
+
+    def move_to(self, folder: str) -> None:
+        """For a fork that goes on as a process in its own right."""
+        self.folder, self.process = folder, os.getpid()
+        native.notes_file = os.path.join(folder, NOTES)
+        for name, descriptor in self._held.items():
+            self.take_over(descriptor, name)
+
+    def opened(self, name: str) -> int:
+        return os.open(os.path.join(self.folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+    def take_over(self, descriptor: int, name: str) -> None:
+        file = self.opened(name)
+        os.dup2(file, descriptor, os.get_inheritable(descriptor))
+        os.close(file)
+
+    def write(self, name: str, facts: Any) -> None:
+        """Opened each time, since the program may close every descriptor."""
+        descriptor = self.opened(name)
+        os.write(descriptor, json.dumps(facts).encode() + b"\n")
+        os.close(descriptor)
+
+    def note(self, **facts: Any) -> None:
+        self.write(NOTES, facts)
+
+    def ends(self, exit_stack: Iterable[tuple[types.FrameType, int]] = ()) -> None:
+        if os.getpid() == self.process:
+            self.write(ENDING, {"reached": bool(self._reached), "exit": describe_stack(exit_stack)})
+
+    def fails(self, error: BaseException, lingers: bool = False) -> None:
+        if os.getpid() == self.process:
+            self.write(ERROR, [{**entry, "lingers": lingers} for entry in describe_chain(error)])
+
+
+def run(request: dict[str, Any], folder: str, shared: list[str], is_warm: bool) -> int:
     """Returns the exit status."""
     work = os.path.join(folder, "work")
     os.mkdir(work)
@@ -39,61 +90,46 @@ def run(request: dict[str, Any], folder: str, shared: list[str]) -> int:
     for path in shared:
         if not os.path.lexists(os.path.basename(path)):
             os.symlink(path, os.path.basename(path))
-
-    def opened(name: str) -> int:
-        return os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-
-    catch_faults(opened(FAULT), opened(STACKS))
-    if native.helper:
-        native.write_stacks(opened(NATIVE_FAULT), opened(NATIVE_SAMPLES), SAMPLE_SIGNAL)
-    native.notes_file = os.path.join(folder, NOTES)
-
-    def write(name: str, facts: Any) -> None:
-        """Opened each time, since the program may close every descriptor."""
-        descriptor = opened(name)
-        os.write(descriptor, json.dumps(facts).encode() + b"\n")
-        os.close(descriptor)
-
-    def note(**facts: Any) -> None:
-        write(NOTES, facts)
-
-    builtins._note_ = note  # type: ignore[attr-defined]
-
-    def execute() -> None:
-        execute_file(os.path.join(work, NAME), own_file, request["landmarks"])
-
-    process = os.getpid()
-    reached: dict[int, bool] = {}
-    builtins._reached_ = reached  # type: ignore[attr-defined]
-
-    def ends(exit_stack: Iterable[tuple[types.FrameType, int]] = ()) -> None:
-        if os.getpid() == process:
-            write(ENDING, {"reached": bool(reached), "exit": describe_stack(exit_stack)})
-
-    watch_sudden_exits(ends)
-    if request["landmarks"]:
-        watch_hidden_exits(lambda stack: write(ENDING, {"hidden": describe_stack(stack)}))
+    journal = Journal(folder, bool(request["landmarks"]))
+    script = Script(os.path.join(work, NAME), own_file, request["landmarks"])
     try:
+        if request["has_ranks"]:
+            from . import ranks
+
+            ranks.watch(journal, script, is_warm or bool(request["probe"]), request["processes"])
         if request["probe"]:
-            importlib.import_module("." + request["probe"], __package__).probe(execute, note, **request["given"])
+            probe = importlib.import_module("." + request["probe"], __package__).probe
+            probe(script.execute, journal.note, **request["given"])
         else:
-            execute()
+            script.execute()
     except BaseException as error:
-        if isinstance(error, SystemExit) and error.code in (None, 0):
-            ends(traceback.walk_tb(error.__traceback__))
+        if is_a_clean_exit(error):
+            journal.ends(traceback.walk_tb(error.__traceback__))
             return 0
         lingers = any(
             not thread.daemon and thread is not threading.current_thread() for thread in threading.enumerate()
         )
-        if os.getpid() == process:
-            write(ERROR, [{**entry, "lingers": lingers} for entry in describe_chain(error)])
+        journal.fails(error, lingers)
         status = show(error)
         if lingers:  # The interpreter would wait for them, and the error would look like a hang.
             sys.stdout.flush()
             leave(status)
         return status
-    ends()
+    journal.ends()
     return 0
+
+
+def is_a_clean_exit(error: BaseException) -> bool:
+    return isinstance(error, SystemExit) and error.code in (None, 0)
+
+
+def reseed() -> None:
+    """Every fork would draw the same "random" numbers, and a flaky failure would look certain."""
+    seed = int.from_bytes(os.urandom(4), "little")
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(seed)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
 
 
 def watch_sudden_exits(ends: Callable[..., None]) -> None:
@@ -113,21 +149,28 @@ def watch_hidden_exits(tell: Callable[..., None]) -> None:
     sys_exit = sys.exit
 
     def watched(status: Any = None) -> Any:
-        if not status:
+        is_the_end_of_a_task = sys._getframe(1).f_globals.get("__name__") == "multiprocessing.spawn"
+        if not status and not is_the_end_of_a_task:
             tell(reversed(list(traceback.walk_stack(sys._getframe(1)))))
         sys_exit(status)
 
     sys.exit = watched
 
 
-def execute_file(path: str, own_file: str | None, landmarks: list[int]) -> None:
-    module = types.ModuleType("__main__")
-    module.__file__ = own_file or path
-    sys.modules["__main__"] = module
-    with open(path, encoding="utf-8") as file:
-        source = file.read()
-    program = with_landmarks(ast.parse(source, path), landmarks) if landmarks else source
-    exec(compile(program, path, "exec", dont_inherit=True), module.__dict__)
+class Script(NamedTuple):
+    path: str
+    own_file: str | None
+    """Its `__file__` in a project."""
+    landmarks: list[int]
+
+    def execute(self, name: str = "__main__") -> None:
+        module = types.ModuleType(name)
+        module.__file__ = self.own_file or self.path
+        sys.modules["__main__"] = sys.modules[name] = module
+        with open(self.path, encoding="utf-8") as file:
+            source = file.read()
+        program = with_landmarks(ast.parse(source, self.path), self.landmarks) if self.landmarks else source
+        exec(compile(program, self.path, "exec", dont_inherit=True), module.__dict__)
 
 
 def with_landmarks(tree: ast.Module, lines: list[int]) -> ast.Module:
@@ -194,7 +237,7 @@ def describe_chain(outermost: BaseException) -> list[dict[str, Any]]:
 
 
 def describe_stack(stack: Iterable[tuple[types.FrameType, int]]) -> list[list[Any]]:
-    foreign = ((frame.f_code, line) for frame, line in stack if frame.f_globals is not globals())
+    foreign = ((frame.f_code, line) for frame, line in stack if frame.f_globals.get("__name__") not in OUR_OWN)
     frames = [[code.co_filename, line or 0, code.co_name] for code, line in foreign]
     return frames[:200] + frames[200:][-200:]
 

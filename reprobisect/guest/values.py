@@ -95,7 +95,8 @@ def describe_tensor(tensor: Any, torch: Any) -> dict[str, Any]:
     with contextlib.suppress(Exception):
         facts["strides"] = None if tensor.is_contiguous() else list(tensor.stride())
     with contextlib.suppress(Exception):
-        data = tensor.detach().cpu()
+        # An operator on a DTensor may need a collective, which the other ranks would not join.
+        data = getattr(tensor, "_local_tensor", tensor).detach().cpu()
         flat = data.reshape(-1)
         if flat.numel() <= LISTED_ELEMENTS:
             facts["text"] = repr(data.tolist())

@@ -21,7 +21,7 @@ import threading
 import time
 from typing import Any
 
-from . import native, program
+from . import native, program, ranks
 
 KEPT_OUTPUT_BYTES = 256 * 1024
 KEPT_FILE_BYTES = 8 * 1024 * 1024
@@ -39,7 +39,7 @@ def serve() -> None:
             settings = request["settings"]
             reply = prepare(settings)
         else:
-            folder = tempfile.mkdtemp(prefix="run-")
+            folder, files = tempfile.mkdtemp(prefix="run-"), temporary_files()
             pipes = [os.pipe(), os.pipe()]
             child = os.fork()
             if child == 0:
@@ -48,8 +48,15 @@ def serve() -> None:
                 become_program(request, folder, pipes, settings)
                 return
             reply = watch(child, folder, pipes, request["timeout"], settings, requests.fileno())
+            if request["has_ranks"]:  # A file through which the ranks met would mislead those of the next run.
+                for path in temporary_files() - files:
+                    os.unlink(path)
         replies.write(json.dumps(reply).encode() + b"\n")
         replies.flush()
+
+
+def temporary_files() -> set[str]:
+    return {entry.path for entry in os.scandir(tempfile.gettempdir()) if entry.is_file(follow_symlinks=False)}
 
 
 def prepare(settings: dict[str, Any]) -> dict[str, Any]:
@@ -85,13 +92,14 @@ def become_program(
     if settings["landlock"]:
         importlib.import_module(".confinement", __package__).keep_to_itself(**settings["landlock"])
     if settings["warm_up"]:
-        reseed()
-    status = program.run(request, folder, settings["shared"])
+        program.reseed()
+    status = program.run(request, folder, settings["shared"], bool(settings["warm_up"]))
     if not settings["warm_up"]:
         raise SystemExit(status)  # A new interpreter also shuts down, and may crash there.
     with contextlib.suppress(Exception):
         if status == 0:
             wait_for_workers()
+            ranks.linger()
         sys.stdout.flush()
     program.leave(status)
 
@@ -103,15 +111,6 @@ def wait_for_workers() -> None:
         for child in sys.modules["multiprocessing"].active_children():
             if not child.daemon:
                 child.join()
-
-
-def reseed() -> None:
-    """Every fork would draw the same "random" numbers, and a flaky failure would look certain."""
-    seed = int.from_bytes(os.urandom(4), "little")
-    if "torch" in sys.modules:
-        sys.modules["torch"].default_generator.manual_seed(seed)
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(seed)
 
 
 class Captured:
@@ -140,7 +139,7 @@ def watch(
     for _, writing in pipes:
         os.close(writing)
     start, open_streams = time.monotonic(), list(streams)
-    samples: list[str] = []
+    samples: list[dict[str, str]] = []
     status = limit = None
     cost = [0.0, 0]
     while limit is None:
@@ -161,7 +160,7 @@ def watch(
             if status is not None:
                 kill_all(child, settings["alone"])
             elif time.monotonic() - start >= timeout * SAMPLES[len(samples)]:
-                samples.append(sample_stack(child, folder))
+                samples.append(sample_stacks({folder: child, **ranks.folders(folder)}, child))
                 limit = "time" if len(samples) == len(SAMPLES) else None
         elif not ready:
             break
@@ -173,10 +172,21 @@ def watch(
     for stream in streams:
         os.close(stream)
     stdout, stderr = (captured.text() for captured in streams.values())
-    files = {name: read_back(folder, name) for name in program.REPLIED}
+    told = {**read_journal(folder, samples), "ranks": [read_rank(own, samples) for own in ranks.folders(folder)]}
     shutil.rmtree(folder, ignore_errors=True)
-    output = {"stdout": stdout, "stderr": stderr}
-    return {"status": status, "limit": limit, "samples": samples, "cost": cost, **output, **files}
+    return {"status": status, "limit": limit, "cost": cost, "stdout": stdout, "stderr": stderr, **told}
+
+
+def read_journal(folder: str, samples: list[dict[str, str]]) -> dict[str, Any]:
+    files = {name: read_back(folder, name) for name in program.REPLIED}
+    return {**files, "samples": [sample.get(folder, "") for sample in samples]}
+
+
+def read_rank(folder: str, samples: list[dict[str, str]]) -> dict[str, Any]:
+    told, printed = read_journal(folder, samples), Captured()
+    printed.add(read_back(folder, ranks.OUTPUT).encode())
+    failed_at = [os.path.getmtime(os.path.join(folder, name)) for name in (program.ERROR, program.FAULT) if told[name]]
+    return {**told, "numbers": read_back(folder, ranks.NUMBER), "stdout": printed.text(), "failed_at": failed_at}
 
 
 def exit_status(child: int) -> tuple[int | None, list[float]]:
@@ -195,15 +205,20 @@ def kill_all(child: int, alone: bool) -> None:
         os.kill(-1 if in_own_namespace else -child, signal.SIGKILL)
 
 
-def sample_stack(child: int, folder: str) -> str:
-    before = len(read_back(folder, program.STACKS))
-    os.kill(child, program.SAMPLE_SIGNAL)
+def sample_stacks(processes: dict[str, int], session: int) -> dict[str, str]:
+    """Of each that is still running, by its folder. The program names its ranks, so no stranger gets the signal."""
+    before = {}
+    for folder, process in processes.items():
+        with contextlib.suppress(OSError, OverflowError):
+            if os.getsid(process) == session:
+                before[folder] = len(read_back(folder, program.STACKS))
+                os.kill(process, program.SAMPLE_SIGNAL)
     for _ in range(20):
         time.sleep(0.02)
-        if len(read_back(folder, program.STACKS)) > before:
+        if all(len(read_back(folder, program.STACKS)) > length for folder, length in before.items()):
             break
     time.sleep(0.02)
-    return read_back(folder, program.STACKS)[before:]
+    return {folder: read_back(folder, program.STACKS)[length:] for folder, length in before.items()}
 
 
 def read_back(folder: str, name: str) -> str:

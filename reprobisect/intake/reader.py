@@ -15,7 +15,7 @@ from reprobisect.intake.reading import cues, shown
 from reprobisect.intake.reading.claims import read_claim
 from reprobisect.intake.reading.document import Line, passages
 from reprobisect.intake.reading.files import normalized, to_source
-from reprobisect.intake.repairs import calls, launch, syntax
+from reprobisect.intake.repairs import calls, launch, rank_tests, syntax
 from reprobisect.intake.repairs.imports import add_missing_imports
 from reprobisect.intake.repairs.stand_ins import stand_in_for_files
 from reprobisect.model import Claim, Gap, Missing, Program, Report, UserError
@@ -56,7 +56,7 @@ def read_report(
         found = Ranked([Program(proposal, is_proposed=True)], [])
     worthy, others = (
         tuple(filter(None, (_mended(program, claim, rest, available) for program in programs)))
-        for programs in (found.worthy, found.passed_over)
+        for programs in (launch.with_ranks_joined(found.worthy), found.passed_over)
     )
     kept = written if script and script.source not in text else text
     return Report(name, title, kept, worthy, claim, script is not None, others, proposal)
@@ -113,9 +113,10 @@ def _mended(program: Program, claim: Claim, rest: Sequence[Line], available: Col
     try:
         program = syntax.without_debugger(syntax.without_top_level_await(program))
         program = add_missing_imports(program, mentions_audio="audio" in claim.text or "torchaudio" in claim.versions)
+        program, of_its_class = rank_tests.as_plain_test(program)
         program = calls.call_entry_point(calls.call_tests(program, claim.text))
         program = stand_in_for_files(program, available)
-        program = launch.with_launcher(launch.with_variables(program, claim.variables), claim.processes)
+        program = launch.with_launch(launch.with_variables(program, claim.variables), of_its_class or claim.processes)
     except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError):
         return None  # Python reads a few things that libcst does not, and every later stage needs both.
     return replace(program, shown=tuple(output), gap=program.gap or _gap(program))

@@ -73,6 +73,7 @@ class Locator:
             timeout=_LONGER * self.runner.timeout_for(source),
             probe=f"locating.{name}",
             given=given,
+            launch=self.bug.repro.launch,
         )
 
     def _between_modes(self, has_gradients: bool) -> Finding | None:

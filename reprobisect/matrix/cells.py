@@ -93,7 +93,11 @@ class Matrix:
         limit = self.runner.timeout_for(program.source)
         timeout = self._waiting.to_repeat(program.source, limit) if self._waiting else None
         outcome = self.runner.run(
-            observe.marked(program, nodes), self.environment, probe=observe.PROBE, timeout=timeout
+            observe.marked(program, nodes),
+            self.environment,
+            probe=observe.PROBE,
+            timeout=timeout,
+            launch=self.repro.launch,
         )
         source = subject.with_subject(program, observe.read_seen(nodes, outcome.notes), self._lines)
         return (names.with_import(source, "torch"), None) if source else None

@@ -30,7 +30,7 @@ def find_conditions(
     forks_show_it = _judge(bug, program.source, runner, warm_for).verdict is Verdict.FAIL
     nodes = observe.readable_expressions(program)
     marked = modes.in_eager(Parsed(observe.marked(program, nodes)))
-    observed = runner.run(marked, bug.home, warm_for=warm_for, probe=observe.PROBE)
+    observed = runner.run(marked, bug.home, warm_for=warm_for, probe=observe.PROBE, launch=bug.repro.launch)
     inputs = Inputs(program, observe.read_seen(nodes, observed.notes))
     wanted = [*variations.of_inputs(inputs), *variations.of_settings(program, is_in_inductor)]
     # Values that are written into a check do not follow a size.

@@ -11,6 +11,7 @@ from reprobisect.minimizer import excerpts, flatten, passes, pieces
 from reprobisect.minimizer.check import skeleton, with_only_check
 from reprobisect.minimizer.costs import CostReduction
 from reprobisect.minimizer.engine import Engine
+from reprobisect.minimizer.fewer_ranks import with_fewer_ranks
 from reprobisect.minimizer.files import FileReduction
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.passes import slicing, tensors
@@ -151,11 +152,23 @@ class _Reduction:
         source = self._reduce_files(start)
         if self._trial.project and self._trial.project.test:
             return  # The program only starts pytest.
+        source = self._reduce_ranks(source)
         while True:
             edited = self._edited(source)
-            source = self._reduce_files(edited)
+            source = self._reduce_ranks(self._reduce_files(edited))
             if source == edited:
                 return
+
+    def _reduce_ranks(self, source: str) -> str:
+        trial, form = self._trial, self._trial.form
+        for fewer in with_fewer_ranks(form.with_source(source)):
+            trial.move_to(fewer, trial.project)
+            # Fewer ranks may simply not fit the sizes, which would show in the numbers of the message.
+            if trial(fewer.source) and (self._may_change_inputs or trial.has_the_very_message(fewer.source)):
+                self._gained(fewer.source)
+                return fewer.source
+        trial.move_to(form, trial.project)
+        return source
 
     def _reduce_files(self, source: str) -> str:
         trial = self._trial
@@ -305,6 +318,8 @@ class _Reduction:
         controls = []
         if trial.eager_vouches:
             controls.append("in eager")
+        if trial.sharded_operator:
+            controls.append("on plain tensors")
         if trial.passing_build and (final or trial.checks_build):
             controls.append(f"on {trial.passing_build.label}")
         before = tokens(self.bug.repro.render())

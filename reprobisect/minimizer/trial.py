@@ -13,7 +13,7 @@ from reprobisect.minimizer.likeness import FailingCalls
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
 from reprobisect.oracle import Oracle, as_severe
-from reprobisect.rewrite import Parsed, Repro, modes, names, observe
+from reprobisect.rewrite import Parsed, Repro, modes, names, observe, ranks
 from reprobisect.rewrite.nan_checks import looks_for_nan
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Project, compiles, uses_inductor
@@ -21,7 +21,10 @@ from reprobisect.symptoms import ENDINGS, Keeps, mechanisms
 from reprobisect.symptoms.ending import Waiting
 
 _LEAST_TIMEOUT_S = 10.0
+_LEAST_TIMEOUT_OF_RANKS_S = 3.0
+"""Many edits leave one rank waiting for another, and each costs the whole limit."""
 _COMPILING_TIMEOUT_S = 25.0
+_SECONDS_TO_GET_STUCK = (0, 1, 4)
 _OUTCOMES_OF_A_CHECK = ("True", "False", "None")
 
 
@@ -54,6 +57,8 @@ class Trial:
     """Where no build can tell that a call with fewer arguments fails for a reason of its own."""
     hazards: frozenset[str] | None = None
     """For a wrong value: what the original does whose result is left open, such as writing twice to one index."""
+    sharded_operator: str | None = None
+    """The one that goes wrong on DTensors, and not on plain tensors."""
     stacks: dict[str, tuple[int, ...]] = field(default_factory=dict)
     _runs: list[None] = field(default_factory=list)
     """One item for each run. Copies of the trial share it, and threads may add to it."""
@@ -91,6 +96,8 @@ class Trial:
             return False
         if self.failing_calls and not self.failing_calls.are_kept_by(self._failing_calls_of(source)):
             return False
+        if self.sharded_operator and self._sharded_operator_of(source) != self.sharded_operator:
+            return False
         if self.hazards is not None and not self._hazards_of(source) <= self.hazards:
             return False
         if self.invariant and self._invariant_of(source) != self.expected:
@@ -103,7 +110,7 @@ class Trial:
     def run(self, source: str, probe: str | None = None) -> Outcome:
         self._runs.append(None)
         return self.oracle.runner.run(
-            source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe
+            source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe, launch=self.form.launch
         )
 
     def fails(self, source: str) -> bool:
@@ -171,9 +178,10 @@ class Trial:
         """Finds the cheapest runs that show the bug, and their limits. Gives one's seconds; None if none shows it."""
         if self._waiting:
             # Candidates are judged in seconds, and only the result by the full limit.
-            self.timeout = self._waiting.for_a_candidate(0, compiles(source))
-            if self.fails(source):
-                return 0
+            for seconds in _SECONDS_TO_GET_STUCK:
+                self.timeout = self._waiting.for_a_candidate(seconds, compiles(source))
+                if self.fails(source):
+                    return 0
             self.timeout = None
         for warm_for in (self.warm_for, None):
             self.warm_for = warm_for
@@ -186,7 +194,8 @@ class Trial:
 
     def _limit_by(self, outcome: Outcome, source: str) -> float:
         code = self.oracle.runner.all_of(self.whole(source))
-        self.timeout = max(_COMPILING_TIMEOUT_S if compiles(code) else _LEAST_TIMEOUT_S, 10 * outcome.seconds)
+        least = _LEAST_TIMEOUT_OF_RANKS_S if outcome.printed_by_ranks else _LEAST_TIMEOUT_S
+        self.timeout = max(_COMPILING_TIMEOUT_S if compiles(code) else least, 10 * outcome.seconds)
         self.ceiling = Cost().raised_for(outcome, uses_inductor(code)) if outcome.peak_bytes else None
         return outcome.seconds
 
@@ -205,6 +214,10 @@ class Trial:
         kind = self.oracle.signature.failure.kind
         if kind is Kind.EXCEPTION and passing_build is None:
             self.failing_calls = self._failing_calls_of(source)
+        if self.form.against_plain or (
+            kind is Kind.EXCEPTION and ranks.makes_dtensors(Parsed(source)) and not leaves_eager
+        ):
+            self.sharded_operator = self._sharded_operator_of(source)
         if kind is Kind.MISMATCH and self.oracle.home.torch and "torch" in source:
             self.hazards = self._hazards_of(source)
         if self.keeps is Keeps.VALUES and not self.has_control:
@@ -215,7 +228,15 @@ class Trial:
 
     @property
     def has_control(self) -> bool:
-        return self.eager_vouches or self.passing_build is not None
+        return self.eager_vouches or self.passing_build is not None or self.sharded_operator is not None
+
+    def has_the_very_message(self, source: str) -> bool:
+        failure = self.run(self.whole(source)).failure
+        return failure is not None and failure.message == self.oracle.signature.failure.message
+
+    def _sharded_operator_of(self, source: str) -> str | None:
+        notes = self.run(replace(self.form, source=source, against_plain=True).render()).notes
+        return next((str(note["only_sharded_fails"]) for note in notes if "only_sharded_fails" in note), None)
 
     def _failing_calls_of(self, source: str) -> FailingCalls:
         return FailingCalls.at(source, self.stacks.get(source, ()))

@@ -32,7 +32,20 @@ from reprobisect.model.result import (
     Status,
     UpstreamTest,
 )
-from reprobisect.model.run import Containment, Failure, Frame, Judgement, Kind, Mode, NativeFrame, Outcome, Verdict
+from reprobisect.model.run import (
+    Containment,
+    Failure,
+    Fate,
+    Frame,
+    Judgement,
+    Kind,
+    Mode,
+    NativeFrame,
+    Outcome,
+    RankFate,
+    Torchrun,
+    Verdict,
+)
 
 __all__ = [
     "COST_SIGNS",
@@ -57,6 +70,7 @@ __all__ = [
     "Expectation",
     "Expected",
     "Failure",
+    "Fate",
     "Folder",
     "Frame",
     "Gap",
@@ -78,6 +92,7 @@ __all__ = [
     "Program",
     "Progress",
     "Proof",
+    "RankFate",
     "Report",
     "Result",
     "Rounding",
@@ -88,6 +103,7 @@ __all__ = [
     "Stopped",
     "Told",
     "Topic",
+    "Torchrun",
     "UpstreamTest",
     "UserError",
     "Verdict",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from reprobisect.model.claim import Claim, ClaimedError, Place, Shown
+from reprobisect.model.run import Torchrun
 
 _WORDS_OF_A_CLAIM = 8
 
@@ -15,6 +16,7 @@ class Missing(StrEnum):
     DATA = "data"
     DEVICE = "device"
     SYNTAX = "syntax"
+    PROCESSES = "processes"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Program:
     shown: tuple[Shown, ...] = ()
     is_proposed: bool = False
     """Somebody else wrote it for the report."""
+    launch: Torchrun | None = None
 
     @property
     def origin(self) -> str:
@@ -65,6 +68,10 @@ class Program:
 
     def mended(self, source: str, repair: str) -> "Program":
         return self if source == self.source else replace(self, source=source, repairs=(*self.repairs, repair))
+
+    def launched(self, launch: Torchrun) -> "Program":
+        repairs = [repair for repair in self.repairs if not self.launch or repair != self.launch.repair]
+        return replace(self, launch=launch, repairs=(*repairs, launch.repair))
 
 
 @dataclass(frozen=True)

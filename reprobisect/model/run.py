@@ -67,6 +67,35 @@ class NativeFrame:
 
 
 @dataclass(frozen=True)
+class Torchrun:
+    """The launch of a program that expects to be started once for each rank."""
+
+    processes: int
+
+    @property
+    def repair(self) -> str:
+        return f"started {self.processes} process{'' if self.processes == 1 else 'es'} on loopback, as `torchrun` would"
+
+
+class Fate(StrEnum):
+    ENDED = "ended"
+    FAILED = "failed"
+    LOST_A_PEER = "lost_a_peer"
+    WAITS = "waits"
+    STOPPED = "stopped"
+    """It was still running when the run was ended."""
+
+
+@dataclass(frozen=True)
+class RankFate:
+    rank: int
+    fate: Fate
+    statement: str = ""
+    """The one in which it failed or waits."""
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class Failure:
     """The root cause of a run that did not end well."""
 
@@ -101,6 +130,10 @@ class Failure:
     """Its repeats crashed in different native functions, as they do once memory is corrupted."""
     kernels: tuple[NativeFrame, ...] = ()
     """Those that ran for a wrong value, in order, or the one in which a slow program spends its time."""
+    rank: int | None = None
+    """The one whose failure this is."""
+    ranks: tuple[RankFate, ...] = ()
+    """What became of each, in a program of several processes."""
 
     @property
     def size(self) -> Estimate | None:
@@ -133,6 +166,13 @@ class Failure:
     def __str__(self) -> str:
         if self.effect:
             return _clip(self.message or "", 400)
+        if self.kind is Kind.HANG and self.ranks:
+            return _calls_of(self.ranks)
+        is_singled_out = any(other.fate in (Fate.ENDED, Fate.LOST_A_PEER) for other in self.ranks)
+        return f"[rank{self.rank}]: {self._summary}" if is_singled_out and self.rank is not None else self._summary
+
+    @property
+    def _summary(self) -> str:
         call = _clip(self.statement, 100)
         if self.kind is Kind.CRASH:
             return f"{self.signal} in `{call}`" if call else str(self.signal)
@@ -142,6 +182,16 @@ class Failure:
         if message := _clip(_HEADING.sub("", self.message or ""), 300):
             return f"{self.type}: {message}"
         return f"{self.type} at `{call}`" if call else str(self.type)
+
+
+def _calls_of(ranks: tuple[RankFate, ...]) -> str:
+    """Ranks that wait in the same call are named together."""
+    alike: dict[str, list[str]] = {}
+    for one in ranks:
+        state = f"no return from `{_clip(one.statement, 60)}`" if one.fate is Fate.WAITS else one.error or one.fate
+        alike.setdefault(state, []).append(str(one.rank))
+    named = ((f"rank{'s' if numbers[1:] else ''} {', '.join(numbers)}", state) for state, numbers in alike.items())
+    return "; ".join(f"{who}: {state}" for who, state in named)
 
 
 def _clip(text: str, width: int) -> str:
@@ -161,6 +211,8 @@ class Outcome:
     """What a probe recorded. Like all that a run sends back, it is untrusted."""
     cpu_seconds: float = 0.0
     peak_bytes: float = 0.0
+    printed_by_ranks: tuple[str, ...] = ()
+    """What each rank printed. `stdout` ends with these, in this order."""
 
     @property
     def clean(self) -> bool:

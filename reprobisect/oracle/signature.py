@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from reprobisect.model import Failure, Kind
+from reprobisect.model import Failure, Fate, Kind
 from reprobisect.oracle import messages
 
 # Reading or writing bad memory ends in any of these, as luck has it.
@@ -33,7 +33,14 @@ class Signature:
         if ours.kind is Kind.EXCEPTION:
             return _identical(ours, other) if same_build else _alike(ours, other)
         is_elsewhere = same_build and not ours.wanders and in_other_native_code(ours, other)
-        return same_signal(ours, other) and _same_call(ours, other, same_build) and not is_elsewhere
+        is_same_call = _same_call(ours, other, same_build) and _awaited(ours) == _awaited(other)
+        return same_signal(ours, other) and is_same_call and not is_elsewhere
+
+
+def _awaited(failure: Failure) -> set[str]:
+    """The calls in which the ranks of a hang wait for each other."""
+    waiting = (rank.statement for rank in failure.ranks if failure.kind is Kind.HANG and rank.fate is Fate.WAITS)
+    return {call for statement in waiting for call in _CALL.findall(statement)[:1]}
 
 
 def same_signal(ours: Failure, other: Failure) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reprobisect import github
 from reprobisect.intake import read_bytes, read_proposal, read_report
+from reprobisect.intake.repairs.launch import with_processes
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.recalling import as_it_was_asked, case_named
@@ -18,6 +19,11 @@ from reprobisect.repro_store import Store
 
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:
+    request = _loaded(source, settings, progress)
+    return replace(request, report=with_processes(request.report, request.settings.nproc))
+
+
+def _loaded(source: str, settings: Settings, progress: Progress) -> Request:
     if triage := case_named(source, settings):
         request = _of_case(triage, settings, progress)
     elif (request := _read(source, settings, progress)).project:

@@ -33,7 +33,7 @@ def placed_in_native_code(bug: Bug, mode: str, runner: Runner) -> Failure:
         return replace(failure, native_frames=_guard(bug, runner))
     if mode == Mode.EAGER and failure.effect and failure.effect.measure is Measure.TIME:
         return _with_hottest_stack(bug, runner)
-    if mode == Mode.EAGER and failure.kind is Kind.MISMATCH:
+    if mode == Mode.EAGER and failure.kind is Kind.MISMATCH and not failure.ranks:
         kernels = _kernels_that_ran(bug, runner)
         return replace(failure, kernels=kernels, native_frames=kernels if len(kernels) == 1 else ())
     return failure

@@ -10,11 +10,11 @@ from reprobisect.symptoms import Bug
 def shortened(bug: Bug, runner: Runner) -> Bug:
     """In the first short form that a run shows to fail as it should; else the bug as it is."""
     for source in filter(parses, short_forms(bug.repro, bug.failure)):
-        short = Repro(source)
+        short = Repro(source, launch=bug.repro.launch)
         # A check that cannot hold in eager would also fail once the bug is fixed.
         if bug.repro.in_mode and not runner.run(short.in_eager().render(), bug.home, warm_for="import torch").clean:
             continue
-        runs = (runner.run(source, bug.home) for _ in range(bug.repeats))
+        runs = (runner.run(short.render(), bug.home) for _ in range(bug.repeats))
         if failure := next(filter(None, (_as_the_bug(bug, outcome) for outcome in runs)), None):
             return bug.shown_by(short, failure)
     return bug

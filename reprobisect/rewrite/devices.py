@@ -5,12 +5,15 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from reprobisect.rewrite import names
+from reprobisect.rewrite import gloo, names
 from reprobisect.rewrite.parsed import Edit, Parsed, argument, called, last_name, string
 
 _ACCELERATOR = re.compile(r"(cuda|mps|xpu|hpu|npu|xla)(?::\d*)?")
+_JOINED = (cst.FormattedString, cst.BinaryOperation, cst.Call)
+_NUMBERED = re.compile(r"""f.cuda:\{[^{}]*\}.|.cuda:(?:%d. % [\w.]+|\{\}.\.format\([\w.]+\)|. \+ str\([\w.]+\))""")
 _HOUSEKEEPING = re.compile(
-    r"torch\.(?:cuda|mps|xpu)\.(?:synchronize|empty_cache|set_device|manual_seed(?:_all)?|init|reset_\w+)"
+    r"torch\.(?:cuda|mps|xpu|accelerator)\."
+    r"(?:synchronize|empty_cache|set_device(?:_index|_idx)?|manual_seed(?:_all)?|init|reset_\w+)"
 )
 _ALWAYS_ON_CPU = re.compile(
     r"torch\.(?:from_numpy|frombuffer|(?:Float|Double|Half|BFloat16|Long|Int|Short|Byte|Char|Bool)?Tensor)"
@@ -28,7 +31,7 @@ def accelerator(program: Parsed) -> str | None:
             return last_name(node.func)
         if isinstance(node, cst.Call) and re.match(r"torch\.cuda\.(?:amp|\w*Tensor)", program.dotted(node.func)):
             return "cuda"
-    return None
+    return gloo.accelerator(program)
 
 
 def names_cpu(program: Parsed) -> bool:
@@ -50,7 +53,7 @@ def _is_printed(program: Parsed, node: cst.CSTNode) -> bool:
 
 
 def to_cpu(program: Parsed) -> str:
-    return program.edited(_cpu_edits(program))
+    return program.edited([*_cpu_edits(program), *gloo.edits(program)])
 
 
 def _cpu_edits(program: Parsed) -> Iterator[Edit]:
@@ -64,11 +67,8 @@ def _cpu_edits(program: Parsed) -> Iterator[Edit]:
         yield from (program.replace(c, "True") for c in calls if program.dotted(c.func) == "torch.cuda.is_available")
     for node in program.walk():
         text = string(node)
-        if text and _ACCELERATOR.fullmatch(text):
-            yield program.replace(node, '"cpu"')
-        elif text == "nccl":
-            yield program.replace(node, '"gloo"')
-        elif isinstance(node, cst.FormattedString) and re.match(r"f.cuda:\{", program.text(node)):
+        is_numbered = isinstance(node, _JOINED) and _NUMBERED.fullmatch(program.text(node))
+        if is_numbered or (text and _ACCELERATOR.fullmatch(text)):
             yield program.replace(node, '"cpu"')
         elif isinstance(node, cst.Call):
             yield from _cpu_call(program, node)

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,6 +88,8 @@ def marks(program: Parsed, nodes: Sequence[cst.BaseExpression]) -> list[Edit]:
 
 def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, Any]]) -> dict[cst.CSTNode, Seen]:
     seen: dict[cst.CSTNode, Seen] = {}
+    visits: dict[cst.CSTNode, int] = defaultdict(int)
+    lasts: dict[cst.CSTNode, str] = defaultdict(str)
     for order, note in enumerate(notes):
         with contextlib.suppress(LookupError, TypeError, ValueError, RecursionError, OverflowError):
             node = nodes[note["place"]]
@@ -94,11 +97,14 @@ def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, 
                 value = _value(note["value"])
                 entry = seen.setdefault(node, Seen(order=order))
                 entry.values.append(value)
-                entry.visits, entry.nan = len(entry.values), entry.nan or value.nan
-            else:
+                entry.visits, entry.nan = entry.visits + 1, entry.nan or value.nan
+                entry.last_digest = value.digest
+            else:  # Each rank sums up its own visits, of which only the first few were described.
                 entry = seen[node]
-                entry.visits, entry.digest, entry.nan = int(note["visits"]), str(note["digest"]), bool(note["nan"])
-                entry.last_digest = str(note["last"])
+                visits[node] += int(note["visits"])
+                lasts[node] += str(note["last"])
+                entry.visits, entry.last_digest = visits[node], lasts[node]
+                entry.digest, entry.nan = entry.digest + str(note["digest"]), entry.nan or bool(note["nan"])
     return seen
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-from reprobisect.model import Mode
-from reprobisect.rewrite import harness, modes, names
+from reprobisect.model import Mode, Torchrun
+from reprobisect.rewrite import harness, modes, names, ranks
 from reprobisect.rewrite.meter import Meter
 from reprobisect.rewrite.parsed import Parsed
 
@@ -77,6 +77,9 @@ class Repro:
     ends_threads: bool = False
     """Its threads would keep it from exiting after an error."""
     meter: Meter | None = None
+    launch: Torchrun | None = None
+    against_plain: bool = False
+    """Each operator on DTensors must give what it gives on the whole tensors."""
 
     def render(self) -> str:
         return self._rendered[0]
@@ -84,7 +87,7 @@ class Repro:
     @property
     def has_own_check(self) -> bool:
         """Whether the statement that fails stands in `source`."""
-        return self.output is None and self.in_mode is None and self.meter is None
+        return self.output is None and self.in_mode is None and self.meter is None and not self.against_plain
 
     def source_lines(self, rendered: Iterable[int]) -> tuple[int, ...]:
         """The lines of `source` behind those of the script, without those of the harness."""
@@ -104,32 +107,44 @@ class Repro:
     def _rendered(self) -> tuple[str, range]:
         """The script, and the lines that were put above the program."""
         source, set_up, contexts = self.source, list(self._guards), []
-        if self.output:
-            contexts.append(self.output.code)
         if self.in_mode:
             source, cell = _under_cell(Parsed(source), self.in_mode)
             set_up += cell
             contexts.append("_cell")
         elif self.needs_engine:
             source = modes.requiring_engine(Parsed(source))
-        opening = f"with {', '.join(contexts)}:\n" if contexts else ""
-        if self.meter:
-            opening = self.meter.opening
+        if self.against_plain:
+            contexts.append("_like_plain_tensors()")
+        opening, depth = self._opening(contexts)
+        if self.launch and not self.output:  # A rank would not inherit the watchdog.
+            set_up.insert(0, f"_launch({self.launch.processes})")
         top = "\n".join([*set_up, "", opening]) if set_up else opening
-        if opening or self.needs_engine:
-            called = set(Meter.helpers & names.read_in(source)) if self.meter else set()
-            if self.needs_engine:
-                called.add("_require_engine")
-            whole_top = f"{top}    pass\n" if opening else top
-            top = harness.needed_by(whole_top + "\n".join(sorted(called))) + top
+        called = set(Meter.helpers & names.read_in(source)) if self.meter else set()
+        if self.needs_engine:
+            called.add("_require_engine")
+        filler = "    " * depth + "pass"
+        top = harness.needed_by("\n".join([top + filler, *sorted(called)])) + top if top or called else ""
         if not top:
             return source, range(1, 1)
         lines, start = source.rstrip("\n").split("\n"), names.end_of_futures(source)
-        body = indented(source, lines)[start:] if opening else lines[start:]
+        if self.launch and not (self.meter or self.output):
+            start = max(start, ranks.end_of_shared_imports(source))
+        body = indented(source, lines, depth)[start:]
         if opening and not names.has_statements("\n".join(lines[start:])):
-            body.append("    pass")
+            body.append(filler)
         script = "".join(f"{line}\n" for line in lines[:start]) + top + "".join(f"{line}\n" for line in body)
         return script, range(start + 1, start + 1 + top.count("\n"))
+
+    def _opening(self, contexts: list[str]) -> tuple[str, int]:
+        """The lines under which the program is indented, and by how many levels."""
+        if self.meter:
+            return self.meter.opening, 1
+        if self.output and self.launch:  # One check listens to all the ranks.
+            listening = f"with {self.output.code}:\n    _launch({self.launch.processes})\n"
+            return (f"{listening}    with {', '.join(contexts)}:\n", 2) if contexts else (listening, 1)
+        if self.output:
+            contexts = [self.output.code, *contexts]
+        return (f"with {', '.join(contexts)}:\n", 1) if contexts else ("", 0)
 
     @property
     def _guards(self) -> Iterable[str]:

@@ -17,6 +17,7 @@ from reprobisect.runner.landmarks import landmark
 from reprobisect.runner.limits import Limits
 from reprobisect.runner.native.frames import Frames, Libraries, stacks_in
 from reprobisect.runner.project import Project
+from reprobisect.runner.ranks import Rank, has_lost_a_peer, root_cause
 
 PROGRAM = "/work/repro.py"
 # These hold the real error as their context. The others that wrap set `__cause__` or `inner_exception`.
@@ -36,7 +37,14 @@ _ENDS_FOR_THE_PROGRAM = re.compile(
 )
 _TEXTS = ("stdout", "stderr", "error", "fault", "notes", "ending", "native_fault", "native_samples")
 _OF_A_RANK = re.compile(r"(?m)^\[rank\d+\]: ?")
-_LOST_ITS_PEER = re.compile(r"Connection (?:closed|reset) by (?:remote )?peer")
+# Only its parent learns a rank's status, so its signal is read from what `faulthandler` calls it.
+_FATAL = {
+    "Segmentation fault": signal.SIGSEGV,
+    "Aborted": signal.SIGABRT,
+    "Floating": signal.SIGFPE,
+    "Bus error": signal.SIGBUS,
+    "Illegal instruction": signal.SIGILL,
+}
 
 
 @dataclass(frozen=True)
@@ -66,14 +74,51 @@ class _Raised:
 
 
 def read_reply(reply: Mapping[str, Any], source: Sources, timeout: float, seconds: float, limits: Limits) -> Outcome:
-    text = {name: str(reply.get(name, "")) for name in _TEXTS}
+    text = _texts(reply)
     try:
+        of_ranks = sorted(reply["ranks"], key=_number_of)
+        if any(_has_reached(str(told["ending"])) for told in of_ranks):
+            source = replace(source, landmarks=())
         failure, limit = _ending(reply, text, source, timeout, limits)
+        ranks = [_rank({**told, "stderr": text["stderr"]}, reply["limit"], source, limits) for told in of_ranks]
+        if ranks and (failure or reply["limit"] == "time"):
+            failure = root_cause(ranks, failure)
+            limit = limit if failure is None or failure.kind is Kind.HANG else None
+        elif not failure:
+            limit = limit or next((rank.left_early for rank in ranks if rank.left_early), None)
         cost = float(reply["cost"][0]), float(reply["cost"][1])
     except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
-        failure, limit, cost = None, "its interpreter sent back nonsense", (0.0, 0.0)
-    stdout, stderr = printable(text["stdout"]), printable(text["stderr"])
-    return Outcome(failure, limit, stdout, stderr, seconds, tuple(_notes(text["notes"])), *cost)
+        failure, limit, cost, of_ranks = None, "its interpreter sent back nonsense", (0.0, 0.0), []
+    printed = tuple(printable(_texts(told)["stdout"]) for told in of_ranks)
+    stdout, stderr = printable(text["stdout"]) + "".join(printed), printable(text["stderr"])
+    notes = tuple(note for told in (reply, *of_ranks) for note in _notes(_texts(told)["notes"]))
+    return Outcome(failure, limit, stdout, stderr, seconds, notes, *cost, printed)
+
+
+def _texts(told: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(told.get(name, "")) for name in _TEXTS}
+
+
+def _number_of(rank: Mapping[str, Any]) -> int:
+    """A rank that has joined a group knows better than the order in which it was started."""
+    return int(str(rank["numbers"]).split()[-1]) if rank["numbers"] else 0
+
+
+def _has_reached(ending: str) -> bool:
+    return any(record.get("reached") for record in _notes(ending))
+
+
+def _rank(told: Mapping[str, Any], limit: str | None, source: Sources, limits: Limits) -> Rank:
+    number, text = _number_of(told), _texts(told)
+    fatal = (-int(known) for words, known in _FATAL.items() if f"Fatal Python error: {words}" in text["fault"])
+    if text["fault"] or text["error"]:
+        ending = {"limit": None, "status": 1 if text["error"] else next(fatal, 1)}
+        return Rank(number, _ending(ending, text, source, 0, limits)[0], float(min(told["failed_at"])))
+    if limit == "time" and told["samples"][-1]:
+        return Rank(number, _ending({**told, "limit": limit}, text, source, 0, limits)[0], is_running=True)
+    if not any("exit" in record for record in _notes(text["ending"])):
+        return Rank(number, is_running=True)
+    return Rank(number, left_early=_left_early(text["ending"], replace(source, landmarks=())))
 
 
 def _ending(
@@ -96,22 +141,28 @@ def _ending(
     if status < 0:
         place = _placed(_sampled_stack(text["fault"]), source)
         place["native_frames"] = source.libraries.shared_frames(stacks_in(text["native_fault"])[:1])
-        last_words = printable(text["stderr"]).strip().rpartition("\n")[2][:300] if status == -signal.SIGABRT else ""
+        last_words = _last_words(printable(text["stderr"])) if status == -signal.SIGABRT else ""
         return Failure(Kind.CRASH, message=last_words or None, signal=signal.Signals(-status).name, **place), None
     if status == 0:
         return None, _left_early(text["ending"], source)
     if text["fault"].startswith("Timeout ("):
         return Failure(Kind.HANG, **_placed(_sampled_stack(text["fault"]), source)), None
     if not text["error"]:
-        # The launcher of several ranks ends this way when another of them has failed.
+        # So ends a program that starts its ranks as commands, when one of them has failed.
         other = _of_another_process(text["stderr"], source) if text["ending"] else None
         return other or Failure(Kind.EXCEPTION, "SystemExit", f"exit status {status}"), None
     failure = _root_cause(json.loads(text["error"]), source, text["stderr"])
     if failure.type == "OSError" and "[Errno 27]" in str(failure.message):
         return None, limits.message("file")
-    if _LOST_ITS_PEER.search(str(failure.message)):
+    if has_lost_a_peer(failure) and reply.get("ranks") == []:
         return _of_another_process(text["stderr"], source) or failure, None
     return failure, None
+
+
+def _last_words(stderr: str) -> str:
+    """Those of C++ about an exception that nothing caught, or else the last line. Other ranks may go on printing."""
+    uncaught = re.findall(r"(?m)^ *what\(\): .*|^terminate called .*", stderr)
+    return (uncaught[-1] if uncaught else stderr.strip().rpartition("\n")[2])[:300]
 
 
 def _left_early(ending: str, source: Sources) -> str | None:

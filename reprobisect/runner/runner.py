@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, Progress, UserError, codec
+from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, Progress, Torchrun, UserError, codec
 from reprobisect.runner import landlock, landmarks, warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
@@ -117,12 +117,14 @@ class Runner:
         given: Mapping[str, Any] | None = None,
         afresh: bool = False,
         landmark: str = "",
+        launch: Torchrun | None = None,
     ) -> Outcome:
         """With `warm_for`, in a fork of a worker that has loaded what that program needs.
 
         `probe` names a module of the guest that runs the program and takes notes, and `given` are its arguments.
         `afresh` is for a measurement, which must gain nothing from earlier runs, nor from an interrupted triage.
         A run that ends without having reached the `landmark` is not clean.
+        `launch` is for a probe that needs the lines of a repro's own source, and so cannot run its script.
         """
         steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu) if warm_for else ""
         # Repeats of one request are numbered, so that a resumed triage does not take one run for several.
@@ -136,6 +138,7 @@ class Runner:
             probe,
             given,
             landmark,
+            launch and launch.processes,
             self.project and (list(self.project.files), self.project.texts),
         )
         key = Memo.key(request, next(self._repetitions[request]))
@@ -143,6 +146,8 @@ class Runner:
             return codec.decode(Outcome, json.loads(remembered))
         lines = landmarks.lines_of(landmark, source)
         asked = Request(source, timeout or self.timeout_for(source), probe, dict(given or {}), lines)
+        if launch or warm_up.has_ranks(self.all_of(source)):
+            asked = asked._replace(has_ranks=True, processes=launch.processes if launch else None)
         outcome = self._run(asked, environment, steps, afresh)
         self._memo.put(key, json.dumps(codec.encode(outcome)))
         return outcome

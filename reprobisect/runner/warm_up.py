@@ -53,6 +53,10 @@ def uses_cuda(source: str) -> bool:
     return bool(re.search(r"""\.cuda\b|['"]cuda|torch\.accelerator|tensorrt""", _code(source)))
 
 
+def has_ranks(source: str) -> bool:
+    return bool(re.search(r"""torch\.distributed|import .*\bdistributed\b|['"]RANK['"]""", _code(source)))
+
+
 def uses_inductor(source: str) -> bool:
     source = _code(source)
     calls = len(re.findall(r"(?<!re)\.compile\b", source))
@@ -73,7 +77,17 @@ def warm_up_for(source: str, has_gpu: bool = False) -> str:
             steps.append(INDUCTOR)
         elif compiles(source):
             steps.append(_COMPILE.format(backend="aot_eager"))
+        steps += _distributed_imports(source)
     return "\n".join(["pass", *steps])
+
+
+def _distributed_imports(source: str) -> list[str]:
+    """Otherwise every rank of every run would make them. A DTensor's first operator imports the compiler."""
+    if not has_ranks(source):
+        return []
+    named = re.findall(r"(?m)^\s*(?:import|from) (torch\.distributed(?:\.[A-Za-z_]\w*)+)", source)
+    modules = ["torch._dynamo", "torch.distributed.tensor", *sorted(set(named))]
+    return [f"try:\n    import {module}\nexcept Exception:\n    pass" for module in modules]
 
 
 def _torch_imports(source: str) -> list[str]:

@@ -44,6 +44,10 @@ class Request(NamedTuple):
     """The probe's own arguments."""
     landmarks: list[int]
     """The lines of which the run must reach one."""
+    has_ranks: bool = False
+    """Whether each process that the program starts is watched as a rank."""
+    processes: int | None = None
+    """How many ranks to start, for a program that is not to do that itself."""
 
 
 class Worker:

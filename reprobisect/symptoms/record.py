@@ -12,10 +12,11 @@ from reprobisect.model import Claim, Environment, Failure, Mark, Mode, Outcome, 
 from reprobisect.model.once import once
 from reprobisect.model.output import OutputLine, read_output
 from reprobisect.oracle import is_of_the_sandbox, lacks_memory, obstacle
-from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe
+from reprobisect.rewrite import Calls, InMode, OutputCheck, Parsed, Repro, cuts, handlers, modes, observe, ranks
 from reprobisect.rewrite.observe import Seen
 from reprobisect.runner import Runner, read_exception
 from reprobisect.symptoms import quotes, watching
+from reprobisect.symptoms.interleaving import in_the_order_shown
 from reprobisect.symptoms.references import References
 
 _PROBE = "record"
@@ -70,7 +71,8 @@ class Record:
 
     @cached_property
     def repro(self) -> Repro:
-        return Repro(self.program.source, output=self.output, needs_engine=self.mode == Mode.TENSORRT)
+        needs_engine = self.mode == Mode.TENSORRT
+        return Repro(self.program.source, output=self.output, needs_engine=needs_engine, launch=self.program.launch)
 
     def run(self, repro: Repro) -> Outcome:
         """In a new interpreter, as a verdict needs."""
@@ -78,12 +80,14 @@ class Record:
 
     def fork(self, source: str, probe: str | None = None) -> Outcome:
         """Good enough to inform a guess."""
-        return self.runner.run(source, self.environment, probe=probe, warm_for=self.warm_for)
+        return self.runner.run(
+            source, self.environment, probe=probe, warm_for=self.warm_for, launch=self.program.launch
+        )
 
     @property
     def warm_for(self) -> str | None:
         """None for a program that sets variables, which a warm worker has already read."""
-        return None if "os.environ" in self.program.source else self.unseeded
+        return None if ranks.sets_variables(self.program.source) else self.unseeded
 
     @once
     def outcome(self) -> Outcome:
@@ -99,7 +103,7 @@ class Record:
     @once
     def lines(self) -> list[OutputLine]:
         """What it prints or, if that is nothing, what a prompt would have shown for it."""
-        text = self.outcome().stdout
+        text = in_the_order_shown(self.outcome(), self.program.shown)
         if not text and any(shown.place is Place.BLOCK for shown in self.program.shown):
             bare = (seen for node, seen in self.results().items() if isinstance(self.parsed.parent(node), cst.Expr))
             text = "\n".join(seen.first.shown for seen in bare)
@@ -221,7 +225,7 @@ class Record:
         how = InMode(self.mode, strides=bool(self.claim.weight(Topic.LAYOUT)))
         program = self.program
         for _ in range(_MOST_LET_OUT):
-            repro = Repro(program.source, how)
+            repro = Repro(program.source, how, launch=program.launch)
             control = Control(repro, program.repairs, self.run(repro))
             lines = repro.source_lines(control.outcome.failure.lines) if control.outcome.failure else ()
             if control.calls.entered or not lines:

@@ -13,6 +13,7 @@ class _Output:
         import os
         import tempfile
 
+        self.process = os.getpid()
         if __name__ == "__main__":
             self.file, self.originals = tempfile.TemporaryFile(), [os.dup(1), os.dup(2)]
             os.dup2(self.file.fileno(), 1)
@@ -24,7 +25,7 @@ class _Output:
         import sys
         import threading
 
-        if __name__ != "__main__":
+        if __name__ != "__main__" or os.getpid() != self.process:
             return
         has_ended = kind in (None, SystemExit)
         workers: _Any = [*threading.enumerate(), *multiprocessing.active_children()] if has_ended else []

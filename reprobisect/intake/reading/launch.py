@@ -9,11 +9,9 @@ _STEERS_TORCH = re.compile(
 _ONLY_FOR_LOGS = re.compile(r"LOGS|VERBOSE|TRACE|COMPILE_DEBUG|REPRO_|_DIR|_HOME|_PATH|VISIBLE")
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]{2,60})=("[^"\n]{0,200}"|'[^'\n]{0,200}'|[^\s`'"]{1,200})""")
 _COMMAND = re.compile(r"\b(?:python[\d.]*|pytest|torchrun)\b|^\W{0,4}export ")
-_TORCHRUN = re.compile(
-    r"(?:torchrun|torch\.distributed\.(?:run|launch))\b(?:.{0,200}?--nproc[-_]per[-_]node[= ](\d{1,4}))?"
-)
-_DEFAULT_PROCESSES = 2
-_MOST_PROCESSES = 4
+_TORCHRUN = re.compile(r"(?:torchrun|torch\.distributed\.(?:run|launch))\b|mpirun\b")
+_PER_NODE = re.compile(r"(?:--nproc(?:[-_]per[-_]node)?|mpirun -np?)[= ]+(\d{1,4})\b")
+_NODES = re.compile(r"--nnodes[= ]+(\d{1,4})\b")
 
 
 def read_variables(lines: list[str]) -> dict[str, str]:
@@ -27,8 +25,10 @@ def read_variables(lines: list[str]) -> dict[str, str]:
 
 
 def read_processes(lines: list[str]) -> int | None:
-    launches = [found for found in map(_TORCHRUN.search, lines) if found]
-    if not launches:
-        return None
-    sizes = [int(found[1]) for found in launches if found[1]]
-    return max(1, min(sizes[0], _MOST_PROCESSES)) if sizes else _DEFAULT_PROCESSES
+    """On all nodes together, by the first command that says how many. A command may go on in the next lines."""
+    for number, line in enumerate(lines):
+        command = " ".join(lines[number : number + 6] if line.endswith("\\") else [line])
+        if _TORCHRUN.search(line) and (per_node := _PER_NODE.search(command)):
+            nodes = _NODES.search(command)
+            return max(1, int(per_node[1]) * int(nodes[1] if nodes else 1))
+    return None

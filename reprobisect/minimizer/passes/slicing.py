@@ -12,7 +12,7 @@ from reprobisect.rewrite.literals import LongLiteral, long_literals
 from reprobisect.rewrite.parsed import Statement, small
 
 _MOST_CALLS = 3
-_ALWAYS_NEEDED = re.compile(r"\b(?:assert\w*|return|raise|yield|import|super)\b|seed|set_")
+_ALWAYS_NEEDED = re.compile(r"\b(?:assert\w*|return|raise|yield|import|super)\b|seed|set_|environ|\bdist(?:ributed)?\.")
 _SHARED_STATE = re.compile(r"\bself\b|config")
 
 

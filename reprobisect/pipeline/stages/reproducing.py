@@ -93,7 +93,7 @@ def _from_the_matrix(
     assert finding.program is not None
     work.bench.progress.stage("matrix")
     cells = run_cells(
-        Repro(finding.program.source),
+        Repro(finding.program.source, launch=finding.program.launch),
         None,
         work.bench.runner,
         work,
@@ -115,7 +115,8 @@ def _described(finding: Finding, work: Work) -> Reproduction:
     if bug:
         script, mode = work.script(bug.repro, bug.failure), matrix.written_for(bug.repro, bug.lines)[0]
     elif program:
-        script, mode = Script(program.source), matrix.written_for(Repro(program.source), ())[0]
+        repro = Repro(program.source, launch=program.launch)
+        script, mode = Script(repro.render()), matrix.written_for(repro, ())[0]
     return Reproduction(
         finding.status,
         reason,

@@ -44,7 +44,7 @@ def growth(record: Record) -> Evidence:
 
 
 def _watch(record: Record, source: str) -> _Watched | None:
-    repro = Repro(source, meter=Meter(Measure.GROWTH))
+    repro = Repro(source, meter=Meter(Measure.GROWTH), launch=record.program.launch)
     found = Sampler(record.runner, Measure.GROWTH).read(repro.render(), record.environment)
     return max((_Watched(repro, *entry) for entry in found.items()), key=lambda w: w.reading.value, default=None)
 
@@ -100,7 +100,7 @@ def peak(record: Record) -> Evidence:
     if not record.claim.weight(Topic.PEAK) and not (record.told and record.references.named()):
         return
     source = names.after_imports(timings.without_last_exit(record.parsed), "_imports_end()")
-    repro = Repro(source, meter=Meter(Measure.PEAK))
+    repro = Repro(source, meter=Meter(Measure.PEAK), launch=record.program.launch)
     if found := readings(record.run(repro)):
         named = {gauge: f"its {gauge}" for gauge in found}
         between = measured.BetweenBuilds(record, repro, found, named, "made it print its peak of memory")

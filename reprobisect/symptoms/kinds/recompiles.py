@@ -16,7 +16,7 @@ _BY_DESIGN = 2
 def look(record: Record) -> Evidence:
     if not record.sites:
         return
-    repro = Repro(record.program.source, meter=Meter(Measure.RECOMPILATIONS))
+    repro = Repro(record.program.source, meter=Meter(Measure.RECOMPILATIONS), launch=record.program.launch)
     good = measured.on_the_good_build(record, repro).get(_GAUGE)
     fair = min(_BY_DESIGN, good.value) if good else _BY_DESIGN
     sampler = Sampler(record.runner, Measure.RECOMPILATIONS)

@@ -83,7 +83,7 @@ def _between_builds(record: Record, survey: _Survey, timed: list[Timed]) -> meas
 def _survey(record: Record, source: str) -> _Survey | None:
     """A program that cannot run twice in one process, as when it registers an operator, gets one round."""
     for is_cold in (True,) if record.claim.weight(Topic.FIRST_CALL) else (False, True):
-        repro = Repro(source, meter=Meter(Measure.TIME, is_cold=is_cold))
+        repro = Repro(source, meter=Meter(Measure.TIME, is_cold=is_cold), launch=record.program.launch)
         outcome = record.run(repro)
         if found := readings(outcome):
             own = {name: replace(reading, lines=repro.source_lines(reading.lines)) for name, reading in found.items()}
