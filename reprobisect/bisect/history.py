@@ -244,6 +244,11 @@ class History:
             self._git.fetch({tree[other] for other in tree if posixpath.dirname(other) == posixpath.dirname(path)})
         return self._content(tree.get(path))
 
+    def fetch_contents(self, commit: str, pattern: str) -> None:
+        """A partial clone would otherwise ask for these files one by one."""
+        nothing = self._repo.git.hash_object("-t", "tree", os.devnull)
+        self._git("-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", nothing, commit, "--", pattern)
+
     def _tree(self, commit: str) -> dict[str, str]:
         tree = self._trees.pop(commit, None) or self._listed(commit)
         self._trees = dict([*self._trees.items(), (commit, tree)][-_MOST_TREES:])

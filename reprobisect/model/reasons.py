@@ -25,7 +25,13 @@ class Absent(Struct, frozen=True):
 
 
 class PassingTest(Struct, frozen=True):
-    pass
+    runs: int = 1
+
+
+class FailingTest(Struct, frozen=True):
+    test: str
+    failure: Failure
+    failed_runs: tuple[int, int]
 
 
 class NothingToJudgeBy(Struct, frozen=True):
@@ -103,6 +109,7 @@ Reason = (
     | Shows
     | Absent
     | PassingTest
+    | FailingTest
     | NothingToJudgeBy
     | NoMeasurement
     | OnlyInAFork

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from reprobisect.case import Case
 from reprobisect.model import Budget, Progress, Result, Stopped
+from reprobisect.pipeline import suite
 from reprobisect.pipeline.folder_memo import FolderMemo
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.start import Start
@@ -20,6 +21,7 @@ _CUT_SHORT = "it was cut short"
 
 def triage(request: Request, budget: Budget, progress: Progress) -> Case:
     """With no store, as on a worker of a cluster."""
+    request = suite.fetched(request, budget, progress)
     request.refuse_if_unsafe()
     report = request.report
     with Workbench(request.settings, budget, progress, request.project) as bench:
@@ -30,6 +32,7 @@ def triage(request: Request, budget: Budget, progress: Progress) -> Case:
 def kept_triage(
     request: Request, store: Store, budget: Budget, progress: Progress, out: OutFolder | None = None
 ) -> Result:
+    request = suite.fetched(request, budget, progress)
     request.refuse_if_unsafe()
     with Workbench(request.settings, budget, progress, request.project) as bench:
         start = Start(request.report, bench)

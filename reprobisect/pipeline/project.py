@@ -17,6 +17,7 @@ from reprobisect.model import (
     Withheld,
     reasons,
 )
+from reprobisect.model.suite import SuiteTest
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.projects import pytest_node
 from reprobisect.projects.finding import SETTINGS
@@ -92,6 +93,8 @@ def as_one_program(bug: Bug, runner: Runner, progress: Progress) -> Subject:
     """With the project's modules and fixtures written into it, if a run shows that it then fails in the same way."""
     if (project := runner.project) is None:
         return Subject(bug, runner)
+    if project.suite:
+        return _out_of_its_suite(bug, runner, project.suite, progress)
     progress.doing("seeing what the program takes from the project")
     usage = Usage.read(runner.run(bug.repro.render(), bug.home, probe=probe_for(project)), project)
     progress.doing("writing the project's modules into the program")
@@ -102,6 +105,15 @@ def as_one_program(bug: Bug, runner: Runner, progress: Progress) -> Subject:
     if settings := next((place for place in usage.modules if is_private(project, runner.secrets, place)), None):
         return replace(linked, without_settings=_unlinked(bug, runner, project, usage, f"{settings} holds settings"))
     return linked
+
+
+def _out_of_its_suite(bug: Bug, runner: Runner, test: SuiteTest, progress: Progress) -> Subject:
+    from reprobisect.projects.suite.plain import as_plain_program
+
+    progress.doing("writing the test as a plain program")
+    if plain := as_plain_program(bug, runner, test):
+        return Subject(plain, runner.within(None))
+    return Subject(bug, runner, "the test does not fail in the same way without its suite")
 
 
 def _unlinked(bug: Bug, runner: Runner, project: Project, usage: Usage, why: str) -> Subject:

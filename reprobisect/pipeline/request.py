@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprobisect.model import Environment, Memo, Report, codec
+from reprobisect.model.suite import NamedTest
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import refuse_without_sandbox
 from reprobisect.runner import Project, stamp
@@ -40,6 +41,8 @@ class Request:
     patch: Patch | Unusable | None = None
     project: Project | None = None
     origin: Origin | None = None
+    named_test: NamedTest | None = None
+    """One of the package's own suite. It becomes the project once the starting build is known."""
 
     @property
     def key(self) -> str:
@@ -63,12 +66,14 @@ class Request:
 
     def refuse_if_unsafe(self) -> None:
         is_users_own = self.project is not None and bool(self.project.test or self.settings.project)
+        if self.named_test and self.named_test.checkout is None:
+            is_users_own = False
         if self.report.programs and (self.patch or not is_users_own):
             refuse_without_sandbox(self.settings)
 
     @property
     def _question(self) -> object:
-        place = (self.project.root, self.project.launch) if self.project else None
+        place = (self.project.root, self.project.launch) if self.project and not self.named_test else None
         name = self.issue or Path(self.report.name.partition("::")[0]).name
         return name, self.report.text, self.report.proposal, place, self._chosen((*JUDGING, *_TRUSTING))
 

@@ -11,6 +11,7 @@ from reprobisect.intake import read_bytes, read_proposal, read_report
 from reprobisect.intake.repairs.launch import with_processes
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
 from reprobisect.model.text import one_line
+from reprobisect.pipeline import suite
 from reprobisect.pipeline.recalling import as_it_was_asked, case_named
 from reprobisect.pipeline.request import Origin, Request
 from reprobisect.pipeline.settings import Settings, read_told
@@ -19,25 +20,22 @@ from reprobisect.repro_store import Store
 
 
 def load(source: str, settings: Settings, progress: Progress) -> Request:
-    request = _loaded(source, settings, progress)
+    if triage := case_named(source, settings):
+        request = _of_case(triage, settings, progress)
+    else:
+        request = suite.with_its_test(_read(source, settings, progress))
+        if request.project or (request.named_test and request.named_test.checkout):
+            request = replace(request, origin=Origin(source, Path.cwd()))
+    if settings.program:
+        request = _with_proposal(request, settings.program)
     return replace(request, report=with_processes(request.report, request.settings.nproc))
 
 
-def _loaded(source: str, settings: Settings, progress: Progress) -> Request:
-    if triage := case_named(source, settings):
-        request = _of_case(triage, settings, progress)
-    elif (request := _read(source, settings, progress)).project:
-        request = replace(request, origin=Origin(source, Path.cwd()))
-    if settings.program is None:
-        return request
+def _with_proposal(request: Request, file: Path) -> Request:
+    settings, report = request.settings, request.report
     if settings.block or request.project:
         raise UserError("--program takes the place of a report's own program; leave out --block, and name no project")
-    name = str(settings.program)
-    return _with_proposal(request, read_proposal(read_bytes(name), name))
-
-
-def _with_proposal(request: Request, proposal: str) -> Request:
-    settings, report = request.settings, request.report
+    proposal = read_proposal(read_bytes(str(file)), str(file))
     available = [path.name for path in settings.shared]
     return replace(request, report=read_report(report.text, report.name, available, None, settings.package, proposal))
 
@@ -52,11 +50,14 @@ def _of_case(triage: str, now: Settings, progress: Progress) -> Request:
         place = codec.decode(Origin, origin)
         with contextlib.chdir(place.folder):
             return replace(_read(place.source, settings, progress), origin=place)
-    if is_of_a_project:
-        raise UserError(f"the triage {entry.id} does not say where its test or script lies; name that instead")
     available = [path.name for path in settings.shared]
     report = read_report(text, entry.name, available, settings.block, settings.package, proposal or None)
-    return Request(report, settings, entry.issue)
+    request = Request(report, settings, entry.issue)
+    if not proposal:
+        request = suite.with_its_test(request)
+    if is_of_a_project and not request.named_test:
+        raise UserError(f"the triage {entry.id} does not say where its test or script lies; name that instead")
+    return request
 
 
 def _read(source: str, settings: Settings, progress: Progress) -> Request:
@@ -93,7 +94,10 @@ def _under_test(settings: Settings) -> list[str]:
 
 
 def _of_test(node: pytest_node.Node, source: str, settings: Settings) -> Request:
-    project = node.project(settings.project or finding.root_of_test(node.file), _under_test(settings))
+    root = settings.project or finding.root_of_test(node.file)
+    if of_pytorch := suite.of_a_checkout(node, root, _shown(source), settings):
+        return of_pytorch
+    project = node.project(root, _under_test(settings))
     program = Program(pytest_node.program_for(project))
     text = f"# {project.root}\n{program.source}"
     report = Report(_shown(source), one_line(str(project.test), 200), text, (program,), Claim(), is_script=True)

@@ -37,8 +37,10 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
         case reasons.Absent(how, clean_runs):
             alike = f" ({count(clean_runs, 'run')}, all alike)" if clean_runs > 1 else ""
             return f"On {build} the program {how}{alike}."
-        case reasons.PassingTest():
-            return f"On {build} the test passes."
+        case reasons.PassingTest(runs):
+            return f"On {build} the test passes{f', in each of {runs} runs' if runs > 1 else ''}."
+        case reasons.FailingTest(test, failure, (failed, runs)):
+            return f"On {build} {test} fails in {failed} of {runs} runs: {failure}"
         case reasons.NothingToJudgeBy():
             return f"On {build} the program ran to the end, and nothing in the report says what it should have done."
         case reasons.NoMeasurement():

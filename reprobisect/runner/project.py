@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reprobisect.model.project import REPRO_FILES
+from reprobisect.model.suite import SuiteTest
 
 _MOST_READ_BYTES = 4 * 10**6
 
@@ -38,6 +39,8 @@ class Project:
     """Smaller contents for some of the files."""
     name: str = REPRO_FILES
     root: Path | None = None
+    suite: SuiteTest | None = None
+    """If the test is one of the package's own suite, which runs without pytest."""
 
     def content(self, place: str) -> bytes | None:
         """None for what is not one of its files, or is too large to be worth reading."""
@@ -59,6 +62,8 @@ class Project:
 
     @property
     def sources(self) -> list[str]:
+        if self.suite:
+            return [self.suite.code]
         return [text for place in self.code if (text := self.text(place))]
 
     @property

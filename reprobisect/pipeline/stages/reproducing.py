@@ -32,6 +32,8 @@ def options(request: Request, case: Case) -> object:
 
 def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
     bench, report = work.bench, work.request.report
+    if work.request.named_test:
+        return _of_the_suite(work, keep)
     if not report.programs:
         return _described(NO_CODE, work)
     reproducer = work.reproducer()
@@ -60,6 +62,17 @@ def _for_its_device(found: Reproduction, device: str, work: Work) -> Reproductio
         return found
     checked = with_a_check(written, report.claim_about(written))
     return replace(found, script=Script(checked.repro.render()), hardware=Hardware(device, checked.check))
+
+
+def _of_the_suite(work: Work, keep: Keep) -> Reproduction:
+    from reprobisect.pipeline.stages import suite_tests
+
+    finding = suite_tests.reproduce(work)
+    keep(found := _described(finding, work))
+    if (placed := _in_native_code(finding, found, work)) != finding:
+        keep(found := _described(placed, work))
+    work.bench.progress.say(found.reason)
+    return _handed_out(found, found.bug, work) if found.bug else replace(found, script=None)
 
 
 def reproduce_anew(source: str, repair: str, work: Work) -> Reproduction:
