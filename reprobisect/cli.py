@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from reprobisect.commands import options
-from reprobisect.commands.options import settings_from
+from reprobisect.commands.options import Form, settings_from
 from reprobisect.model import Mode, Status, Stopped, UserError, Verdict
 from reprobisect.model.text import one_line
 
@@ -41,16 +41,17 @@ def cli() -> None:
     """
 
 
-def _triage(report: str, out: Path | None, wants_json: bool, **given: Any) -> int:
+def _triage(report: str, out: Path | None, wants_json: bool, short_json: bool, **given: Any) -> int:
     from reprobisect.commands import triaging
 
-    return triaging.run(report, settings_from(given), out, wants_json)
+    return triaging.run(report, settings_from(given), out, Form.chosen(wants_json, short_json))
 
 
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.skip
 @options.triaging(options.build)
+@options.short_json
 def run(**given: Any) -> int:
     """Reproduce, then run the matrix, minimize and bisect."""
     return _triage(**given)
@@ -59,6 +60,7 @@ def run(**given: Any) -> int:
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.triaging()
+@options.short_json
 def matrix(**given: Any) -> int:
     """Reproduce, then try each mode and device."""
     return _triage(stages=("matrix",), **given)
@@ -67,6 +69,7 @@ def matrix(**given: Any) -> int:
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.triaging()
+@options.short_json
 def minimize(**given: Any) -> int:
     """Reproduce, then shrink the program."""
     return _triage(stages=("minimize",), **given)
@@ -75,6 +78,7 @@ def minimize(**given: Any) -> int:
 @cli.command(epilog=_TRIAGE_HELP)
 @click.argument("report")
 @options.triaging(options.build)
+@options.short_json
 def bisect(**given: Any) -> int:
     """Reproduce, then find where it broke or was fixed."""
     return _triage(stages=("bisect",), **given)
@@ -85,14 +89,18 @@ def bisect(**given: Any) -> int:
 @click.option("--patch", "file", metavar="FILE|-", help="A unified diff, as `git diff` prints it.")
 @click.option("--pr", metavar="N", help="A pull request: its number, owner/repo#N or its address.")
 @options.triaging(options.build)
-def verify(report: str, file: str | None, pr: str | None, out: Path | None, wants_json: bool, **given: Any) -> int:
+@options.short_json
+def verify(
+    report: str, file: str | None, pr: str | None, out: Path | None, wants_json: bool, short_json: bool, **given: Any
+) -> int:
     """Reproduce, then see whether a patch mends it.
 
     The patch's Python and data files are laid over a copy of the wheel. Only native changes need --build.
     """
     from reprobisect.commands import triaging
 
-    return triaging.verify(report, file, pr, settings_from({"stages": (), **given}), out, wants_json)
+    form = Form.chosen(wants_json, short_json)
+    return triaging.verify(report, file, pr, settings_from({"stages": (), **given}), out, form)
 
 
 @cli.command(epilog=_REPORT_HELP)
@@ -164,11 +172,12 @@ def list_triages(**given: Any) -> None:
 @click.argument("triage", metavar="ID")
 @options.out
 @options.as_json
-def show(**given: Any) -> None:
+@options.short_json
+def show(triage: str, out: Path | None, wants_json: bool, short_json: bool) -> None:
     """Show a stored triage, with its rechecks and later duplicates. The start of an ID is enough."""
     from reprobisect.commands import stored
 
-    stored.show(settings_from({}), **given)
+    stored.show(settings_from({}), triage, out, Form.chosen(wants_json, short_json))
 
 
 @cli.command()
@@ -275,6 +284,22 @@ def doctor(**given: Any) -> int:
     from reprobisect.commands import machine
 
     return machine.doctor(settings_from(given))
+
+
+@cli.command()
+def skill() -> None:
+    """Print SKILL.md, which teaches a coding agent to use this tool."""
+    from importlib import resources
+
+    click.echo(resources.files("reprobisect").joinpath("SKILL.md").read_bytes(), nl=False)
+
+
+@cli.command()
+def schema() -> None:
+    """Print the JSON Schema of result.json."""
+    from reprobisect.render import schema
+
+    click.echo(schema.dumps(), nl=False)
 
 
 def main() -> NoReturn:

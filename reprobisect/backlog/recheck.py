@@ -16,6 +16,7 @@ from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench
 from reprobisect.projects.packaging import kept_beside, still_there
+from reprobisect.render.action import with_action
 from reprobisect.repro_store import Entry, Store
 
 _GROUPS = {
@@ -117,7 +118,7 @@ def _one(
         if searched.bisect:
             edge = searched.bisect.introduced if group == "came back" else searched.bisect.fixed
             detail, result = f"{edge.summary} {edge.commit or ''}".strip(), replace(result, bisect=searched.bisect)
-    return Change(entry, group, detail, result, probe, is_new)
+    return Change(entry, group, detail, with_action(result, store.case(entry.id)), probe, is_new)
 
 
 def _probe(result: Result, version: str, bench: Workbench) -> Probe:

@@ -25,6 +25,7 @@ from reprobisect.model import (
     Verdict,
 )
 from reprobisect.model.hardware import Hardware
+from reprobisect.model.handover import Circumstances, Debugging, Fix
 from reprobisect.model.location import Location
 from reprobisect.model.recording import Piece
 from reprobisect.symptoms import Bug
@@ -73,6 +74,7 @@ class Reproduction:
     """The number of the one that speaks for the report."""
     hardware: Hardware | None = None
     """Where it takes a device that is not here. `script` is then for somebody who has it."""
+    circumstances: Circumstances = field(default_factory=Circumstances)
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class Case:
     smallest: Smallest | None = None
     upstream_test: UpstreamTest | None = None
     commits: Bisection | None = None
+    fix: Fix | None = None
+    debugging: Debugging | None = None
     answers: Mapping[str, Answer] = field(default_factory=dict, hash=False)
 
     done: Mapping[str, Done] = field(default_factory=dict, hash=False)

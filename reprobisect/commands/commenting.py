@@ -7,9 +7,9 @@ from reprobisect import github
 from reprobisect.commands.session import write_out
 from reprobisect.github.comment import MOST_CHARACTERS
 from reprobisect.intake import MOST_BYTES, read_bytes
-from reprobisect.matrix.layer import LABELS
 from reprobisect.model import Result, Status, UserError
 from reprobisect.render import as_json, markdown
+from reprobisect.render.labels import LABELS
 from reprobisect.repro_store.migrations import with_values_for_words
 
 _DISCLOSURE = "\n<sub>reprobisect made this comment from runs of the report's code, by fixed rules.</sub>\n"
@@ -52,5 +52,5 @@ def body_of(result: Result, issue: github.Issue) -> str:
 
 def labels_of(result: Result) -> list[str]:
     """Only names of our own choosing: a label can start another workflow."""
-    suggested = [label for label in result.layer.labels if label in LABELS] if result.layer else []
+    suggested = [label for label in result.action.labels if label in LABELS] if result.action else []
     return [f"reprobisect: {result.status.replace('_', ' ')}", *suggested]

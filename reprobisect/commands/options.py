@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 from collections.abc import Callable
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,20 @@ from reprobisect.pipeline.settings import BUGS, PARTS, Settings, read_told
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SKIPPABLE = ("newest", *PARTS)
 _POSITIVE = click.FloatRange(0, min_open=True)
+
+
+class Form(Enum):
+    """How a result is printed."""
+
+    SCREEN = auto()
+    JSON = auto()
+    SHORT_JSON = auto()
+
+    @classmethod
+    def chosen(cls, wants_json: bool, short_json: bool) -> "Form":
+        if short_json:
+            return cls.SHORT_JSON
+        return cls.JSON if wants_json else cls.SCREEN
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -37,6 +52,7 @@ index = click.option(
     help="A PyTorch-style wheel index. Default: PyTorch's. With none, releases come from PyPI.",
 )
 as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
+short_json = click.option("--short-json", is_flag=True, help="Print the answers alone as JSON, and nothing else.")
 python = click.option("--python", metavar="EXE", help="Use this existing environment, which is never changed.")
 out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Also write the files to this folder.")
 skip = click.option("--skip", metavar="PARTS", default="", help=f"Leave out some of {','.join(_SKIPPABLE)}.")

@@ -11,12 +11,13 @@ from pathlib import Path
 from reprobisect import backlog, github
 from reprobisect.backlog.recheck import GROUPS
 from reprobisect.commands.commenting import body_of
+from reprobisect.commands.options import Form
 from reprobisect.commands.session import watched, write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.github.issues import REPOSITORY
 from reprobisect.model import UserError, codec
 from reprobisect.pipeline.settings import Settings
-from reprobisect.render import as_json, tables, terminal, words
+from reprobisect.render import as_json, short_json, tables, terminal, words
 from reprobisect.render.files import files_of
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
@@ -64,7 +65,7 @@ def _listed(entry: Entry, store: Store) -> list[str]:
     ]
 
 
-def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) -> None:
+def show(settings: Settings, triage: str, out: Path | None, form: Form) -> None:
     with Store(settings.home) as store:
         result, rechecks = store.result(triage), store.rechecks(triage)
         twins = store.later_duplicates(result)
@@ -72,12 +73,15 @@ def show(settings: Settings, triage: str, out: Path | None, wants_json: bool) ->
         OutFolder(out, [*files_of(result), *(f"{folder.name}/**/*" for folder in result.folders)]).write(
             result, store.folder(result.id)
         )
-    if wants_json:
+    folder = out or store.folder(result.id)
+    if form is Form.SHORT_JSON:
+        write_out(short_json.dumps(result, folder))
+        return
+    if form is Form.JSON:
         known = {"rechecks": rechecks, "later_duplicates": twins}
         since = {key: codec.encode(entries) for key, entries in known.items() if entries}
         write_out(json.dumps(as_json.to_json(result) | since, indent=2) + "\n")
         return
-    folder = out or store.folder(result.id)
     remarks = [("Seen again in", words.twin(twin)) for twin in twins]
     remarks += [("Rechecked", f"{later.verdict} on {later.version} ({later.at[:10]})") for later in rechecks[-5:]]
     terminal.show(result, folder if (folder / "result.json").exists() else None, terminal.console(), remarks)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.commands import session
+from reprobisect.commands.options import Form
 from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.model import Budget, Result, Status, UserError, Verdict
@@ -11,7 +12,7 @@ from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
-from reprobisect.render import as_json, patches, reading, terminal
+from reprobisect.render import as_json, patches, reading, short_json, terminal
 from reprobisect.render.files import planned_for
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
@@ -19,16 +20,16 @@ from reprobisect.repro_store import Store
 from reprobisect.rewrite import Repro
 
 
-def run(source: str, settings: Settings, out: Path | None, wants_json: bool) -> int:
+def run(source: str, settings: Settings, out: Path | None, form: Form) -> int:
     with session.reading(settings) as budget:
         request = load(source, settings, TerminalProgress())
     result = _triaged(request, source, out, budget)
-    _show(result, settings, out, wants_json)
+    _show(result, settings, out, form)
     return 0 if result.status is Status.REPRODUCED else 1
 
 
 def verify(
-    source: str, file: str | None, pull_request: str | None, settings: Settings, out: Path | None, wants_json: bool
+    source: str, file: str | None, pull_request: str | None, settings: Settings, out: Path | None, form: Form
 ) -> int:
     from reprobisect.pipeline.patches import from_file, from_option
 
@@ -44,7 +45,7 @@ def verify(
     result = _triaged(replace(request, patch=patch), source, out, budget)
     if result.patch and result.patch.applied_to is None:
         raise UserError(patches.refusal(result.patch))
-    _show(result, settings, out, wants_json)
+    _show(result, settings, out, form)
     return 0 if result.patch and result.patch.verdict is Verdict.PASS else 1
 
 
@@ -61,14 +62,17 @@ def _triaged(request: Request, source: str, out: Path | None, begun: Budget) -> 
         return kept_triage(request, store, budget, progress, folder)
 
 
-def _show(result: Result, settings: Settings, out: Path | None, wants_json: bool) -> None:
-    if wants_json:
-        write_out(as_json.dumps(result))
-        return
-    terminal.console(stderr=True).print()
-    resume = [("To go on", "run the same command again")] if result.stopped else []
+def _show(result: Result, settings: Settings, out: Path | None, form: Form) -> None:
     with Store(settings.home) as store:
-        terminal.show(result, out or store.folder(result.id), terminal.console(), resume)
+        folder = out or store.folder(result.id)
+    if form is Form.JSON:
+        write_out(as_json.dumps(result))
+    elif form is Form.SHORT_JSON:
+        write_out(short_json.dumps(result, folder))
+    else:
+        terminal.console(stderr=True).print()
+        resume = [("To go on", "run the same command again")] if result.stopped else []
+        terminal.show(result, folder, terminal.console(), resume)
 
 
 def extract(source: str, block: int | None = None, wants_json: bool = False) -> int:

@@ -27,15 +27,6 @@ _OTHER_MODES = {
     "onnx": "module: onnx",
     "aotinductor": "module: aotinductor",
 }
-LABELS = frozenset(
-    {
-        *(label for _, label in _BACKENDS.values()),
-        *_OTHER_MODES.values(),
-        *(ending.label for ending in ENDINGS.values() if ending.label),
-        *("module: autograd", "module: cuda", "module: dynamic shapes", "oncall: export", "oncall: pt2"),
-    }
-)
-"""All that are ever suggested."""
 _BISECTOR_LIMIT_S = 600
 
 

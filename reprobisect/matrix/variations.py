@@ -8,7 +8,7 @@ import libcst as cst
 
 from reprobisect.matrix.inputs import Inputs
 from reprobisect.model import Mode
-from reprobisect.model.conditions import Aspect
+from reprobisect.model.conditions import STATIC_SHAPES, Aspect
 from reprobisect.rewrite import Parsed, modes, names
 from reprobisect.rewrite.parsed import argument, with_keywords
 
@@ -51,7 +51,7 @@ class Variation:
 def of_settings(program: Parsed, is_in_inductor: bool) -> Iterator[Variation]:
     source = program.source
     if static := _static(program):
-        yield Variation("dynamic=False", Aspect.SETTING, "with dynamic shapes", static)
+        yield Variation(STATIC_SHAPES, Aspect.SETTING, "with dynamic shapes", static)
     for setting, original in (_SETTINGS | _OF_INDUCTOR if is_in_inductor else _SETTINGS).items():
         yield Variation(setting, Aspect.SETTING, original, names.with_setting(_without_own(program, setting), setting))
     name, _, value = _CAPABILITY.partition("=")

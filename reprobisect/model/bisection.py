@@ -182,6 +182,8 @@ class Boundary:
     compare_url: str | None = None
     closer: str = ""
     """The `details` in words."""
+    account: str | None = None
+    """Both, for somebody who did not run the tool and cannot change its options."""
     cause: tuple[Cause, ...] = ()
     """With the passing build's version of these, the failing build passes, and the other way round it fails."""
     suspects: tuple[Cause, ...] = ()

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from reprobisect.model.run import Verdict
 
+STATIC_SHAPES = "dynamic=False"
+
 
 class Aspect(StrEnum):
     DTYPE = "dtype"

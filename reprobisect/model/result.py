@@ -8,6 +8,7 @@ from typing import Any
 from reprobisect.model.bisection import Bisection, PatchCheck, Probe
 from reprobisect.model.environment import Environment
 from reprobisect.model.expected import Expected
+from reprobisect.model.handover import Action, Debugging, Fix, Lead
 from reprobisect.model.location import Location
 from reprobisect.model.project import Borrowed, Folder
 from reprobisect.model.run import Containment, Failure, Verdict
@@ -77,6 +78,10 @@ class Duplicate:
     why: str
     is_earlier: bool = True
     """Its report was in the store before this one's, so it is the one to keep open."""
+    report: str = ""
+    """Its file or issue."""
+    was_run_alike: bool = False
+    """Runs of the two share more than the words of a message."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,8 @@ class Result:
     title: str
     status: Status
     reason: str
+    action: Action | None = None
+    """None only in a `result.json` that was written without one."""
     environment: Environment | None = None
     claimed: str | None = None
     failure: Failure | None = None
@@ -114,6 +121,8 @@ class Result:
     """The mode in which the program is written."""
     duplicates: tuple[Duplicate, ...] = ()
     notes: tuple[str, ...] = ()
+    for_the_operator: tuple[str, ...] = ()
+    """The notes that only concern whoever runs the tool, and so stay out of the comment."""
     ask: str | None = None
     """What to ask the reporter for."""
     stopped: str | None = None
@@ -131,6 +140,9 @@ class Result:
     """The option with which the user could say what the bug is."""
     patch: PatchCheck | None = None
     upstream_test: UpstreamTest | None = None
+    fix: Fix | None = None
+    debugging: Debugging | None = None
+    files_to_read: tuple[Lead, ...] = ()
     project: str | None = None
     """The folder from which the program took modules or data."""
     program_folder: Folder | None = None

@@ -130,5 +130,9 @@ def is_of_the_sandbox(failure: Failure) -> bool:
     return failure.type in (NOT_EXERCISED, REFUSED) or _need_of(failure) == _DOWNLOAD
 
 
+def lacks_a_gpu(failure: Failure) -> bool:
+    return _need_of(failure) == _GPU
+
+
 def lacks_memory(failure: Failure) -> bool:
     return _need_of(failure) == _MEMORY

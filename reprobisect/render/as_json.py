@@ -6,22 +6,40 @@ from typing import Any
 from reprobisect.model import Result, codec
 
 SCHEMA = 1
+LEFT_OUT = {
+    "Result": ("answers",),
+    "Environment": ("folders", "home", "overlay", "overlay_covers", "overlay_is_python", "grafted"),
+    "Bisection": ("seeks_a_change",),
+    "Boundary": ("answer", "details"),
+    "Cell": ("source",),
+    "Debugging": ("files",),
+}
+"""The fields that are no keys, by their class."""
 
 
 def to_json(result: Result) -> dict[str, Any]:
     data: dict[str, Any] = {"schema": SCHEMA, **codec.encode(result)}
-    data |= {"conditions": None, **data.pop("answers")}
+    data |= {"conditions": None, **data["answers"]}
     if environment := data["environment"]:
         environment["torch"] = environment["versions"].get("torch")
-        for private in ("folders", "home", "overlay", "overlay_covers", "overlay_is_python", "grafted"):
-            del environment[private]
+        _leave_out("Environment", environment)
     if found := data["bisect"]:
-        del found["seeks_a_change"]
-        for boundary in (found["introduced"], found["fixed"]):
-            del boundary["answer"], boundary["details"]
+        _leave_out("Bisection", found)
+        _leave_out("Boundary", found["introduced"], found["fixed"])
     for cell in data["matrix"] or ():
-        cell["file"] = cell_file(cell["mode"], cell["device"]) if cell.pop("source") else None
+        cell["file"] = cell_file(cell["mode"], cell["device"]) if cell["source"] else None
+        _leave_out("Cell", cell)
+    if debugging := data["debugging"]:
+        debugging["written"] = list(debugging["files"])
+        _leave_out("Debugging", debugging)
+    _leave_out("Result", data)
     return data
+
+
+def _leave_out(kind: str, *objects: dict[str, Any]) -> None:
+    for data in objects:
+        for name in LEFT_OUT[kind]:
+            del data[name]
 
 
 def dumps(result: Result) -> str:

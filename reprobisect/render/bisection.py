@@ -1,6 +1,6 @@
 """What is said about the facts that a search has found."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from reprobisect.model.bisection import Bisection, Boundary, Direction, Fact, Saw
@@ -10,6 +10,7 @@ from reprobisect.render.patches import not_tried
 _MOST_NAMED = 4
 _GRAFT = "{units}: {failing} {passes} with the code of {other} there"
 _SUSPECT = f"No cause is proven. A suspect is {_GRAFT}, but %s, so the graft may only avoid the bug."
+_SUSPECT_FOR_A_READER = f"A suspect is {_GRAFT}, though that may only avoid the bug."
 _PROVEN = "{verb} by this commit, proven by %s: it {against_its_parent}."
 _UNPROVEN = "No commit is proven. %s. {candidates}, the likeliest first:"
 _TREES_DO_NOT_TELL = "Their files, laid over a wheel, do not give the verdicts of the two builds"
@@ -46,12 +47,12 @@ _SENTENCES = {
         "Nothing in Python was seen to flip it: of {definitions} that the runs touched, "
         "{effort.tried:,} were tried, in {grafts}."
     ),
-    Saw.CAUSE: "The cause lies in " + _GRAFT + ", and {other} fails with that of {failing}.",
+    Saw.CAUSE: "{change} is in " + _GRAFT + ", and {other} fails with that of {failing}.",
     Saw.REVERSE_GRAFT_PASSES: _SUSPECT % "{other} also {passes} with that of {failing}",
     Saw.REVERSE_GRAFT_UNJUDGED: _SUSPECT % "the reverse graft cannot be judged",
     Saw.PROVEN_BY_TREE: _PROVEN % "laying its whole tree over {other}",
     Saw.PROVEN_BY_GRAFT: _PROVEN % "grafting its version of the cause into {other}",
-    Saw.NATIVE_CAUSE: "The cause lies in C++, in {units}.",
+    Saw.NATIVE_CAUSE: "{change} is in C++, in {units}.",
     Saw.NO_NATIVE_CAUSE: "Grafting the changed C++ files that ran ({effort.tried}) was not seen to flip it.",
     Saw.NO_NATIVE_GRAFTS: "{hindrance}.",
     Saw.NATIVE_GRAFTS_ALIKE: _UNPROVEN % "These touched the C++ that flips it, and cannot be judged one by one",
@@ -72,6 +73,39 @@ _SENTENCES = {
     Saw.NO_HISTORY: "No commits: {detail}.",
     Saw.STOPPED: "It stops here: {detail}.",
 }
+# For a reader who did not run the tool: no option, no state of its machine, and no word of how grafts are made.
+_FOR_A_READER = {
+    Saw.OUTSIDE_THE_ENDS: "Not searched.",
+    Saw.GOOD_FAILS: "Unknown: {other} was thought to pass, and fails too.",
+    Saw.GOOD_DOES_NOT_PASS: "Unknown: {other} was thought to pass, and does not ({detail}).",
+    Saw.INTERRUPTED: "Unknown: the search did not finish.",
+    Saw.COMPANION_AT_FAULT: (
+        "The change is in {companions}: {failing} {passes} with {companions} {companion.in_passing} "
+        "in place of {companion.in_failing}."
+    ),
+    Saw.NO_CAUSE: "The code that makes the difference was not found.",
+    Saw.CAUSE: "{change} is in {units}. Swapping that code alone between the two builds swaps their results.",
+    Saw.REVERSE_GRAFT_PASSES: _SUSPECT_FOR_A_READER,
+    Saw.REVERSE_GRAFT_UNJUDGED: _SUSPECT_FOR_A_READER,
+    **dict.fromkeys(
+        (Saw.PROVEN_BY_TREE, Saw.PROVEN_BY_GRAFT, Saw.PROVEN_BY_NATIVE_GRAFT, Saw.PROVEN_BY_BUILD),
+        "{verb} by this commit: it {against_its_parent}.",
+    ),
+    **dict.fromkeys(
+        (
+            *(Saw.COMMITS_UNJUDGED, Saw.GRAFTS_MISS_THE_ENDS, Saw.GRAFTS_ALIKE, Saw.GRAFT_OF_A_SUSPECT),
+            *(Saw.BUILDS_MISS_THE_ENDS, Saw.NATIVE_GRAFTS_ALIKE, Saw.NATIVE_CODE_DIFFERS, Saw.NO_NATIVE_CODE_DIFFERS),
+        ),
+        "No commit is proven. {candidates}, the likeliest first:",
+    ),
+    **dict.fromkeys(
+        (
+            *(Saw.NO_INDEX, Saw.NO_NIGHTLIES, Saw.ONE_BRANCH, Saw.OLDER_THAN_NIGHTLIES),
+            *(Saw.NO_NATIVE_CAUSE, Saw.NO_NATIVE_GRAFTS, Saw.NO_HISTORY, Saw.STOPPED),
+        ),
+        "",
+    ),
+}
 _BY_DIRECTION = {
     Direction.BACKWARD: {
         Saw.END_OF_THE_CACHE: "Unknown: it fails as far back as {failing}, and only cached builds were searched.",
@@ -91,7 +125,7 @@ _BY_DIRECTION = {
 
 
 def worded(found: Bisection) -> Bisection:
-    """With each boundary's `summary` and `closer`. One that has only its sentences, and no facts, stays as it is."""
+    """With each boundary's sentences. One that has only those, and no facts, stays as it is."""
     return replace(
         found,
         introduced=_worded(found.introduced, Direction.BACKWARD, found),
@@ -103,21 +137,26 @@ def _worded(boundary: Boundary, direction: Direction, found: Bisection) -> Bound
     sentences = _SENTENCES | _BY_DIRECTION[direction]
     shared = _words_of_boundary(boundary, direction, found)
 
-    def said(facts: Iterable[Fact]) -> str:
-        return " ".join(sentences[fact.saw].format(**shared, **_words_of_fact(fact, direction)) for fact in facts)
+    def said(facts: Iterable[Fact], table: Mapping[Saw, str]) -> str:
+        filled = (table[fact.saw].format(**shared, **_words_of_fact(fact, direction)) for fact in facts)
+        return " ".join(filter(None, filled))
 
     return replace(
-        boundary, summary=said(boundary.answer) or boundary.summary, closer=said(boundary.details) or boundary.closer
+        boundary,
+        summary=said(boundary.answer, sentences) or boundary.summary,
+        closer=said(boundary.details, sentences) or boundary.closer,
+        account=said((*boundary.answer, *boundary.details), sentences | _FOR_A_READER) or None,
     )
 
 
 def _words_of_boundary(boundary: Boundary, direction: Direction, found: Bisection) -> dict[str, object]:
     passes = "gives another output" if found.seeks_a_change else "passes"
-    verb = "Introduced" if direction is Direction.BACKWARD else "Fixed"
+    verb, change = ("Introduced", "The cause") if direction is Direction.BACKWARD else ("Fixed", "The fix")
     parent_does, commit_does = direction.older_first("fails", passes)
     units = (boundary.cause or boundary.suspects)[:_MOST_NAMED]
     return {
         "package": found.package,
+        "change": "The change" if found.seeks_a_change else change,
         "passes": passes,
         "verb": "Changed" if found.seeks_a_change else verb,
         "against_its_parent": f"{commit_does}, and its parent {parent_does}",

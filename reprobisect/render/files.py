@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from reprobisect.model import Result, Status
+from reprobisect.model.handover import DEBUG_FILES
 from reprobisect.model.project import PROJECT_FILES, REPRO_FILES
-from reprobisect.render import as_json, markdown
+from reprobisect.render import as_json, fixing, markdown
 
 _TEST = '''\
 """Fails while the bug is there. The program gets its own interpreter, since it may crash or hang."""
@@ -30,6 +31,8 @@ def files_of(result: Result) -> dict[str, str]:
             files["test_repro.py"] = _TEST
         files |= {"original.py": result.original} if result.original else {}
         files |= {"test_upstream.py": result.upstream_test.source} if result.upstream_test else {}
+        files |= {"fix.diff": result.fix.diff} if result.fix else {}
+        files |= {"fixing.md": fixing.guide(result), **result.debugging.files} if result.debugging else {}
     elif result.program:
         files["attempt.py"] = result.program
     return files | {
@@ -42,6 +45,9 @@ def planned_for(stages: Collection[str], has_patch: bool, has_project: bool) -> 
     may_write = {
         "original.py": "minimize" in stages,
         "test_upstream.py": "minimize" in stages or "bisect" in stages or has_patch,
+        "fix.diff": "bisect" in stages,
+        "fixing.md": bool(stages),
+        **dict.fromkeys(DEBUG_FILES, "minimize" in stages),
         "cells/*_cpu.py": "matrix" in stages,
         "cells/*_cuda.py": "matrix" in stages,
         f"{REPRO_FILES}/**/*": has_project and "minimize" in stages,

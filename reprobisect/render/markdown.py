@@ -4,9 +4,10 @@ Anything may have come from a stranger, so every value goes through `text`, `cod
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from reprobisect.model import Boundary, Expected, Proof, Result, Status, Verdict
+from reprobisect.model import Bisection, Boundary, Cell, Expected, Result, Status, Verdict
+from reprobisect.model.handover import FixKind
 from reprobisect.model.location import Location
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import expected, location, native, patches, plot, words
@@ -48,7 +49,8 @@ def code(value: str, width: int = 300) -> str:
 
 
 def fence(source: str, language: str = "python", most: int = _MOST_PROGRAM) -> str:
-    body = printable(source if len(source) <= most else source[:most] + "\n# Cut here: the file has the rest.").rstrip()
+    body = printable(source if len(source) <= most else source[:most] + "\n# Cut here: the file has the rest.")
+    body = body.rstrip("\n")  # In a diff, a last line of one blank counts.
     body = re.sub(r"`{100,}", "`" * 99, body)
     ticks = "`" * max(3, 1 + max(map(len, re.findall(r"`+", body)), default=0))
     return f"{ticks}{language}\n{body}\n{ticks}"
@@ -67,62 +69,96 @@ def to_markdown(result: Result, command: str | None = None, most: int | None = N
 
 
 def _sections(result: Result, command: str | None) -> Iterator[str]:
+    """What a reporter wants to know comes first, and what a maintainer does after it."""
+    yield from _verdict(result)
+    if result.program:
+        yield from _program(result)
+    if result.location:
+        yield from _location(result.location)
+    if result.bisect:
+        yield from _history(result, result.bisect)
+    if result.matrix:
+        yield from _matrix(result, result.matrix)
+    if result.layer:
+        yield text(result.layer.summary)
+    for label, remark in result.remarks[:_MOST_ROWS]:
+        yield f"**{text(label, 40)}:** {text(remark)}"
+    if result.action and result.action.labels:
+        yield f"**Suggested labels:** {', '.join(code(label, 50) for label in result.action.labels[:12])}"
+    if result.failure and result.failure.native_frames[1:]:
+        yield folded("Native frames, innermost first", fence(native.stack(result.failure), "text"))
+    if result.bisect:
+        yield folded("Builds tried", _builds(result.bisect))
+    yield folded("Details", "\n".join(_details(result, command)))
+
+
+def _verdict(result: Result) -> Iterator[str]:
+    if result.action:
+        step, why = words.next_step(result.action)
+        yield f"**{text(step, 200)}** {text(why, 900)}"
     yield f"**{words.headline(result)}.** {text(result.reason)}"
     if result.expected:
         yield from _expected(result.expected)
     if result.output:
         yield f"It printed:\n\n{fence(result.output, 'text')}"
-    yield from map(text, filter(None, (native.remark(result.failure), words.rests_on(result), words.settle(result))))
     if result.stopped:
-        yield f"The triage stopped early ({text(result.stopped, 60)}), so some answers may be missing."
-    if newest := words.newest(result):
-        yield text(newest)
+        yield "The triage stopped early, so some answers may be missing."
+    yield from map(text, filter(None, (native.remark(result.failure), words.newest(result))))
     if result.patch:
         headline, *sentences = patches.sentences(result.patch, result.environment)
         yield f"**{headline}** {text(' '.join(sentences), 1500)}"
-    if result.ask:
-        yield f"It would help to have {text(result.ask)}."
-    if result.program:
-        is_repro = result.status is Status.REPRODUCED
-        heading = words.program_heading(result) if is_repro else "The program that was tried"
-        is_short = is_repro and result.program.count("\n") < _FOLDED_FROM_LINES
-        program = fence(words.program_body(result))
-        yield f"#### {heading}\n\n{program}" if is_short else folded(heading, program)
-        yield from map(text, words.about_the_small_program(result))
-    if result.location:
-        yield from _location(result.location)
-    if result.failure and result.failure.native_frames[1:]:
-        yield folded("Native frames, innermost first", fence(native.stack(result.failure), "text"))
-    if result.matrix:
-        rows = [
-            f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
-            for mode, cpu, cuda, detail in words.matrix_rows(result.matrix)
-        ]
-        table = "\n".join(["| mode | cpu | cuda | |", "|---|---|---|---|", *rows[:_MOST_ROWS]])
-        yield f"#### Where it happens\n\n{table}\n\n<sub>{words.matrix_legend(result.matrix)}</sub>"
-    if result.layer:
-        labels = ", ".join(code(label, 50) for label in result.layer.labels[:8])
-        yield text(result.layer.summary) + (f" Suggested labels: {labels}." if labels else "")
-    for label, remark in result.remarks[:_MOST_ROWS]:
-        yield f"**{text(label, 40)}:** {text(remark)}"
-    if result.bisect:
-        yield "#### When it changed\n\n" + "\n".join(
-            line for entry in words.boundaries(result) for line in _boundary(*entry)
-        )
-        if bars := "\n".join(row for row, _ in plot.rows(result)):
-            yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"
-        for label, boundary in words.boundaries(result):
-            if boundary.diff:
-                is_cause = boundary.reverse_graft is Verdict.FAIL or boundary.proof is Proof.NATIVE_GRAFT
-                doubt = "" if is_cause else ", perhaps"
-                yield f"{label}{doubt} with this change:\n\n{fence(boundary.diff, 'diff')}"
-        rows = [
-            f"| {code(b.label, 50)} | {_MARKS[b.verdict]} | "
-            f"{text(b.detail, 200) if b.verdict is not Verdict.FAIL else ''} |"
-            for b in result.bisect.builds
-        ]
-        yield folded("Builds tried", "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]]))
-    yield folded("Details", "\n".join(_details(result, command)))
+    if ask := words.unasked(result):
+        yield f"It would help to have {text(ask)}."
+
+
+def _program(result: Result) -> Iterator[str]:
+    program = fence(words.program_body(result))
+    if result.status is not Status.REPRODUCED:
+        yield folded("The program that was tried", program)
+        return
+    heading = words.program_heading(result)
+    yield f"#### {heading}\n\n{program}" if program.count("\n") <= _FOLDED_FROM_LINES else folded(heading, program)
+    if about := " ".join(words.about_the_small_program(result)):
+        yield text(about)
+
+
+def _history(result: Result, found: Bisection) -> Iterator[str]:
+    boundaries = words.boundaries(result)
+    yield "#### When it changed\n\n" + "\n".join(line for entry in boundaries for line in _boundary(*entry))
+    if bars := "\n".join(row for row, _ in plot.rows(result)):
+        yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"
+    if fix := result.fix:
+        yield text(words.about_the_fix(fix, found.package))
+        yield _diff("fix.diff", fix.diff)
+    offered = fix and (found.fixed if fix.kind is FixKind.BACKPORT else found.introduced)
+    for label, boundary in boundaries:
+        if boundary.diff and boundary is not offered:
+            doubt = "" if boundary.cause else ", perhaps"
+            yield folded(f"{label}{doubt} with this change", fence(boundary.diff, "diff"))
+
+
+def _diff(name: str, diff: str) -> str:
+    block = fence(diff, "diff")
+    return block if diff.count("\n") < _FOLDED_FROM_LINES else folded(name, block)
+
+
+def _matrix(result: Result, cells: Sequence[Cell]) -> Iterator[str]:
+    rows = [
+        f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
+        for mode, cpu, cuda, detail in words.matrix_rows(cells)
+    ]
+    table = "\n".join(["| mode | cpu | cuda | |", "|---|---|---|---|", *rows[:_MOST_ROWS]])
+    heading, body = words.matrix_heading(result), f"{table}\n\n<sub>{words.matrix_legend(cells)}</sub>"
+    yield f"#### {heading}\n\n{body}" if result.status is Status.REPRODUCED else folded(heading, body)
+
+
+def _builds(found: Bisection) -> str:
+    rows = [
+        f"| {code(build.label, 50)} | {_MARKS[build.verdict]} | "
+        f"{text(build.detail, 200) if build.verdict is not Verdict.FAIL else ''} |"
+        for build in found.builds
+    ]
+    return "\n".join(["| build | verdict | |", "|---|---|---|", *rows[:_MOST_ROWS]])
 
 
 def _expected(found: Expected) -> Iterator[str]:
@@ -144,7 +180,8 @@ def _location(found: Location) -> Iterator[str]:
 
 
 def _boundary(label: str, boundary: Boundary) -> Iterator[str]:
-    yield f"- **{label}:** {text(boundary.summary)} {text(boundary.closer, 1500)}".rstrip()
+    account = boundary.account or f"{boundary.summary} {boundary.closer}"
+    yield f"- **{label}:** {text(account, 2000)}".rstrip()
     for commit in boundary.commits[:5]:
         yield f"  - {text(words.commit_line(commit), 200)}{_link('open', commit.url)}"
     if link := _link("compare", boundary.compare_url):
@@ -172,11 +209,14 @@ def _details(result: Result, command: str | None) -> Iterator[str]:
     yield from _claim_and_failure(result)
     if result.failed_runs:
         yield f"- It failed in {result.failed_runs[0]} of {result.failed_runs[1]} runs"
+    if judged := words.how_it_was_judged(result):
+        yield f"- {judged}"
+    if result.minimized:
+        yield f"- Minimizing: {words.shrinking(result.minimized)}"
     yield from (f"- Tried {text(entry)}" for entry in result.tried[:_MOST_ROWS])
-    yield from (
-        f"- {label}: {text(remark)}"
-        for label, remark in list(words.remarks(result))[:_MOST_ROWS]
-        if remark != result.ask
-    )
+    remarks = [entry for entry in words.remarks(result) if entry[1] not in result.for_the_operator]
+    yield from (f"- {label}: {text(remark)}" for label, remark in remarks[:_MOST_ROWS])
+    if overrule := words.how_to_overrule(result):
+        yield f"- For maintainers: {text(overrule)}"
     if command:
         yield f"\nTo run this again:\n\n{fence(command, 'sh', 500)}"

@@ -140,7 +140,8 @@ class OutFolder:
 
 def _is_of_a_triage(name: str) -> bool:
     """`sweep`, `recheck` and `fetch` may have written to the same folder."""
-    return name.endswith(".py") or name.startswith(("repro_files/", "project_files/"))
+    is_in_its_folders = name.startswith(("repro_files/", "project_files/", "debug/"))
+    return is_in_its_folders or name.endswith(".py") or name in ("fix.diff", "fixing.md")
 
 
 def _is_a_folder(path: Path, pattern: str) -> bool:

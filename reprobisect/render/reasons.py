@@ -56,10 +56,8 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
             return f"The program {need}. Here, on {build}, it {how}."
         case reasons.SlowOnAnotherDevice(failure):
             return f"The program was reported on a device that this machine lacks. On the CPU, {failure}."
-        case reasons.LacksAModule(need, is_of_torch):
-            remedy = "add it with --with" if home and home.home else "install it in your environment"
-            advice = remedy.capitalize() if is_of_torch else f"If it is a public package, {remedy}"
-            return f"The program {need}. {advice}."
+        case reasons.LacksAModule(need):
+            return f"The program {need}."
         case reasons.NotInThisBuild(why):
             return f"On {build}, {why}."
         case reasons.Incomplete(gap, failure):
@@ -70,6 +68,18 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
             return f"The proposed script is refused, because {_FLAWS[flaw]}. On {build} it ends in {failure}"
         case _:
             assert_never(reason)
+
+
+def remedy(reason: reasons.Reason, home: Environment) -> str | None:
+    """For whoever runs the tool."""
+    if not isinstance(reason, reasons.LacksAModule):
+        return None
+    how = "add it with --with" if home.home else "install it in your environment"
+    return (
+        f"the missing module is a part of PyTorch, so {how}"
+        if reason.is_of_torch
+        else f"if the missing module is a public package, {how}"
+    )
 
 
 def _what_was_claimed(other: reasons.AnotherFailure) -> str:

@@ -40,6 +40,12 @@ def verdict_text(verdict: Verdict | None) -> Text:
 
 def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tuple[str, str]] = ()) -> None:
     """`more` are remarks, each with its label."""
+    if result.action:
+        step, why = words.next_step(result.action)
+        screen.print(Text.assemble((safe(f"{step} "), "bold"), safe(why)))
+        if result.action.labels:
+            screen.print(safe(f"Labels: {', '.join(result.action.labels)}"))
+        screen.print()
     colour = "bold red" if result.status is Status.REPRODUCED else "bold yellow"
     screen.print(Text.assemble((f"{words.headline(result)}. ", colour), safe(result.reason)))
     if result.expected:
@@ -47,7 +53,9 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
     if result.output:
         _heading(screen, "What it printed")
         _indented(screen, "\n".join(result.output.rstrip().split("\n")[-_MOST_PROGRAM_LINES:]))
-    for sentence in filter(None, (native.remark(result.failure), words.rests_on(result), words.settle(result))):
+    for sentence in filter(
+        None, (native.remark(result.failure), words.how_it_was_judged(result), words.how_to_overrule(result))
+    ):
         screen.print(safe(sentence))
     if newest := words.newest(result):
         screen.print(safe(newest))
@@ -65,8 +73,11 @@ def show(result: Result, folder: Path | None, screen: Console, more: Iterable[tu
         _show_program(result, screen)
     if result.bisect:
         _show_timeline(result, screen)
+    if result.fix and result.bisect:
+        _indented(screen, words.about_the_fix(result.fix, result.bisect.package))
     screen.print()
-    for label, remark in (*words.remarks(result), *more):
+    asked = [("Ask the reporter for", ask) for ask in filter(None, [words.unasked(result)])]
+    for label, remark in (*words.remarks(result), *asked, *more):
         screen.print(Text.assemble((f"{label}: ", "bold"), safe(remark)))
     if folder:
         files = ", ".join(sorted({"".join(name.partition("/")[:2]) for name in files_of(result)}))
@@ -102,7 +113,7 @@ def _show_matrix(result: Result, screen: Console) -> None:
     from rich.table import Table
 
     assert result.matrix is not None
-    _heading(screen, "Where it happens")
+    _heading(screen, words.matrix_heading(result))
     table = Table("mode", "cpu", "cuda", "", box=None, pad_edge=False, header_style="dim")
     for mode, cpu, cuda, detail in words.matrix_rows(result.matrix):
         table.add_row(
@@ -114,16 +125,14 @@ def _show_matrix(result: Result, screen: Console) -> None:
     _indented(screen, table)
     _indented(screen, words.matrix_legend(result.matrix), "dim")
     if result.layer:
-        _indented(
-            screen,
-            result.layer.summary + (f" Labels: {', '.join(result.layer.labels)}." if result.layer.labels else ""),
-        )
+        _indented(screen, result.layer.summary)
 
 
 def _show_program(result: Result, screen: Console) -> None:
     from rich.syntax import Syntax
 
-    _heading(screen, words.program_heading(result))
+    figures = f": {words.shrinking(result.minimized)}" if result.minimized else ""
+    _heading(screen, words.program_heading(result) + figures)
     lines = [line for line in safe(words.program_body(result)).split("\n") if line.strip()]
     shown = (
         lines

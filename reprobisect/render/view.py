@@ -1,17 +1,27 @@
 """From a case to its result, whose fields are the keys of `result.json`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from reprobisect.case.case import Case, Reproduction, Script
 from reprobisect.case.changed import as_reported
 from reprobisect.model import Basis, Probe, Result, Status
 from reprobisect.render import expected
+from reprobisect.render.action import with_action
 from reprobisect.render.bisection import worded
+from reprobisect.render.leads import files_to_read
 
 _NO_VERDICT = Reproduction(Status.CANNOT_RUN, "The triage ended before it had a verdict.")
+_BEAR_ON_THE_VERDICT = ("", "start", "reproduction", "explaining", "modes")
+"""The stages whose notes are for every reader. A store of format 1 names none."""
 
 
 def result_of(case: Case) -> Result:
+    result = _findings(case)
+    return with_action(replace(result, files_to_read=files_to_read(result)), case)
+
+
+def _findings(case: Case) -> Result:
     if case.expected:  # A patch or a release that did better may since have given way to one that does not.
         case = replace(
             case,
@@ -21,9 +31,14 @@ def result_of(case: Case) -> Result:
             commits=None,
             smallest=None,
             upstream_test=None,
+            fix=None,
+            debugging=None,
             answers={},
         )
     found = case.reproduced or _NO_VERDICT
+    circumstances = found.circumstances
+    remedies = tuple(filter(None, [circumstances.remedy]))
+    is_for_the_reporter = not (circumstances.needs_hardware or circumstances.was_given_as_bad)
     result = Result(
         case.id,
         case.report,
@@ -38,7 +53,7 @@ def result_of(case: Case) -> Result:
         mode=found.mode,
         repairs=found.repairs,
         failed_runs=found.failed_runs,
-        ask=found.ask,
+        ask=found.ask if is_for_the_reporter else None,
         explanation=found.explanation,
         tried=found.tried,
         output=found.output,
@@ -51,7 +66,13 @@ def result_of(case: Case) -> Result:
         location=case.whereabouts.location if case.whereabouts else None,
         bisect=worded(as_reported(case.search)) if case.search else None,
         upstream_test=case.upstream_test,
-        notes=tuple(dict.fromkeys(note for notes in case.notes.values() for note in notes)),
+        fix=case.fix,
+        debugging=case.debugging,
+        notes=(*_notes(case, case.notes), *remedies),
+        for_the_operator=(
+            *_notes(case, [stage for stage in case.notes if stage not in _BEAR_ON_THE_VERDICT]),
+            *remedies,
+        ),
         duplicates=case.duplicates,
         stopped=case.stopped,
         answers={stage: answer.value for stage, answer in case.answers.items()},
@@ -71,6 +92,10 @@ def result_of(case: Case) -> Result:
         original_borrowed=whole.borrowed,
         original_judged=whole.judged,
     )
+
+
+def _notes(case: Case, stages: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note for stage in stages for note in case.notes[stage]))
 
 
 def _as_explained(result: Result, case: Case) -> Result:

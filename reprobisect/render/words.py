@@ -16,6 +16,7 @@ from reprobisect.model import (
     Verdict,
     Withheld,
 )
+from reprobisect.model.handover import Action, Fix, FixKind, Step
 from reprobisect.model.text import count
 
 _HEADLINES = {
@@ -26,13 +27,13 @@ _HEADLINES = {
     Status.NO_CODE: "No code",
 }
 _BASES = {
-    Basis.USER: "what you said that the bug is",
-    Basis.QUOTED_ERROR: "the error, signal or warning that the report quotes",
-    Basis.SHOWN_OUTPUT: "the output that the report shows",
-    Basis.STATED_VALUE: "what the report says should happen",
-    Basis.OWN_CHECK: "the program's own check, or its own ending",
-    Basis.CONTROL: "a control: the same calls in eager, or in float64",
-    Basis.MEASURED: "a measurement",
+    Basis.USER: "The run was compared with a description of the bug that was given along with the report.",
+    Basis.QUOTED_ERROR: "The run was compared with the error, signal or warning that the report quotes.",
+    Basis.SHOWN_OUTPUT: "The run was compared with the output that the report shows.",
+    Basis.STATED_VALUE: "The run was compared with what the report says should happen.",
+    Basis.OWN_CHECK: "The program was judged by its own check, or by how it ended.",
+    Basis.CONTROL: "The run was compared with the same calls in eager mode, or in float64.",
+    Basis.MEASURED: "The program was judged by measuring it.",
 }
 _WITHHELD = {
     Withheld.SECRET: "it may hold a secret",
@@ -40,7 +41,6 @@ _WITHHELD = {
     Withheld.LARGE: "it is too large to copy",
 }
 _MOST_NAMED = 4
-_NO_CONTROL = "There is no mode or build where it passes"
 LEGEND = "fail: this bug; other: something else; skip: could not be tried"
 
 
@@ -57,14 +57,29 @@ def could_not_tell(result: Result) -> bool:
     return result.status is Status.NOT_REPRODUCED and result.basis is Basis.NONE
 
 
-def rests_on(result: Result) -> str | None:
+def next_step(action: Action) -> tuple[str, str]:
+    """A heading, and what follows it."""
+    owner = f" It belongs with `{action.owner}`." if action.owner else ""
+    return f"Next step: {action.summary}.", f"{action.reason}{owner}"
+
+
+def how_it_was_judged(result: Result) -> str | None:
+    return _BASES.get(result.basis) if result.basis and not result.expected else None
+
+
+def how_to_overrule(result: Result) -> str | None:
     if result.expected:
         return "If it is a bug all the same, say what it is with `--bug`."
-    return f"The verdict rests on {_BASES[result.basis]}." if result.basis in _BASES else None
-
-
-def settle(result: Result) -> str | None:
     return result.settle and f"If this run shows the bug, say so with `{result.settle}`."
+
+
+def unasked(result: Result) -> str | None:
+    """What the reporter could add, unless the next step has said that."""
+    return None if result.action and result.action.name is Step.ASK_REPORTER else result.ask
+
+
+def needs_hardware(result: Result) -> bool:
+    return result.action is not None and result.action.name is Step.NEEDS_HARDWARE
 
 
 def headline(result: Result) -> str:
@@ -73,7 +88,15 @@ def headline(result: Result) -> str:
         return "Expected behaviour"
     if could_not_tell(result):
         return "Could not tell"
+    if needs_hardware(result):
+        return "Needs other hardware"
     return "Unfinished" if has_no_verdict else _HEADLINES[result.status]
+
+
+def matrix_heading(result: Result) -> str:
+    if needs_hardware(result):
+        return "What ran without that hardware, which says nothing about the bug"
+    return "Where it happens" if result.status is Status.REPRODUCED else "The modes that were tried"
 
 
 def matrix_rows(cells: Sequence[Cell]) -> Iterator[tuple[str, Verdict | None, Verdict | None, str]]:
@@ -96,11 +119,15 @@ def matrix_legend(cells: Sequence[Cell]) -> str:
 
 
 def program_heading(result: Result) -> str:
-    if (small := result.minimized) is None:
-        return "Program"
-    early = "" if small.complete else ", stopped early"
-    sizes = f"{small.tokens_before:,} → {count(small.tokens_after, 'token')}"
-    return f"Minimized program: {sizes} in {count(small.runs, 'run')}{early}"
+    small = result.minimized
+    return "Minimized program" if small and small.tokens_after < small.tokens_before else "Program"
+
+
+def shrinking(small: Minimized) -> str:
+    runs = count(small.runs, "run") + ("" if small.complete else ", stopped early")
+    if small.tokens_after >= small.tokens_before:
+        return f"no smaller one was found in {runs}"
+    return f"{small.tokens_before:,} → {count(small.tokens_after, 'token')} in {runs}"
 
 
 def program_body(result: Result) -> str:
@@ -114,18 +141,19 @@ def about_the_small_program(result: Result) -> Iterator[str]:
     if small := result.minimized:
         if small.failure and small.failure != str(result.failure):
             yield f"Its own error is `{small.failure.replace('`', chr(39))}`."
-        yield _controls(result, small)
+        if small.controls or small.tokens_after < small.tokens_before:
+            yield _controls(result, small)
 
 
 def _controls(result: Result, small: Minimized) -> str:
     if small.controls:
         does = "gives another output" if result.failure and result.failure.wrong_output else "passes"
-        return f"It still {does} {' and '.join(small.controls)}."
+        return f"Like the whole program, it {does} {' and '.join(small.controls)}."
     if result.failure and result.failure.effect:
         return "It keeps most of the measured effect."
     if result.failure and result.failure.kind is Kind.MISMATCH:
-        return f"{_NO_CONTROL}, so only edits that keep the reporter's expectation true were made."
-    return f"{_NO_CONTROL}, so only its failure vouches that this is the same bug."
+        return "It was only changed in ways that keep the report's expected result true."
+    return "It fails in the same way as the whole program."
 
 
 def newest(result: Result) -> str | None:
@@ -143,6 +171,18 @@ def newest(result: Result) -> str | None:
 
 def boundaries(result: Result) -> list[tuple[str, Boundary]]:
     return [("Appeared", result.bisect.introduced), ("Went away", result.bisect.fixed)] if result.bisect else []
+
+
+def about_the_fix(fix: Fix, package: str) -> str:
+    source = f"commit {fix.taken_from[:12]}" if fix.is_a_commit else f"{package} {fix.taken_from}"
+    passes = f"With it, the program passes on {package} {fix.applies_to}."
+    if fix.kind is FixKind.BACKPORT:
+        return f"`fix.diff` is a backport of the fix from {source}. {passes}"
+    does = f"undoes {source}" if fix.is_a_commit else f"puts back the code of {source}"
+    return (
+        f"`fix.diff` is a revert: it {does}. {passes} "
+        "It also undoes whatever that change was made for, so a proper fix may look different."
+    )
 
 
 def commit_line(commit: Commit) -> str:
@@ -181,5 +221,3 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
         yield "Note", note
     for duplicate in result.duplicates:
         yield "Looks like", twin(duplicate)
-    if result.ask:
-        yield "Ask the reporter for", result.ask

@@ -36,7 +36,9 @@ def find(
         theirs, reasons = _report_of(connection, number), _reasons(connection, number, kinds, fingerprints)
         if triage != but and theirs not in left_out and len(reasons) > found.get(theirs, (0,))[0]:
             is_earlier = ours is None or theirs < ours
-            found[theirs] = len(reasons), Duplicate(triage, one_line(title or name, 80), "; ".join(reasons), is_earlier)
+            why, was_run_alike = "; ".join(reasons), kinds != ["message"]
+            twin = Duplicate(triage, one_line(title or name, 80), why, is_earlier, name, was_run_alike)
+            found[theirs] = len(reasons), twin
     ranked = sorted(found.values(), key=lambda entry: (not entry[1].is_earlier, -entry[0]))
     return tuple(twin for _, twin in ranked[:_MOST_DUPLICATES])
 

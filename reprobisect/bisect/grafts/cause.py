@@ -1,6 +1,5 @@
 """From a failing build and a passing one to the code that makes the difference."""
 
-import difflib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from reprobisect.bisect.grafts.search import Group
 from reprobisect.bisect.grafts.trials import Allowance, Trials
 from reprobisect.bisect.grafts.units import Tree
 from reprobisect.bisect.installed import Installed
+from reprobisect.bisect.patches.writing import unified
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Overlay
 from reprobisect.model import Environment, Judgement, Verdict
@@ -175,11 +175,7 @@ class Grafter:
 
 
 def diff(older: Tree, newer: Tree, group: Group) -> str:
-    lines: list[str] = []
-    for key in group:
-        hunks = list(difflib.unified_diff(older.text(key).splitlines(), newer.text(key).splitlines(), lineterm="", n=2))
-        lines += [f"@@ {key.file}: {key.name} @@" if line.startswith("@@") else line for line in hunks[2:]]
-    return shortened_diff(lines)
+    return shortened_diff(unified(older.read, grafted(older, newer, group)).splitlines())
 
 
 def shortened_diff(lines: Sequence[str]) -> str:

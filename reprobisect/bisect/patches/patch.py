@@ -16,6 +16,9 @@ from reprobisect.model.text import one_line
 _MOST_NAME_BYTES = 255
 _MOST_PATH_BYTES = 2000
 _MOST_NAMED = 3
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+# Only then are the codes git's. Otherwise they belong to the files.
+_COLOURED_HUNK = re.compile(rf"^(?:{_COLOUR.pattern})+@@ -\d", re.MULTILINE)
 
 
 class Role(Enum):
@@ -70,6 +73,8 @@ class Unusable:
 
 def read_patch(text: str, name: str, can_build: bool = False) -> Patch:
     """Raises UserError for all that can be told without a build."""
+    if _COLOURED_HUNK.search(text):
+        text = _COLOUR.sub("", text)
     try:
         files = PatchSet(text if text.endswith("\n") else f"{text}\n")
     except UnidiffParseError as error:

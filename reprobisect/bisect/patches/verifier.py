@@ -30,6 +30,14 @@ class Verified:
     """The patched build, if it passes."""
 
 
+def installed_with_companions(wheel: Environment) -> Installed:
+    """All the packages that a patch may change."""
+    installed = Installed.of_all(wheel, [wheel.package, *sorted({"torch", *COMPANIONS} - {wheel.package})])
+    if installed is None:
+        raise UserError(f"{wheel.package} is not in this environment; name the patch's package with --package")
+    return installed
+
+
 @dataclass(frozen=True)
 class Verifier:
     patch: Patch
@@ -52,6 +60,13 @@ class Verifier:
             f"{self.patch.name} does not apply: {'; '.join(misfits)}. Rebase it, or start from the build it is for"
         )
 
+    def mends_the_start(self) -> bool:
+        """With no newer build to fall back on. Raises UserError if the patch cannot be tried."""
+        try:
+            return self._on(self.builds.oracle.home, lambda: Verdict.FAIL).mended is not None
+        except Misfit:
+            return False
+
     def _candidates(self) -> Iterator[tuple[Environment, Callable[[], Verdict]]]:
         """Each build with a way to its verdict, which is wanted only where the patch fits."""
         builds, home = self.builds, self.builds.oracle.home
@@ -69,9 +84,7 @@ class Verifier:
             yield environment, lambda build=build: builds.probe(build).as_reported.verdict  # type: ignore[misc]
 
     def _on(self, wheel: Environment, before: Callable[[], Verdict]) -> Verified:
-        installed = Installed.of_all(wheel, [wheel.package, *sorted({"torch", *COMPANIONS} - {wheel.package})])
-        if installed is None:
-            raise UserError(f"{wheel.package} is not in this environment; name the patch's package with --package")
+        installed = installed_with_companions(wheel)
         placed = place(self.patch, installed)
         check = PatchCheck(self.patch.name, Verdict.SKIP, wheel.version, native=placed.native)
         if placed.native and self.build_command:

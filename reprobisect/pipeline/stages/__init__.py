@@ -13,6 +13,7 @@ from reprobisect.pipeline.settings import PARTS, Settings
 from reprobisect.pipeline.stages import (
     conditions,
     explaining,
+    handover,
     history,
     locating,
     minimizing,
@@ -88,5 +89,7 @@ STAGES = (
         "upstream_test", patches.offer_test, "test", patches.wants_a_test, patches.test_options, is_final=lambda _: True
     ),
     _search("commits", history.search_commits),
+    Stage("fix", handover.offer_fix, "fix", handover.wants_a_fix, handover.fix_options, is_final=lambda _: True),
+    Stage("debugging", handover.gather, "logs", handover.wants_debugging, handover.debugging_options),
 )
 """Those that follow reproducing."""

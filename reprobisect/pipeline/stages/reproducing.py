@@ -8,6 +8,7 @@ from reprobisect.case import Case, Reproduction, Script
 from reprobisect.model import Status, Stopped
 from reprobisect.model.hardware import Hardware
 from reprobisect.model.project import PROJECT_FILES
+from reprobisect.pipeline.circumstances import circumstances_of
 from reprobisect.pipeline.project import as_of_a_test
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.modes import run_cells
@@ -147,6 +148,7 @@ def _described(finding: Finding, work: Work) -> Reproduction:
         output=finding.output,
         settle=finding.settle,
         program=program.number if program else None,
+        circumstances=circumstances_of(finding, work),
     )
 
 

@@ -1,0 +1,90 @@
+"""What should be done next, and what whoever does it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+TRACEBACK, GRAPH, KERNEL, TRACE = DEBUG_FILES = (
+    "debug/traceback.txt",
+    "debug/graph.py",
+    "debug/kernel.py",
+    "debug/torch_trace.log",
+)
+
+
+class Step(StrEnum):
+    FIX_REGRESSION = auto()
+    FIX = auto()
+    CLOSE_FIXED = auto()
+    CLOSE_EXPECTED = auto()
+    CLOSE_DUPLICATE = auto()
+    ASK_REPORTER = auto()
+    NEEDS_HARDWARE = auto()
+    LOOK_YOURSELF = auto()
+
+
+@dataclass(frozen=True)
+class Action:
+    """The one next step."""
+
+    name: Step
+    summary: str
+    """The step in a few words."""
+    reason: str
+    labels: tuple[str, ...] = ()
+    owner: str | None = None
+    """The label of the team or module that should take it."""
+    fixed_in: str | None = None
+    duplicate_of: str | None = None
+    """The id of the earlier triage."""
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What bears on the next step where the bug was not seen."""
+
+    needs_hardware: bool = False
+    was_given_as_bad: bool = False
+    """The user has said that the starting build fails."""
+    reported_on: str | None = None
+    """The report's version, if it is of another series than the starting build."""
+    remedy: str | None = None
+    """What whoever runs the tool could do about it."""
+
+
+class FixKind(StrEnum):
+    BACKPORT = auto()
+    REVERT = auto()
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A proven cause as a patch, with which the starting build was seen to pass."""
+
+    kind: FixKind
+    diff: str
+    applies_to: str
+    taken_from: str
+    """The version whose code it brings, or the commit that it repeats or undoes."""
+    files: tuple[str, ...]
+    is_a_commit: bool = False
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A file that is worth reading."""
+
+    file: str
+    why: str
+    name: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Debugging:
+    """What the small program leaves when it runs with torch's logs switched on."""
+
+    sources: str | None = None
+    """The folder that holds the starting build's packages."""
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """By their names in the triage's folder."""
