@@ -160,7 +160,8 @@ def test_the_repro_of_a_hang_ends_by_itself():
 def test_a_flaky_failure_gets_a_rate():
     # Three runs in a row fail once in eight tries, and then it rightly looks certain.
     results = (
-        triage(report("import os\nassert os.urandom(1)[0] < 128\n", "It is wrong."), "--again", *ONLY_REPRODUCE) for _ in range(8)
+        triage(report("import os\nassert os.urandom(1)[0] < 128\n", "It is wrong."), "--again", *ONLY_REPRODUCE)
+        for _ in range(8)
     )
     failed, runs = next(result["failed_runs"] for result in results if result["failed_runs"] not in (None, [3, 3]))
     assert 0 < failed < runs == 15

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -246,8 +247,7 @@ class History:
 
     def fetch_contents(self, commit: str, pattern: str) -> None:
         """A partial clone would otherwise ask for these files one by one."""
-        nothing = self._repo.git.hash_object("-t", "tree", os.devnull)
-        self._git("-C", self._repo.git_dir, "diff", "--no-renames", "--shortstat", nothing, commit, "--", pattern)
+        self._git.fetch({blob for path, blob in self._tree(commit).items() if fnmatch(path, pattern)})
 
     def _tree(self, commit: str) -> dict[str, str]:
         tree = self._trees.pop(commit, None) or self._listed(commit)

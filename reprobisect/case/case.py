@@ -24,8 +24,8 @@ from reprobisect.model import (
     UpstreamTest,
     Verdict,
 )
-from reprobisect.model.hardware import Hardware
 from reprobisect.model.handover import Circumstances, Debugging, Fix
+from reprobisect.model.hardware import Hardware
 from reprobisect.model.location import Location
 from reprobisect.model.recording import Piece
 from reprobisect.symptoms import Bug

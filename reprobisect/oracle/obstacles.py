@@ -32,8 +32,9 @@ _OBSTACLES = {
     r"|[Ff]ile(?:name)? .{0,200}(?:does not|doesn't) exist|Dataset not found",
     "needs a C++ compiler": r"No working C\+\+ compiler|Python\.h: No such file|Ninja is required",
     # g++ and clang on a standard that they do not know, and torch's headers on one that they only begin to know.
-    "needs a newer C++ compiler, which CXX can name": r"unrecognized command.line option .--?std=|invalid value '\S+' in "
-    r"'-std=|error: (?:#error )?\"?(?:C\+\+\d\d or later compatible compiler|You're trying to build PyTorch with a too old)",
+    "needs a newer C++ compiler, which CXX can name": r"unrecognized command.line option .--?std="
+    r"|invalid value '\S+' in '-std=|error: (?:#error )?\"?"
+    r"(?:C\+\+\d\d or later compatible compiler|You're trying to build PyTorch with a too old)",
     "needs an executable stack, which GLIBC_TUNABLES=glibc.rtld.execstack=2 allows": r"cannot enable executable stack",
     _MEMORY: r"can't allocate memory|CUDA out of memory|Cannot allocate memory",
     "needs an audio backend": r"Couldn't find appropriate backend|No audio I/O backend|TorchCodec is required"

@@ -26,7 +26,7 @@ def circumstances_of(finding: Finding, work: Work) -> Circumstances:
 
 
 def _needs_hardware(finding: Finding) -> bool:
-    if finding.needs_gpu or (finding.failure is not None and lacks_a_gpu(finding.failure)):
+    if finding.needs_device or (finding.failure is not None and lacks_a_gpu(finding.failure)):
         return True
     is_moved = finding.program is not None and finding.program.is_moved
     if isinstance(finding.reason, reasons.Incomplete):
