@@ -1,5 +1,6 @@
 """fix.diff, the fixer's files, and what a coding agent is given."""
 
+import dataclasses
 import json
 import re
 import subprocess
@@ -11,9 +12,11 @@ import pytest
 import yaml
 
 from reprobisect.bisect.patches.writing import unified
+from reprobisect.case import Case
 from reprobisect.cli import cli as commands
 from reprobisect.model.handover import Step
-from reprobisect.render import schema
+from reprobisect.pipeline.stages import STAGES
+from reprobisect.render import as_json, schema
 from tests.conftest import ROOT, cli, triage
 from tests.support.project import Project
 from tests.test_verify import BAD, CORE, FIX, GOOD, REPORT, check, publish
@@ -36,7 +39,8 @@ def applied(diff, files):
         (tree / name).write_text(content)
     subprocess.run(["git", "init", "-q"], cwd=tree, check=True)
     subprocess.run(["git", "apply"], input=diff, text=True, cwd=tree, check=True)
-    return {str(path.relative_to(tree)): path.read_text() for path in tree.rglob("*.py")}
+    files_in_it = (path for path in tree.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {str(path.relative_to(tree)): path.read_text() for path in files_in_it}
 
 
 def test_a_fix_becomes_a_backport_that_git_and_verify_take(index):
@@ -92,14 +96,15 @@ def test_a_proven_commit_with_no_cause_in_python_is_reverted_without_its_tests(t
         Project(tmp_path / "repo", index),
         "double = lambda x: x * int(open(__path__[0] + '/n.txt').read())\n",
     )
-    project.commit("Start", {"gadget/__init__.py": reader, "gadget/n.txt": "2\n"})
+    project.commit("Start", {"gadget/__init__.py": reader, "gadget/n.txt": "2"})
     project.release(then="1.1")
-    project.commit("Tune it", {"gadget/n.txt": "3\n", "tests/test_n.py": "pass\n"})
+    project.commit("Tune it", {"gadget/n.txt": "3", "tests/test_n.py": "pass\n"})
     project.release(then="1.2")
     result = bisected("1.1.0", "--repo", project.folder)
 
     assert result["fix"]["taken_from"] == result["bisect"]["introduced"]["commit"]
-    assert (result["fix"]["files"], "-3\n+2\n" in result["fix"]["diff"]) == (["gadget/n.txt"], True)
+    assert result["fix"]["files"] == ["gadget/n.txt"]
+    assert applied(result["fix"]["diff"], {"gadget/n.txt": "3"}) == {"gadget/n.txt": "2"}
 
 
 def test_git_takes_new_deleted_and_unterminated_files():
@@ -145,6 +150,33 @@ def test_the_fixer_gets_the_traceback_the_files_and_commands_that_work(program, 
     assert cli("show", answers["id"], "--out", "out", "--short-json").stdout == done.stdout
 
 
+@pytest.mark.parametrize(
+    ("code", "device"),
+    [
+        ("device = 'mps'\nassert device", "mps"),
+        ("import os\nos.environ.pop('mps')", "mps"),
+        ("import os\nraise RuntimeError('Found no NVIDIA driver on your system')", "gpu"),
+    ],
+    ids=["it passes on the CPU", "it fails otherwise on the CPU", "a library wants a GPU"],
+)
+def test_the_step_for_other_hardware_names_the_device_and_a_command_that_works(code, device):
+    report = f"# It fails\n\n```python\n{code}\n```\n```\nValueError: the kernel has no such argument\n```\n"
+    result = triage(report, "--python", sys.executable, "--skip", "matrix,minimize,bisect", "--out", "out")
+    jsonschema.validate(result, json.loads(schema.dumps()))
+
+    action, hardware = result["action"], result["hardware"]
+    assert (action["name"], action["command"], hardware["device"]) == ("needs_hardware", hardware["command"], device)
+    assert device in action["summary"].lower() and action["command"] in action["reason"]
+    assert Path("out", action["command"].split()[-1]).read_text().strip() == code
+    assert code in Path("out/report.md").read_text().partition("<details>")[0]
+
+
+def test_the_schema_has_the_answer_of_every_stage():
+    answers = {stage.name for stage in STAGES} - {field.name for field in dataclasses.fields(Case)}
+    assert answers == set(as_json.ANSWERS)
+    assert answers <= set(json.loads(schema.dumps())["required"])
+
+
 def test_the_published_schema_is_that_of_the_results(request):
     if request.config.getoption("--rewrite-golden"):
         SCHEMA.write_text(schema.dumps())
@@ -153,7 +185,7 @@ def test_the_published_schema_is_that_of_the_results(request):
     results = [json.loads(path.read_text()) for path in (ROOT / "tests/golden/views").glob("*.json")]
     for result in results:
         validator.validate(result)
-        assert set(result) <= set(validator.schema["properties"])
+        assert set(result) == set(validator.schema["properties"])
     assert not validator.is_valid(results[0] | {"status": "perhaps"})
 
 

@@ -1,13 +1,16 @@
 """What a report holds besides its headline: other programs and errors, a device, output that nothing judges."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from reprobisect.intake import read_report
 from reprobisect.model.hardware import Check
+from reprobisect.render import schema
 from reprobisect.reproduce.elsewhere import with_a_check
 from tests.conftest import triage
 
@@ -44,6 +47,7 @@ mean 2.0
 
 def test_each_program_and_each_error_gets_an_answer(gadget_builds):
     result = triage(SEVERAL, "--package", "gadget", "--python", gadget_builds[0], *ONLY_REPRODUCE)
+    jsonschema.validate(result, json.loads(schema.dumps()))
     answers = [(one["status"], one["basis"], one["is_headline"]) for one in result["parts"]["programs"]]
     assert answers == [
         ("reproduced", "quoted_error", True),
@@ -65,7 +69,7 @@ def test_a_report_for_another_device_gives_its_program_and_a_command():
     code = "sizes = {'mps': 7, 'cpu': 3}\nprint('size', sizes['mps'])\n"
     result = triage(f"# Wrong on mps\n\n```python\n{code}```\n```\nsize 7\n```\n", *ONLY_REPRODUCE)
     assert result["status"] == "cannot_run"
-    assert result["hardware"] == {"device": "mps", "check": "shown_output", "command": "python repro.py"}
+    assert result["hardware"] == {"device": "mps", "check": "shown_output", "command": "python attempt.py"}
     for size, status in (("7,", 1), ("3,", 0)):
         Path("repro.py").write_text(result["program"].replace("7,", size, 1))
         assert subprocess.run([sys.executable, "repro.py"], capture_output=True).returncode == status
@@ -103,6 +107,7 @@ def test_output_that_nothing_judges_is_held_against_the_newest_release(index):
     )
     result = triage(report, "--package", "gadget==1.0.0")
     assert (result["status"], result["basis"]) == ("not_reproduced", "none")
+    jsonschema.validate(result, json.loads(schema.dumps()))
     assert result["newest_output"] == {"version": "1.1.0", "failure": None, "changes": [["value 2", "value 3"]]}
 
 

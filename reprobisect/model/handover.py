@@ -37,13 +37,16 @@ class Action:
     fixed_in: str | None = None
     duplicate_of: str | None = None
     """The id of the earlier triage."""
+    command: str | None = None
+    """What somebody with the hardware should run. It runs the result's `program`."""
 
 
 @dataclass(frozen=True)
 class Circumstances:
     """What bears on the next step where the bug was not seen."""
 
-    needs_hardware: bool = False
+    missing_device: str | None = None
+    """The device that the report is about, such as `cuda`, if this machine lacks it."""
     was_given_as_bad: bool = False
     """The user has said that the starting build fails."""
     reported_on: str | None = None

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+SOME_GPU = "gpu"
+"""The device of a program that fails for want of a GPU, and names none."""
+
 
 class Check(StrEnum):
     """What makes the program fail there."""
@@ -19,4 +22,4 @@ class Check(StrEnum):
 class Hardware:
     device: str
     check: Check
-    command: str = "python repro.py"
+    command: str = "python attempt.py"

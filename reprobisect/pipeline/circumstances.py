@@ -2,12 +2,14 @@
 
 import re
 
-from reprobisect.model import Status, reasons
+from reprobisect.model import Program, Status, reasons
 from reprobisect.model.handover import Circumstances
+from reprobisect.model.hardware import SOME_GPU
 from reprobisect.oracle.obstacles import lacks_a_gpu
 from reprobisect.pipeline.work import Work
 from reprobisect.render.reasons import remedy
 from reprobisect.reproduce import Finding
+from reprobisect.rewrite import Parsed, devices
 from reprobisect.symptoms import quotes
 
 
@@ -18,20 +20,26 @@ def circumstances_of(finding: Finding, work: Work) -> Circumstances:
     reported = work.request.report.claim.versions.get(home.package, "")
     is_elsewhere = bool(reported and home.version) and _series(reported) != _series(home.version)
     return Circumstances(
-        needs_hardware=finding.status is Status.CANNOT_RUN and _needs_hardware(finding),
+        missing_device=_missing_device(finding, finding.program),
         was_given_as_bad=work.bench.settings.bad is not None,
         reported_on=reported if is_elsewhere else None,
         remedy=remedy(finding.reason, home),
     )
 
 
-def _needs_hardware(finding: Finding) -> bool:
-    if finding.needs_device or (finding.failure is not None and lacks_a_gpu(finding.failure)):
-        return True
-    is_moved = finding.program is not None and finding.program.is_moved
-    if isinstance(finding.reason, reasons.Incomplete):
-        return is_moved and not quotes.is_trivial(finding.reason.failure)
-    return is_moved and isinstance(finding.reason, reasons.RanWithout | reasons.SlowOnAnotherDevice)
+def _missing_device(finding: Finding, program: Program) -> str | None:
+    if finding.status is not Status.CANNOT_RUN:
+        return None
+    reported_on = program.gap.device if program.gap else None
+    if finding.failure is not None and lacks_a_gpu(finding.failure):
+        return reported_on or devices.accelerator(Parsed(program.source)) or SOME_GPU
+    match finding.reason:
+        case reasons.SlowOnAnotherDevice():
+            return reported_on
+        case reasons.Incomplete(failure=failure) if not quotes.is_trivial(failure):
+            return reported_on
+        case _:
+            return finding.needs_device
 
 
 def _series(version: str) -> list[str]:

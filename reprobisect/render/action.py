@@ -13,7 +13,7 @@ from reprobisect.model import Basis, Kind, Mode, Probe, Result, Status, Verdict
 from reprobisect.model.bisection import Saw
 from reprobisect.model.handover import Action, Circumstances, Step
 from reprobisect.model.text import one_line
-from reprobisect.render import labels
+from reprobisect.render import hardware, labels
 
 _AT_THE_EDGE = ("undefined_cast", "ill_conditioned")
 """The explanations that come of extreme values."""
@@ -171,7 +171,7 @@ def _routed(action: Action, known: _Known) -> Action:
         known.result,
         is_a_regression=known.broke_between is not None,
         is_about_a_value=not checks_the_output or bool(failure and failure.wrong_output),
-        has_ranks=False,
+        has_ranks=bool(failure and failure.ranks),
     )
     owner, suggested = labels.routed(seen)
     return replace(action, owner=owner, labels=suggested)
@@ -192,10 +192,15 @@ def _expected(known: _Known) -> Action | None:
 
 
 def _hardware(known: _Known) -> Action | None:
-    if not known.circumstances.needs_hardware:
+    device, found = known.circumstances.missing_device, known.case.reproduced
+    if device is None or found is None:
         return None
-    reason = "This machine lacks the hardware that the report is about, so the bug is neither confirmed nor ruled out."
-    return Action(Step.NEEDS_HARDWARE, "run it on the reported hardware", reason)
+    summary = f"run it on {hardware.machine(device)}"
+    reason = "The triage ran without one, so the bug is neither confirmed nor ruled out."
+    if found.hardware is None:
+        return Action(Step.NEEDS_HARDWARE, summary, reason)
+    reason += f" {hardware.how_to_run(found.hardware)}"
+    return Action(Step.NEEDS_HARDWARE, summary, reason, command=found.hardware.command)
 
 
 def _unreadable(known: _Known) -> Action | None:

@@ -4,8 +4,18 @@ import json
 from typing import Any
 
 from reprobisect.model import Result, codec
+from reprobisect.model.conditions import Condition
+from reprobisect.model.hardware import Hardware
+from reprobisect.model.parts import NewestOutput, Parts
 
 SCHEMA = 1
+ANSWERS: dict[str, Any] = {
+    "conditions": list[Condition],
+    "hardware": Hardware,
+    "parts": Parts,
+    "newest_output": NewestOutput,
+}
+"""The keys that are stages' answers, with their types."""
 LEFT_OUT = {
     "Result": ("answers",),
     "Environment": ("folders", "home", "overlay", "overlay_covers", "overlay_is_python", "grafted"),
@@ -19,7 +29,7 @@ LEFT_OUT = {
 
 def to_json(result: Result) -> dict[str, Any]:
     data: dict[str, Any] = {"schema": SCHEMA, **codec.encode(result)}
-    data |= {"conditions": None, **data["answers"]}
+    data |= dict.fromkeys(ANSWERS) | data["answers"]
     if environment := data["environment"]:
         environment["torch"] = environment["versions"].get("torch")
         _leave_out("Environment", environment)

@@ -113,7 +113,7 @@ def _verdict(result: Result) -> Iterator[str]:
 
 def _program(result: Result) -> Iterator[str]:
     program = fence(words.program_body(result))
-    if result.status is not Status.REPRODUCED:
+    if result.status is not Status.REPRODUCED and not words.is_for_other_hardware(result):
         yield folded("The program that was tried", program)
         return
     heading = words.program_heading(result)

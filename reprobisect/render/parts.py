@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from reprobisect.model import Basis, Status
-from reprobisect.model.hardware import Check, Hardware
 from reprobisect.model.parts import NewestOutput, Parts, ProgramAnswer
 from reprobisect.model.text import one_line
 
@@ -15,14 +14,6 @@ _STATUSES = {
     Status.NOT_REPRODUCED: "Not reproduced",
     Status.DIFFERENT_FAILURE: "A different failure",
     Status.CANNOT_RUN: "Cannot run",
-}
-_FAILS_IF = {
-    Check.QUOTED_ERROR: "The bug is there if it fails with the error that the report quotes.",
-    Check.OWN: "The bug is there if it fails the reporter's own check.",
-    Check.COMPARISON: "The bug is there if it fails an added check that the values which it compares are close.",
-    Check.EAGER: "The bug is there if it fails an added comparison with eager.",
-    Check.SHOWN_OUTPUT: "It fails if it prints the output that the report shows.",
-    Check.NONE: "It has no check, so compare what it does with the report.",
 }
 
 
@@ -40,11 +31,6 @@ def _answer(program: ProgramAnswer) -> str:
         return "It prints what the report shows."  # Which, beside the headline, may be the right output.
     is_open = program.status is Status.NOT_REPRODUCED and program.basis is Basis.NONE
     return f"{'Could not tell' if is_open else _STATUSES[program.status]}. {program.reason}"
-
-
-def of_hardware(hardware: Hardware) -> Remarks:
-    command = f"On a machine with {hardware.device}, run `{hardware.command}`, which is the reporter's program."
-    yield "Hardware", f"{command} {_FAILS_IF[hardware.check]} It has not been run in this form."
 
 
 def of_newest_output(newest: NewestOutput) -> Remarks:

@@ -7,16 +7,12 @@ from typing import Any
 import msgspec
 
 from reprobisect.model import Result
-from reprobisect.model.conditions import Condition
-from reprobisect.render.as_json import LEFT_OUT, SCHEMA
+from reprobisect.render.as_json import ANSWERS, LEFT_OUT, SCHEMA
 
 _REFERENCE = "#/$defs/"
 _TEXT_OR_NULL = {"type": ["string", "null"]}
 _ADDED: dict[str, dict[str, Any]] = {
-    "Result": {
-        "schema": {"const": SCHEMA},
-        "conditions": {"type": ["array", "null"], "items": {"$ref": f"{_REFERENCE}Condition"}},
-    },
+    "Result": {"schema": {"const": SCHEMA}},
     "Environment": {"torch": _TEXT_OR_NULL},
     "Cell": {"file": _TEXT_OR_NULL},
     "Debugging": {"written": {"type": "array", "items": {"type": "string"}}},
@@ -25,7 +21,9 @@ _ADDED: dict[str, dict[str, Any]] = {
 
 
 def dumps() -> str:
-    _, kinds = msgspec.json.schema_components([Result, Condition], schema_hook=lambda path: {"type": "string"})
+    types = [Result, *(kind | None for kind in ANSWERS.values())]
+    (_, *answers), kinds = msgspec.json.schema_components(types, schema_hook=lambda path: {"type": "string"})
+    kinds["Result"]["properties"] |= dict(zip(ANSWERS, answers, strict=True))
     for name, kind in kinds.items():
         kind.pop("title", None)
         if "properties" in kind:

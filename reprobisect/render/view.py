@@ -38,7 +38,7 @@ def _findings(case: Case) -> Result:
     found = case.reproduced or _NO_VERDICT
     circumstances = found.circumstances
     remedies = tuple(filter(None, [circumstances.remedy]))
-    is_for_the_reporter = not (circumstances.needs_hardware or circumstances.was_given_as_bad)
+    is_for_the_reporter = not (circumstances.missing_device or circumstances.was_given_as_bad)
     result = Result(
         case.id,
         case.report,

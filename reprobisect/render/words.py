@@ -82,6 +82,11 @@ def needs_hardware(result: Result) -> bool:
     return result.action is not None and result.action.name is Step.NEEDS_HARDWARE
 
 
+def is_for_other_hardware(result: Result) -> bool:
+    """Whether its program is the one to run there, and not the one that was tried here."""
+    return result.action is not None and result.action.command is not None
+
+
 def headline(result: Result) -> str:
     has_no_verdict = result.stopped and result.status is Status.CANNOT_RUN and result.program is None
     if result.explanation:
@@ -119,6 +124,8 @@ def matrix_legend(cells: Sequence[Cell]) -> str:
 
 
 def program_heading(result: Result) -> str:
+    if is_for_other_hardware(result):
+        return "The program to run there, as attempt.py"
     small = result.minimized
     return "Minimized program" if small and small.tokens_after < small.tokens_before else "Program"
 

@@ -49,7 +49,7 @@ def needs_hardware(request: Request, case: Case) -> bool:
 def name_the_command(case: Case, work: Work, keep: Keep) -> Answer:
     assert case.reproduction is not None
     assert case.reproduction.hardware is not None
-    return Answer(codec.encode(case.reproduction.hardware), tuple(parts.of_hardware(case.reproduction.hardware)))
+    return Answer(codec.encode(case.reproduction.hardware))  # The next step words it.
 
 
 def is_undecided(request: Request, case: Case) -> bool:

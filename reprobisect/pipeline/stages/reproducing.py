@@ -50,7 +50,8 @@ def reproduce(case: Case, work: Work, keep: Keep) -> Reproduction:
         bench.progress.say(found.reason)
     if found.bug:
         return _handed_out(found, found.bug, work)
-    return _for_its_device(found, finding.needs_device, work) if finding.needs_device else found
+    device = found.circumstances.missing_device
+    return _for_its_device(found, device, work) if device else found
 
 
 def _for_its_device(found: Reproduction, device: str, work: Work) -> Reproduction:
