@@ -12,6 +12,7 @@ from reprobisect.environments.errors import Unavailable
 from reprobisect.environments.uv import Uv
 from reprobisect.model import Progress
 
+_OWN = Path(sys.executable).resolve()
 # Version managers keep interpreters off PATH, or behind shims that only work for the selected version.
 _MANAGER_FOLDERS = (
     ("PYENV_ROOT", "~/.pyenv", "versions"),
@@ -38,7 +39,7 @@ class Pythons:
         return found
 
     def _known_to_uv(self) -> Iterator[Path]:
-        yield Path(sys.executable).resolve()
+        yield _OWN
         done = self._uv("python", "list", "--only-installed", "--output-format", "json")
         for entry in json.loads(done.stdout) if done.returncode == 0 else []:
             if entry["implementation"] == "cpython" and entry["variant"] == "default":
@@ -48,6 +49,8 @@ class Pythons:
 
     def choose(self, minors: Sequence[str], purpose: str) -> tuple[str, Path]:
         """The first choice if it is here or can be fetched, else the first of the others that is here."""
+        if _OWN.name == f"python{minors[0]}" and has_headers(_OWN):
+            return minors[0], _OWN  # Listing the others starts each of them, which takes seconds.
         if minors[0] not in self.installed:
             self._fetch(minors[0])
         for minor in minors:
