@@ -29,6 +29,7 @@ from reprobisect.model.handover import Circumstances
 from reprobisect.render import markdown, words
 from reprobisect.render.bisection import worded
 from reprobisect.render.view import result_of
+from reprobisect.rewrite import Repro, finish
 
 HOME = Environment(Path("python"), "3.11.0", {"torch": "2.5.0"})
 ERROR = Failure(Kind.EXCEPTION, "RuntimeError", "no")
@@ -157,7 +158,22 @@ def test_no_fact_names_an_option_to_a_reader(saw):
     boundary = Boundary("flips", answer=(Fact(Saw.FLIP),), details=(Fact(saw),))
     if saw is not Saw.COMPANION_AT_FAULT:  # It needs a companion, and is in the golden file of every fact.
         account = worded(Bisection((), boundary, boundary)).fixed.account
-        assert "--" not in account and "graft" not in account
+        assert not any(word in account.lower() for word in ("--", "graft", "cache", "offline"))
+
+
+@pytest.mark.parametrize(
+    ("source", "is_plain"),
+    [
+        ("import os\n\nfor name in os.environ:\n    print(name)\n\nassert os.sep\n", True),
+        ('import os\n\ntext = """\n    indented\n    """\nassert text == os.sep\n', False),
+    ],
+    ids=["statements", "a string of several lines"],
+)
+def test_a_reader_is_spared_the_guard_against_an_exit(source, is_plain):
+    program = finish.standalone(Repro(source), WRONG, HOME)
+    shown = words.program_body(replace(result_of(case()), program=program, program_header_lines=finish.HEADER_LINES))
+    assert "SystemExit" in program
+    assert shown == (source if is_plain else program.split("\n", finish.HEADER_LINES)[-1])
 
 
 def test_a_program_that_did_not_shrink_is_not_called_minimized():

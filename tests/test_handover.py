@@ -107,6 +107,19 @@ def test_a_proven_commit_with_no_cause_in_python_is_reverted_without_its_tests(t
     assert applied(result["fix"]["diff"], {"gadget/n.txt": "3"}) == {"gadget/n.txt": "2"}
 
 
+def test_a_backport_has_the_whole_commit_although_the_program_needs_less(tmp_path, index):
+    project = Project(tmp_path / "repo", index)
+    opening = {"gadget/__init__.py": "from gadget.core import double\n"}
+    project.commit("Start", opening | {CORE: BAD, "gadget/more.py": "triple = double"})
+    project.release(then="1.1")
+    project.commit("Mend double", {CORE: GOOD, "gadget/more.py": "triple = None"})
+    project.release(then="1.2")
+    result = bisected("1.0.0", "--repo", project.folder)
+
+    assert [unit["name"] for unit in result["bisect"]["fixed"]["cause"]] == ["double"]
+    assert (result["fix"]["is_a_commit"], result["fix"]["files"]) == (True, [CORE, "gadget/more.py"])
+
+
 def test_git_takes_new_deleted_and_unterminated_files():
     before = {"a.py": "1\n\x0c2", "gone.py": "x\n"}
     after = {"a.py": "1\n\x0c3", "new/__init__.py": "", "new/b.py": "y\n"}

@@ -34,7 +34,8 @@ PACKAGE = {"gadget/__init__.py": "from gadget.core import double\n"}
 
 def normalized(text, result):
     """Without what depends on the machine or the moment. Hashes are numbered, so that they can be told apart."""
-    unsteady = {
+    unsteady = {result["debugging"]["sources"]: "SOURCES"} if result["debugging"] else {}
+    unsteady |= {
         result["environment"]["executable"]: "PYTHON",
         str(Path.cwd()): "FOLDER",
         result["id"]: "ID",

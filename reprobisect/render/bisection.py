@@ -83,6 +83,9 @@ _FOR_A_READER = {
         "The change is in {companions}: {failing} {passes} with {companions} {companion.in_passing} "
         "in place of {companion.in_failing}."
     ),
+    Saw.END_OF_THE_CACHE: "Unknown: it fails on {failing}, and the releases beyond that were not tried.",
+    Saw.GAP_NOT_CACHED: "The search left out {untried} between them ({detail}).",
+    Saw.GAP_UNKNOWN: "There may be releases between them that were not tried.",
     Saw.NO_CAUSE: "The code that makes the difference was not found.",
     Saw.CAUSE: "{change} is in {units}. Swapping that code alone between the two builds swaps their results.",
     Saw.REVERSE_GRAFT_PASSES: _SUSPECT_FOR_A_READER,
@@ -101,6 +104,7 @@ _FOR_A_READER = {
     **dict.fromkeys(
         (
             *(Saw.NO_INDEX, Saw.NO_NIGHTLIES, Saw.ONE_BRANCH, Saw.OLDER_THAN_NIGHTLIES),
+            Saw.ONLY_CACHED_NIGHTLIES,
             *(Saw.NO_NATIVE_CAUSE, Saw.NO_NATIVE_GRAFTS, Saw.NO_HISTORY, Saw.STOPPED),
         ),
         "",

@@ -16,6 +16,7 @@ from reprobisect.model import (
     Verdict,
     Withheld,
 )
+from reprobisect.model.exit_guard import without_exit_guard
 from reprobisect.model.handover import Action, Fix, FixKind, Step
 from reprobisect.model.text import count
 
@@ -141,7 +142,7 @@ def program_body(result: Result) -> str:
     """Without the header of a repro, whose build and failure the verdict has just named."""
     needs_its_advice = result.failure and result.failure.effect and result.failure.effect.needs_two_builds
     skipped = 0 if needs_its_advice else result.program_header_lines
-    return "\n".join((result.program or "").split("\n")[skipped:])
+    return without_exit_guard("\n".join((result.program or "").split("\n")[skipped:]))
 
 
 def about_the_small_program(result: Result) -> Iterator[str]:
@@ -183,8 +184,13 @@ def boundaries(result: Result) -> list[tuple[str, Boundary]]:
 def about_the_fix(fix: Fix, package: str) -> str:
     source = f"commit {fix.taken_from[:12]}" if fix.is_a_commit else f"{package} {fix.taken_from}"
     passes = f"With it, the program passes on {package} {fix.applies_to}."
+    if fix.kind is FixKind.BACKPORT and fix.is_a_commit:
+        return f"`fix.diff` is a backport of {source}. {passes}"
     if fix.kind is FixKind.BACKPORT:
-        return f"`fix.diff` is a backport of the fix from {source}. {passes}"
+        return (
+            f"`fix.diff` is a backport of just that code from {source}. {passes} "
+            "The whole fix may change more, which other programs may need."
+        )
     does = f"undoes {source}" if fix.is_a_commit else f"puts back the code of {source}"
     return (
         f"`fix.diff` is a revert: it {does}. {passes} "

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 
-from reprobisect.model import Environment, Failure, Kind
+from reprobisect.model import Environment, Failure, Kind, exit_guard
 from reprobisect.model.text import one_line
 from reprobisect.rewrite.repro import Repro, indented
 
@@ -35,8 +35,9 @@ def _noticing_an_early_exit(repro: Repro) -> Repro:
     if may_exit or first is None:
         return repro
     lines = source.rstrip("\n").split("\n")
-    guard = ["except SystemExit:", '    raise RuntimeError("left before its check")', ""]
-    return repro.with_source("\n".join([*lines[:first], "try:", *indented(source, lines)[first:], *guard]))
+    return repro.with_source(
+        "\n".join([*lines[:first], "try:", *indented(source, lines)[first:], *exit_guard.HANDLER, ""])
+    )
 
 
 def standalone(repro: Repro, failure: Failure, environment: Environment, around: Callable[[str], str] = str) -> str:

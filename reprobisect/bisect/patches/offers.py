@@ -31,7 +31,7 @@ class Offers:
     """Whether `verify` sees the starting build pass with it."""
 
     def first_that_mends(self, found: Bisection) -> Fix | None:
-        """A real fix comes before a revert, and the few functions of a cause before a whole commit."""
+        """A real fix comes before a revert. A commit comes before a cause, whose other callers may break without it."""
         tried = set()
         for direction in (Direction.FORWARD, Direction.BACKWARD):
             for fix in self._candidates(found.towards(direction), direction):
@@ -47,12 +47,12 @@ class Offers:
         kind = FixKind.BACKPORT if direction is Direction.FORWARD else FixKind.REVERT
         failing, passing = direction.failing_first(boundary.before, boundary.after)
         ways: list[tuple[Callable[[], str], str]] = []
+        if boundary.commit:
+            ways.append((partial(self._of_the_commit, boundary.commit, direction), boundary.commit))
         if boundary.cause and boundary.proof is not Proof.NATIVE_GRAFT:
             # The change as it was made keeps what others did to that code. Where it does not fit, all of it is taken.
             bases = dict.fromkeys([failing, self.builds.oracle.home.version])
             ways += [(partial(self._of_the_cause, boundary, base, passing), passing) for base in bases]
-        if boundary.commit:
-            ways.append((partial(self._of_the_commit, boundary.commit, direction), boundary.commit))
         for make, source in ways:
             try:
                 diff, files = self._for_the_start(make())
