@@ -231,6 +231,13 @@ def test_what_cannot_be_read_is_refused_by_name(data, named):
         read(data)
 
 
+@pytest.mark.parametrize(
+    "code", ["if x == 0: pass\n" + "elif x == 1: pass\n" * 130, "print(x" + " + x" * 200 + ")\n"], ids=["elif", "sum"]
+)
+def test_a_long_chain_is_not_taken_for_deep_nesting(code):
+    assert code in read(f"import torch\nx = torch.ones(1)\n{code}".encode()).programs[0].source
+
+
 PIECES = st.sampled_from(
     [*PROGRAM.splitlines(), *TRACEBACK.splitlines(), "```", "```python", ">>> ", "... ", "In [1]: ", "(", ")",
      '"""', "\\",

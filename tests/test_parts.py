@@ -117,3 +117,14 @@ def test_a_missing_import_is_found_in_the_package(name, status):
     result = triage(report, "--package", "urllib", "--python", sys.executable, *ONLY_REPRODUCE)
     assert result["status"] == status
     assert ("from urllib.parse import parse_qsl" in result["program"]) == (status == "reproduced")
+
+
+def test_an_error_that_the_reporter_has_seen_is_not_the_one_that_they_ask_for(index):
+    library = "def plain(n): return n\ndef strict(n): raise ValueError('a bound cannot be negative')\n"
+    index.add("gadget", "1.1.0", {"gadget/__init__.py": library})
+    report = (
+        "# It should raise an error for a negative bound\n\nI use gadget==1.0.0.\n\n```python\nimport gadget\n"
+        "gadget.plain(-1)\n# ValueError: a bound cannot be negative\ngadget.strict(-1)\n```\n"
+    )
+    assert read_report(report, "issue.md", package="gadget").claim.versions == {"gadget": "1.0.0"}
+    assert triage(report, "--package", "gadget==1.1.0", *ONLY_REPRODUCE)["status"] == "reproduced"
