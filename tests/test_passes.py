@@ -192,4 +192,4 @@ def test_with_no_such_build_the_failing_call_keeps_its_arguments_and_its_own_err
     source = "import builtins\nname = 'x' + 'yz'\nprint(builtins.int(name, base=10))\n"
     result = triage(source, "--out", "out", command="minimize", name="bug.py")
     assert 'int("xyz", 2)' in result["program"]
-    assert "Its own error is `ValueError: invalid literal for int() with base 2" in Path("out/report.md").read_text()
+    assert "It fails with `ValueError: invalid literal for int() with base 2" in Path("out/report.md").read_text()

@@ -7,6 +7,7 @@ from reprobisect.model.bisection import Bisection, Boundary, Direction, Fact, Sa
 from reprobisect.model.text import count
 from reprobisect.render.patches import not_tried
 
+NOT_SEARCHED = "Not searched."
 _MOST_NAMED = 4
 _GRAFT = "{units}: {failing} {passes} with the code of {other} there"
 _SUSPECT = f"No cause is proven. A suspect is {_GRAFT}, but %s, so the graft may only avoid the bug."
@@ -75,7 +76,7 @@ _SENTENCES = {
 }
 # For a reader who did not run the tool: no option, no state of its machine, and no word of how grafts are made.
 _FOR_A_READER = {
-    Saw.OUTSIDE_THE_ENDS: "Not searched.",
+    Saw.OUTSIDE_THE_ENDS: NOT_SEARCHED,
     Saw.GOOD_FAILS: "Unknown: {other} was thought to pass, and fails too.",
     Saw.GOOD_DOES_NOT_PASS: "Unknown: {other} was thought to pass, and does not ({detail}).",
     Saw.INTERRUPTED: "Unknown: the search did not finish.",

@@ -27,7 +27,8 @@ def _figures(rounding: Rounding) -> str:
 
 
 def change_heading(expected: Expected) -> str:
-    return "With this change it passes" if expected.prints is None else "With this change the result is defined"
+    outcome = "it passes" if expected.prints is None else "the result is defined"
+    return f"With this change to the program that was tried, {outcome}"
 
 
 def overruled_rounding(rounding: Rounding) -> str:

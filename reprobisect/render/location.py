@@ -7,6 +7,7 @@ from reprobisect.model.location import Gap, Location, ModuleRow, Wrong
 HEADING = "Where it starts"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _MOST_OPERATORS = 6
+_THE_WHOLE = "The function or model as a whole"
 _HAPPENS = {
     Wrong.OUTPUT: "first differs from {reference}",
     Wrong.STATE: "first leaves another state than {reference}",
@@ -21,6 +22,8 @@ _HAPPENS = {
 def sentence(location: Location) -> str:
     gap = location.gap
     happens = _HAPPENS[gap.what].format(reference=location.reference)
+    if _subject(location) == _THE_WHOLE:
+        happens = happens.removeprefix("first ")
     opening = f"{_subject(location)}{_lines(location)} {happens}{_call(location)}{_how_much(gap)}."
     return " ".join(filter(None, [opening, _operators(location), _against_float64(location)]))
 
@@ -30,7 +33,7 @@ def _subject(location: Location) -> str:
         return f"`{location.module}`"
     if len(location.operators) == 1:
         return f"`{location.operator}`"
-    return "The code" if location.operators or location.code else "The function or model as a whole"
+    return "The code" if location.operators or location.code else _THE_WHOLE
 
 
 def _lines(location: Location) -> str:

@@ -11,6 +11,7 @@ from reprobisect.model.handover import FixKind
 from reprobisect.model.location import Location
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import expected, location, native, patches, plot, words
+from reprobisect.render.bisection import NOT_SEARCHED
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&!]")
 # GitHub finds mentions, references and addresses after it has read the escapes, so these need an invisible break.
@@ -123,7 +124,7 @@ def _program(result: Result) -> Iterator[str]:
 
 
 def _history(result: Result, found: Bisection) -> Iterator[str]:
-    boundaries = words.boundaries(result)
+    boundaries = [(label, boundary) for label, boundary in words.boundaries(result) if boundary.account != NOT_SEARCHED]
     yield "#### When it changed\n\n" + "\n".join(line for entry in boundaries for line in _boundary(*entry))
     if bars := "\n".join(row for row, _ in plot.rows(result)):
         yield f"{text(plot.heading(result))}:\n\n{fence(bars, 'text')}"

@@ -148,7 +148,7 @@ def program_body(result: Result) -> str:
 def about_the_small_program(result: Result) -> Iterator[str]:
     if small := result.minimized:
         if small.failure and small.failure != str(result.failure):
-            yield f"Its own error is `{small.failure.replace('`', chr(39))}`."
+            yield f"It fails with `{small.failure.replace('`', chr(39))}`."
         if small.controls or small.tokens_after < small.tokens_before:
             yield _controls(result, small)
 
