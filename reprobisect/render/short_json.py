@@ -25,6 +25,7 @@ def dumps(result: Result, folder: Path) -> str:
         "modes": {f"{cell.mode} {cell.device}": cell.verdict for cell in result.matrix or () if cell.source},
         "layer": result.layer and result.layer.summary,
         "location": result.location and location.sentence(result.location),
+        "remarks": [f"{label}: {remark}" for label, remark in result.remarks],
         "introduced": found and _boundary(found.introduced),
         "fixed": found and _boundary(found.fixed),
         "fix": fix and found and {"kind": fix.kind, "detail": words.about_the_fix(fix, found.package)},
