@@ -18,7 +18,7 @@ from .harness.rounding import _Rounding
 from .mechanisms import explanation, sight_of
 from .operators import Call, subjects_of, watching
 from .program import Note
-from .rounding import collect
+from .rounding import Pairs
 
 _VARYING_S = 10
 _MOST_REAL_RUNS = 4
@@ -26,7 +26,7 @@ _MOST_REAL_RUNS = 4
 
 def probe(execute: Callable[[], None], note: Note, names: list[str]) -> None:
     real: list[Pair] | None = None
-    collect(functools.partial(subjects_of, execute))  # Its run must not count as one of a choice.
+    Pairs().collect(functools.partial(subjects_of, execute))  # Its run must not count as one of a choice.
     for name in names:
         module = explanation(name)
         with contextlib.suppress(Exception):
@@ -48,10 +48,11 @@ def _differing_pairs(execute: Callable[[], Any]) -> list[Pair]:
 
 
 def _pairs(execute: Callable[[], Any]) -> list[Pair]:
-    pairs, is_whole = collect(execute)
-    if not is_whole:
+    pairs = Pairs()
+    pairs.collect(execute)
+    if pairs.is_cut_short:
         raise ValueError("too many to compare")
-    return [Pair(*torch.broadcast_tensors(got, want)) for got, want in pairs]
+    return [Pair(*torch.broadcast_tensors(got, want)) for got, want in pairs.seen]
 
 
 def _accounts_for(module: Any, real: list[Pair], execute: Callable[[], None]) -> bool:

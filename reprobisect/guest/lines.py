@@ -6,6 +6,7 @@ import sys
 import threading
 from typing import Any, Callable
 
+from . import ranks
 from .program import Note
 from .uncached import forget_compiled_graphs
 
@@ -48,14 +49,7 @@ def probe(execute: Callable[[], None], note: Note) -> None:
         idle_calls[0] += 1
         return on_line if idle_calls[0] < PATIENCE else None
 
-    for function in (follow, in_import, on_call, hidden):
-        function.__code__ = hidden(function.__code__)
-    forget_compiled_graphs()
-    threading.settrace(on_call)
-    sys.settrace(on_call)
-    try:
-        execute()
-    finally:
+    def sum_up() -> None:
         sys.settrace(None)
         files: dict[str, set[int]] = {}
         for (file, _, _), (lines, _, _) in list(followed.items()):
@@ -65,6 +59,17 @@ def probe(execute: Callable[[], None], note: Note) -> None:
         for file, lines in files.items():
             note(file=file, lines=sorted(lines), is_used=file in used_files)
         note(names=sorted({name for code in codes for name in code.co_names}))
+
+    for function in (follow, in_import, on_call, hidden):
+        function.__code__ = hidden(function.__code__)
+    forget_compiled_graphs()
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+    try:
+        with ranks.each_ending_with(sum_up):
+            execute()
+    finally:
+        sum_up()
 
 
 def hidden(code: Any) -> Any:

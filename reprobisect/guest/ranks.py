@@ -7,7 +7,7 @@ import os
 import sys
 import time
 import traceback
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from . import program
 from .harness.launch import _launch
@@ -20,6 +20,17 @@ LINGER_S = 0.5
 
 own: Journal | None = None
 """Set in a rank."""
+_last_steps: list[Callable[[], None]] = []
+
+
+@contextlib.contextmanager
+def each_ending_with(step: Callable[[], None]) -> Iterator[None]:
+    """For a probe that sums up at its end. A rank that `multiprocessing` starts never returns to the probe."""
+    _last_steps.append(step)
+    try:
+        yield
+    finally:
+        _last_steps.remove(step)
 
 
 def folders(run_folder: str) -> dict[str, int]:
@@ -172,6 +183,9 @@ def run_task(journal: Journal, run: Callable[[], None]) -> None:
             # `torch.multiprocessing.spawn` and torch's test classes catch the error, send its text on, and exit.
             journal.fails(error.__context__ if isinstance(error, SystemExit) and error.__context__ else error)
         raise
+    finally:
+        for step in _last_steps:
+            step()
     journal.ends()
     linger()
 

@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import torch
 
+from . import ranks
 from .harness.rounding import _Rounding
 from .operators import uncompiled
 from .program import Note
@@ -20,34 +21,41 @@ MOST_ELEMENTS = 50_000_000
 
 
 def probe(execute: Callable[[], None], note: Note) -> None:
-    narrow, is_whole = collect(execute)
-    if not is_whole:
-        note(cut_short=True)
-    try:
-        with uncompiled(), widened():
-            wide, _ = collect(execute)
-    except Exception:  # An old torch.
-        wide = []
-    for index, (got, want) in enumerate(narrow):
-        note(**measure(got, want, *(wide[index] if index < len(wide) else (None, None))))
+    narrow, wide = Pairs(), Pairs()
+
+    def sum_up() -> None:
+        if narrow.is_cut_short:
+            note(cut_short=True)
+        for index, (got, want) in enumerate(narrow.seen):
+            note(**measure(got, want, *(wide.seen[index] if index < len(wide.seen) else (None, None))))
+
+    # Such a rank lives for one run, so it has no float64 to go by.
+    with ranks.each_ending_with(sum_up):
+        narrow.collect(execute)
+    if narrow.seen:
+        with contextlib.suppress(Exception), uncompiled(), widened():  # An old torch cannot be widened.
+            wide.collect(execute)
+    sum_up()
 
 
-def collect(execute: Callable[[], None]) -> tuple[list[tuple[Any, Any]], bool]:
-    """And whether those are all. Any visit of a check in a loop may be the one that fails."""
-    pairs: list[tuple[Any, Any]] = []
-    elements, is_whole = 0, True
+class Pairs:
+    """Any visit of a check in a loop may be the one that fails."""
 
-    def record(got: Any, want: Any) -> None:
-        nonlocal elements, is_whole
-        is_whole = len(pairs) < MOST_PAIRS and elements < MOST_ELEMENTS
-        for pair in zip(tensors(got), tensors(want)) if is_whole else ():
-            pairs.append(pair)
-            elements += pair[0].numel()
+    def __init__(self) -> None:
+        self.seen: list[tuple[Any, Any]] = []
+        self.is_cut_short = False
+        self._elements = 0
 
-    builtins._probe_ = record  # type: ignore[attr-defined]
-    with contextlib.suppress(Exception, SystemExit):
-        execute()
-    return pairs, is_whole
+    def collect(self, execute: Callable[[], None]) -> None:
+        builtins._probe_ = self._record  # type: ignore[attr-defined]
+        with contextlib.suppress(Exception, SystemExit):
+            execute()
+
+    def _record(self, got: Any, want: Any) -> None:
+        self.is_cut_short = len(self.seen) >= MOST_PAIRS or self._elements >= MOST_ELEMENTS
+        for pair in () if self.is_cut_short else zip(tensors(got), tensors(want)):
+            self.seen.append(pair)
+            self._elements += pair[0].numel()
 
 
 def tensors(value: Any) -> list[Any]:

@@ -11,6 +11,7 @@ import sys
 import types
 from typing import Any, Callable
 
+from . import ranks
 from .program import Note
 
 # A place in a loop is described on its first visits only; later ones just go into its digest.
@@ -38,14 +39,18 @@ def probe(execute: Callable[[], None], note: Note, look: Callable[[Any], dict[st
                     note(place=place, value=facts)  # At once, since the program may be about to crash.
         return value
 
-    builtins._probe_ = record  # type: ignore[attr-defined]
-    try:
-        execute()
-    finally:
+    def sum_up() -> None:
         for place, number in visits.items():
             whole = digests[place].hexdigest()
             last = latest.get(place, "") if number <= DIGESTED_VISITS else whole
             note(place=place, visits=number, digest=whole, last=last, nan=place in went_nan)
+
+    builtins._probe_ = record  # type: ignore[attr-defined]
+    try:
+        with ranks.each_ending_with(sum_up):
+            execute()
+    finally:
+        sum_up()
 
 
 def describe(value: Any, depth: int = 0) -> dict[str, Any]:

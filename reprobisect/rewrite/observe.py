@@ -105,6 +105,8 @@ def read_seen(nodes: Sequence[cst.BaseExpression], notes: Iterable[Mapping[str, 
                 lasts[node] += str(note["last"])
                 entry.visits, entry.last_digest = visits[node], lasts[node]
                 entry.digest, entry.nan = entry.digest + str(note["digest"]), entry.nan or bool(note["nan"])
+    for entry in seen.values():  # A process that leaves at once sums nothing up, and then all would look alike.
+        entry.digest = entry.digest or "".join(value.digest for value in entry.values)
     return seen
 
 
