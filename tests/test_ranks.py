@@ -263,6 +263,16 @@ def test_shown_output_matches_in_any_order(second, status):
     assert (result["status"], result["basis"]) == (status, "shown_output")
 
 
+@pytest.mark.parametrize(
+    ("got", "ending", "status"),
+    [("step", "", "not_reproduced"), ("step % 5", "", "reproduced"), ("step + 1", "os._exit(0)", "reproduced")],
+)
+def test_the_values_of_a_spawned_rank_are_compared(got, ending, status):
+    body = f"for step in range(6):\n    print('got', {got}, 'expected', step * 1, flush=True)\n{ending}"
+    result = triage(report(spawning(body), "The result is wrong."), *ONLY_REPRODUCE)
+    assert (result["status"], result["basis"]) == (status, "stated_value")
+
+
 @pytest.mark.parametrize("rank_zero", ["sys.exit(0)", "time.sleep(50)"])
 def test_an_error_on_another_rank_is_the_programs(rank_zero):
     error = "[rank1]: ValueError: invalid literal for int() with base 10: 'one'"
@@ -277,7 +287,16 @@ def test_minimizing_tries_fewer_ranks_and_the_result_launches_itself():
     assert "_launch(4)" in json.loads(done.stdout)["original"]
     alone = subprocess.run([sys.executable, "out/repro.py"], capture_output=True, text=True)
     assert alone.returncode == 1 and "IndexError" in alone.stderr
+    shown = cli("show", json.loads(done.stdout)["id"]).stdout
+    assert "_launch(3)" in shown and "def _launch" not in shown
     assert "idle" not in Path("out/repro.py").read_text() and "_launch(3)" in Path("out/repro.py").read_text()
+
+
+def test_the_minimizer_hears_all_ranks_too():
+    code = RANK + "print('rank', rank, 'has', [rank, rank * 5])"
+    words = "With `torchrun --nproc-per-node 2 a.py` the result is wrong:"
+    result = triage(report(code, words, "rank 1 has [1, 5]\nrank 0 has [0, 0]"), "--skip", "matrix,bisect,newest")
+    assert result["minimized"]["complete"]
 
 
 def test_fewer_ranks_take_the_mesh_and_the_spawn_along():

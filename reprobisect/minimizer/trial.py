@@ -11,7 +11,7 @@ from reprobisect.minimizer.excerpts import quoted_places
 from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.likeness import FailingCalls
 from reprobisect.minimizer.size import Cost
-from reprobisect.model import Environment, Failure, Kind, Outcome, Verdict
+from reprobisect.model import Environment, Failure, Kind, Outcome, Torchrun, Verdict
 from reprobisect.oracle import Oracle, as_severe
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe, ranks
 from reprobisect.rewrite.nan_checks import looks_for_nan
@@ -108,9 +108,14 @@ class Trial:
         return self.form.with_source(source).render()
 
     def run(self, source: str, probe: str | None = None) -> Outcome:
+        """A candidate's own lines, without the harness."""
+        return self._run(source, probe, self.form.launch)
+
+    def _run(self, script: str, probe: str | None = None, launch: Torchrun | None = None) -> Outcome:
+        """A whole script starts its ranks itself, so that one check can listen to them all."""
         self._runs.append(None)
         return self.oracle.runner.run(
-            source, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe, launch=self.form.launch
+            script, self.oracle.home, warm_for=self.warm_for, timeout=self.timeout, probe=probe, launch=launch
         )
 
     def fails(self, source: str) -> bool:
@@ -148,7 +153,7 @@ class Trial:
         return outcome.clean and self._is_affordable(outcome) and (not self.calls_subject or _subject_ran(outcome))
 
     def _in_eager(self, source: str, watches_subject: bool) -> Outcome:
-        return self.run(self.form.with_source(source).in_eager().render(), "subject" if watches_subject else None)
+        return self._run(self.form.with_source(source).in_eager().render(), "subject" if watches_subject else None)
 
     def passes_on_build(self, source: str) -> bool:
         # Passing may take far longer than failing did, so only a hang keeps its short limit.
@@ -185,7 +190,7 @@ class Trial:
             self.timeout = None
         for warm_for in (self.warm_for, None):
             self.warm_for = warm_for
-            outcome = self.run(self.whole(source))
+            outcome = self._run(self.whole(source))
             self.note_stack(source, outcome.failure)
             has_failed = self.oracle.read(outcome, same_build=True).verdict is Verdict.FAIL
             if has_failed or (self.oracle.repeats > 1 and self.fails(source)):
@@ -231,11 +236,11 @@ class Trial:
         return self.eager_vouches or self.passing_build is not None or self.sharded_operator is not None
 
     def has_the_very_message(self, source: str) -> bool:
-        failure = self.run(self.whole(source)).failure
+        failure = self._run(self.whole(source)).failure
         return failure is not None and failure.message == self.oracle.signature.failure.message
 
     def _sharded_operator_of(self, source: str) -> str | None:
-        notes = self.run(replace(self.form, source=source, against_plain=True).render()).notes
+        notes = self._run(replace(self.form, source=source, against_plain=True).render()).notes
         return next((str(note["only_sharded_fails"]) for note in notes if "only_sharded_fails" in note), None)
 
     def _failing_calls_of(self, source: str) -> FailingCalls:
