@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reprobisect.case import Answer, Case, Modes, Reproduction
+from reprobisect.case import Answer, Case, Modes, Reproduction, Script, Smallest
 from reprobisect.model import (
     Basis,
     Bisection,
@@ -22,6 +22,7 @@ from reprobisect.model import (
     Probe,
     RankFate,
     Status,
+    Torchrun,
     Verdict,
 )
 from reprobisect.model.bisection import Fact, Saw
@@ -30,6 +31,7 @@ from reprobisect.render import markdown, words
 from reprobisect.render.bisection import worded
 from reprobisect.render.view import result_of
 from reprobisect.rewrite import Repro, finish
+from reprobisect.symptoms import Bug, Keeps
 
 HOME = Environment(Path("python"), "3.11.0", {"torch": "2.5.0"})
 ERROR = Failure(Kind.EXCEPTION, "RuntimeError", "no")
@@ -151,6 +153,24 @@ def test_labels_follow_what_the_runs_showed(found, labels):
     action = result_of(found).action
     assert ", ".join(action.labels) == labels
     assert action.owner in (None, labels.partition(",")[0])
+
+
+LAUNCHED = Repro("import os\nassert os.environ['RANK'] == '0'\n", launch=Torchrun(2))
+SPAWNED = Repro("import torch.distributed as d\ndef f(rank):\n    d.barrier()\nspawn(f, nprocs=2)\n")
+ALONE = Repro("import torch.distributed\nassert torch.ones(1) == 2\n")
+
+
+@pytest.mark.parametrize(
+    ("whole", "smallest", "is_distributed"),
+    [(LAUNCHED, None, True), (SPAWNED, None, True), (ALONE, None, False), (LAUNCHED, ALONE, False)],
+)
+def test_a_bug_that_needs_ranks_goes_to_the_distributed_queue(whole, smallest, is_distributed):
+    def bug(repro):
+        return Bug(repro, Keeps.VALUES, Basis.OWN_CHECK, WRONG, HOME)
+
+    found = case(WRONG, "eager", smallest=smallest and Smallest(Minimized(1, True, 9, 9), Script(""), bug(smallest)))
+    found = replace(found, reproduction=replace(found.reproduction, bug=bug(whole)))
+    assert (result_of(found).action.owner == "oncall: distributed") == is_distributed
 
 
 @pytest.mark.parametrize("saw", Saw)

@@ -167,11 +167,12 @@ def _how_far(known: _Known) -> str:
 def _routed(action: Action, known: _Known) -> Action:
     bug, failure = known.case.bug, known.result.failure
     checks_the_output = bug is not None and bug.repro.output is not None
+    smallest = (known.case.smallest and known.case.smallest.bug) or bug
     seen = labels.Seen(
         known.result,
         is_a_regression=known.broke_between is not None,
         is_about_a_value=not checks_the_output or bool(failure and failure.wrong_output),
-        has_ranks=bool(failure and failure.ranks),
+        has_ranks=smallest is not None and smallest.repro.has_ranks,
     )
     owner, suggested = labels.routed(seen)
     return replace(action, owner=owner, labels=suggested)

@@ -13,6 +13,7 @@ from reprobisect.model import Expected, Result, Status, Verdict
 from reprobisect.model.text import one_line, printable
 from reprobisect.render import expected, location, native, patches, plot, words
 from reprobisect.render.files import files_of
+from reprobisect.rewrite import harness
 
 _COLOURS = {Verdict.FAIL: "bold red", Verdict.PASS: "green", Verdict.OTHER: "yellow", Verdict.SKIP: "dim"}
 _MOST_PROGRAM_LINES = 30
@@ -133,15 +134,23 @@ def _show_program(result: Result, screen: Console) -> None:
 
     figures = f": {words.shrinking(result.minimized)}" if result.minimized else ""
     _heading(screen, words.program_heading(result) + figures)
-    lines = [line for line in safe(words.program_body(result)).split("\n") if line.strip()]
-    shown = (
-        lines
-        if len(lines) <= _MOST_PROGRAM_LINES
-        else [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(lines)} lines:", *lines[-_MOST_PROGRAM_LINES // 2 :]]
-    )
-    _indented(screen, Syntax("\n".join(shown), "python", theme="ansi_dark", background_color="default", word_wrap=True))
+    shown = "\n".join(_excerpt(words.program_body(result)))
+    _indented(screen, Syntax(shown, "python", theme="ansi_dark", background_color="default", word_wrap=True))
     for sentence in words.about_the_small_program(result):
         _indented(screen, sentence, "dim")
+
+
+def _excerpt(program: str) -> list[str]:
+    """The tool's own helpers are the first to go."""
+    whole, own = (
+        [line for line in safe(text).split("\n") if line.strip()]
+        for text in (program, harness.left_out_of(f"\n{program}"))
+    )
+    if len(whole) <= _MOST_PROGRAM_LINES:
+        return whole
+    if len(own) <= _MOST_PROGRAM_LINES:
+        return [f"# Without {len(whole) - len(own)} lines that define the tool's helpers:", *own]
+    return [f"# The last {_MOST_PROGRAM_LINES // 2} of {len(whole)} lines:", *own[-_MOST_PROGRAM_LINES // 2 :]]
 
 
 def _show_timeline(result: Result, screen: Console) -> None:

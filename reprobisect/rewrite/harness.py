@@ -29,3 +29,10 @@ def needed_by(code: str) -> str:
     while more := {name for known in wanted & definitions.keys() for name in definitions[known][1]} - wanted:
         wanted |= more
     return "".join(f"{text}\n\n\n" for name, (text, _) in definitions.items() if name in wanted)
+
+
+def left_out_of(script: str) -> str:
+    """The script without the definitions that were put into it, for a reader who has little room."""
+    for text, _ in _definitions().values():
+        script = script.replace(f"\n{text}\n\n\n", "\n")
+    return script

@@ -89,6 +89,12 @@ class Repro:
         """Whether the statement that fails stands in `source`."""
         return self.output is None and self.in_mode is None and self.meter is None and not self.against_plain
 
+    @cached_property
+    def has_ranks(self) -> bool:
+        """Whether it is a distributed program, whoever starts its processes."""
+        may_join = "distributed" in self.source  # Spares the parsing of most programs.
+        return self.launch is not None or (may_join and ranks.first_use_of_a_group(Parsed(self.source)) is not None)
+
     def source_lines(self, rendered: Iterable[int]) -> tuple[int, ...]:
         """The lines of `source` behind those of the script, without those of the harness."""
         added = self._rendered[1]

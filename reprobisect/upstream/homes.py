@@ -32,6 +32,8 @@ _HOMES = (
     Home("test/export/test_export.py", "oncall: export", "export"),
     Home("test/jit/test_tracer.py", "oncall: jit", "script", r"jit\.trace"),
     Home("test/test_jit.py", "oncall: jit", "script"),
+    Home("test/distributed/tensor/test_dtensor.py", "oncall: distributed", uses=r"distributed\._?tensor"),
+    Home("test/distributed/test_c10d_gloo.py", "oncall: distributed", uses=r"init_process_group"),
     Home("test/test_fx.py", "module: fx", uses=r"\bfx\b"),
     Home("test/distributions/test_distributions.py", "module: distributions", uses=r"\bdistributions\b"),
     Home("test/optim/test_lrscheduler.py", "module: LrScheduler", uses=r"lr_scheduler"),

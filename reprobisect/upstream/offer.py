@@ -19,6 +19,8 @@ def upstream_test(bug: Bug, result: Result, runner: Runner, passing: Environment
     uses_torch = any(module.startswith("torch") for module in names.modules(script))
     if not ENDINGS[bug.failure.kind].suits_a_test_suite or not uses_torch:
         return None
+    if bug.repro.launch:  # It would fork the test runner and end with `sys.exit`, so the test could never pass.
+        return None
     home = home_of(bug.repro.source, result.layer.name if result.layer else None, result.mode)
     name = _name(result.title)
     oracle = bug.oracle(runner)
