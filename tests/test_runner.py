@@ -47,6 +47,11 @@ def test_a_hang_is_one_call_that_does_not_return(run):
     assert (watched.failure.kind, watched.limit) == (Kind.HANG, None)
 
 
+def test_a_look_at_the_stack_does_not_kill_an_interpreter_that_is_shutting_down(run):
+    slow_exit = "import ctypes\nlibc = ctypes.CDLL(None)\nlibc.__cxa_atexit(libc.sleep, 3, None)"
+    assert run(slow_exit, timeout=5).clean
+
+
 def test_runs_share_no_folder_and_see_nothing_of_the_host_package(run):
     assert run("open('left', 'w').close()").clean
     assert run(

@@ -191,6 +191,7 @@ def is_future(node: ast.stmt) -> bool:
 
 def catch_faults(fault: int, stacks: int) -> None:
     faulthandler.enable(fault)
+    signal.signal(SAMPLE_SIGNAL, signal.SIG_IGN)  # This holds again at shutdown, where a sample would otherwise kill.
     faulthandler.register(SAMPLE_SIGNAL, stacks)
     arm = faulthandler.dump_traceback_later
 
