@@ -212,6 +212,12 @@ def test_a_rank_that_crashes_is_the_root_cause(run_ranks):
     assert failure.statement == "os.kill(os.getpid(), 11)"
 
 
+@pytest.mark.parametrize("run_ranks", ["launch"], indirect=True)
+def test_a_rank_that_crashes_as_it_shuts_down_has_failed_no_check(run_ranks):
+    failure = run_ranks("import ctypes\nlibc = ctypes.CDLL(None)\nlibc.__cxa_atexit(libc.abort, None, None)").failure
+    assert (failure.kind, failure.signal) == (Kind.CRASH, "SIGABRT")
+
+
 def test_the_output_of_the_ranks_comes_in_their_order(run_ranks):
     outcome = run_ranks("time.sleep(0.1 - rank / 10)\nprint('rank', rank)")
     assert (outcome.clean, outcome.stdout) == (True, "rank 0\nrank 1\n")

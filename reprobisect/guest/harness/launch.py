@@ -33,6 +33,13 @@ def _launch(processes: int) -> None:
         child, status = os.wait()
         rank = running.pop(child)
         if status:
-            failed.append(rank)
+            failed.append((rank, status))
             signal.alarm(3)  # The others get a moment to fail in their own way.
-    sys.exit(f"rank {failed[0]} failed" if failed else 0)
+    signal.alarm(0)
+    for rank, status in failed[:1]:
+        if os.WIFSIGNALED(status):  # A crash stays a crash.
+            if os.WTERMSIG(status) != signal.SIGKILL:
+                signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+            os.kill(os.getpid(), os.WTERMSIG(status))
+        sys.exit(f"rank {rank} failed")
+    sys.exit(0)
