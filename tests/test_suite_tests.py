@@ -196,6 +196,7 @@ def test_a_title_leads_to_a_plain_program_and_a_release(tmp_path, index, sandbox
     assert any(f"at {built_from[:12]}, which is the commit of gadget 1.1.0" in note for note in result["notes"])
     introduced = result["bisect"]["introduced"]
     assert (introduced["outcome"], introduced["before"], introduced["after"]) == ("flips", "1.0.0", "1.1.0")
+    assert result["action"]["name"] == "fix_regression"
     program = Path("out/repro.py").read_text()
     assert "gadget.pad(" in program
     assert not [word for word in ("class ", "@", "self", "helpers", "unittest") if word in program]
@@ -208,6 +209,7 @@ def test_a_missing_error_becomes_a_plain_check_and_the_tree_is_named(judged, rep
     assert (result["status"], result["failed_runs"]) == ("reproduced", [5, 5])
     tree = f"at {repository.git('rev-parse', 'HEAD')[:12]} (version 1.0.0a0); the repository lacks the commit of"
     assert any(tree in note for note in result["notes"])
+    assert result["action"]["summary"] == "judge whether the test or the build is wrong"
     alone = subprocess.run([later_build, "out/repro.py"], capture_output=True, text=True)
     assert alone.stderr.endswith("AssertionError: ValueError not raised\n")
 

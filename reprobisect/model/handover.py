@@ -43,7 +43,7 @@ class Action:
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What bears on the next step where the bug was not seen."""
+    """What bears on the next step, beside what the runs showed."""
 
     missing_device: str | None = None
     """The device that the report is about, such as `cuda`, if this machine lacks it."""
@@ -53,6 +53,8 @@ class Circumstances:
     """The report's version, if it is of another series than the starting build."""
     remedy: str | None = None
     """What whoever runs the tool could do about it."""
+    has_a_foreign_test: bool = False
+    """What failed is a test of the package's suite from another commit than the build's."""
 
 
 class FixKind(StrEnum):

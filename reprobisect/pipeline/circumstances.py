@@ -15,7 +15,8 @@ from reprobisect.symptoms import quotes
 
 def circumstances_of(finding: Finding, work: Work) -> Circumstances:
     if finding.bug or finding.program is None:
-        return Circumstances()
+        test = work.request.project and work.request.project.suite
+        return Circumstances(has_a_foreign_test=bool(test and not test.tree.is_the_builds))
     home = work.home()
     reported = work.request.report.claim.versions.get(home.package, "")
     is_elsewhere = bool(reported and home.version) and _series(reported) != _series(home.version)

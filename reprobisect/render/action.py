@@ -136,6 +136,16 @@ def _changed(known: _Known) -> Action | None:
     return _routed(Action(Step.LOOK_YOURSELF, f"judge what {known.package} {last.version} does", reason), known)
 
 
+def _foreign_test(known: _Known) -> Action | None:
+    if not known.circumstances.has_a_foreign_test:
+        return None
+    seen = f"The test fails on {known.start}."
+    if known.broke_between:
+        seen = f"The test passes on {known.package} {known.broke_between[0]}, and fails on {known.broke_between[1]}."
+    reason = f"{seen} It is from another commit than that build, so it may be the test that is out of date."
+    return _routed(Action(Step.LOOK_YOURSELF, "judge whether the test or the build is wrong", reason), known)
+
+
 def _regression(known: _Known) -> Action | None:
     if known.broke_between is None:
         return None
@@ -238,7 +248,7 @@ def _otherwise(known: _Known) -> Action:
 
 
 _Steps = tuple[Callable[[_Known], Action | None], ...]
-_FOR_A_BUG: _Steps = (_fixed, _duplicate, _changed, _regression, _bug)
+_FOR_A_BUG: _Steps = (_fixed, _duplicate, _changed, _foreign_test, _regression, _bug)
 _WITHOUT_A_BUG: _Steps = (
     _unfinished,
     _expected,

@@ -33,7 +33,7 @@ _BASES = {
     Basis.SHOWN_OUTPUT: "The run was compared with the output that the report shows.",
     Basis.STATED_VALUE: "The run was compared with what the report says should happen.",
     Basis.OWN_CHECK: "The program was judged by its own check, or by how it ended.",
-    Basis.CONTROL: "The run was compared with the same calls in eager mode, or in float64.",
+    Basis.CONTROL: "The run was compared with the same calls in eager mode, in float64 or on plain tensors.",
     Basis.MEASURED: "The program was judged by measuring it.",
 }
 _WITHHELD = {
