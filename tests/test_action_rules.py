@@ -101,6 +101,7 @@ def test_only_an_earlier_report_that_ran_alike_closes_this_one(changes, name):
         (unseen(Status.NOT_REPRODUCED, Basis.NONE), "look_yourself", True),
         (unseen(Status.NOT_REPRODUCED, was_given_as_bad=True), "look_yourself", False),
         (unseen(Status.NOT_REPRODUCED, reported_on="2.1"), "look_yourself", True),
+        (unseen(Status.NOT_REPRODUCED, other_platform="Windows on x86-64"), "look_yourself", True),
         (unseen(Status.CANNOT_RUN, missing_device="cuda"), "needs_hardware", False),
         (unseen(Status.CANNOT_RUN, ask=None), "look_yourself", False),
         (Case("id", "bug.md", "", stopped="interrupted"), "look_yourself", False),

@@ -238,6 +238,25 @@ def test_a_long_chain_is_not_taken_for_deep_nesting(code):
     assert code in read(f"import torch\nx = torch.ones(1)\n{code}".encode()).programs[0].source
 
 
+@pytest.mark.parametrize(
+    ("line", "platform"),
+    [
+        ("Ubuntu 24.04 LTS (aarch64)", "Linux on ARM64"),
+        ("Microsoft Windows 11 Pro (64-bit)", "Windows on x86-64"),
+        ("macOS 15.1 (arm64)", "macOS on ARM64"),
+    ],
+)
+def test_the_reporters_platform_is_read(line, platform):
+    assert str(read(f"It fails.\n```\nOS: {line}\n```\n".encode()).claim.platform) == platform
+
+
+def test_the_only_whole_program_is_tried_whatever_leads_up_to_it_and_output_is_no_program():
+    whole, fragment = "import torch\ntorch.ones(2) + torch.ones(3)\n", "out = model(batch)\n"
+    text = f"A like fault was fixed by a patch.\n```python\n{whole}```\nError: bad\n```python\n{fragment}```\n"
+    text += "Error: bad\n```\nsizes: (2, 3) | row(2).sum() = 4\n```\n"
+    assert {program.source for program in read(text.encode()).programs} == {whole, fragment}
+
+
 PIECES = st.sampled_from(
     [*PROGRAM.splitlines(), *TRACEBACK.splitlines(), "```", "```python", ">>> ", "... ", "In [1]: ", "(", ")",
      '"""', "\\",

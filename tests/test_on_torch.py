@@ -129,6 +129,14 @@ def test_rounding_is_measured_in_a_printed_and_in_an_asserted_comparison(reprodu
     assert 0 < found.difference < 0.1 and max(found.errors) < 0.1
 
 
+def test_rounding_in_half_precision_is_neither_the_bug_nor_the_reason_for_a_far_larger_gap(reproduce):
+    code = "x = torch.rand(50, 900).half() * 9\nfull = x.float().sum(1)\n"
+    code += "print('max |half - full| =', (x.sum(1).float() - full).abs().max().item())"
+    finding = reproduce(code, "It is wrong. I get `max |half - full| = 3071.5`.")
+    assert (finding.status, finding.rounding) == (Status.NOT_REPRODUCED, None)
+    assert "3071.5`, and that is only rounding" in str(finding.reason)
+
+
 def test_a_rounding_probe_that_could_not_run_is_not_taken_for_more_than_rounding(reproduce, monkeypatch):
     monkeypatch.setattr(rounding, "PROBE", "one_that_cannot_start")
     finding = reproduce(SUMS + "print(torch.equal(a, b))", "Wrong: I expected `True`.")

@@ -130,9 +130,20 @@ class Silent:
 
 
 @dataclass(frozen=True)
+class Platform:
+    system: str
+    """As `platform.system()` names it, but with `macOS` for Darwin."""
+    is_arm: bool
+
+    def __str__(self) -> str:
+        return f"{self.system} on {'ARM64' if self.is_arm else 'x86-64'}"
+
+
+@dataclass(frozen=True)
 class Claim:
     versions: Mapping[str, str] = field(default_factory=dict, hash=False)
     python: str | None = None
+    platform: Platform | None = None
     worked_in: tuple[str, ...] = ()
     """The versions in which, the report says, it was fine."""
     errors: tuple[ClaimedError, ...] = ()

@@ -51,6 +51,8 @@ class Circumstances:
     """The user has said that the starting build fails."""
     reported_on: str | None = None
     """The report's version, if it is of another series than the starting build."""
+    other_platform: str | None = None
+    """The report's system and processor, if they are not this machine's."""
     remedy: str | None = None
     """What whoever runs the tool could do about it."""
     has_a_foreign_test: bool = False

@@ -1,8 +1,10 @@
 """What bears on the next step, where a report's bug was not seen."""
 
+import platform
 import re
 
 from reprobisect.model import Program, Status, reasons
+from reprobisect.model.claim import Platform
 from reprobisect.model.handover import Circumstances
 from reprobisect.model.hardware import SOME_GPU
 from reprobisect.oracle.obstacles import lacks_a_gpu
@@ -18,12 +20,15 @@ def circumstances_of(finding: Finding, work: Work) -> Circumstances:
         test = work.request.project and work.request.project.suite
         return Circumstances(has_a_foreign_test=bool(test and not test.tree.is_the_builds))
     home = work.home()
-    reported = work.request.report.claim.versions.get(home.package, "")
+    claim = work.request.report.claim
+    here = Platform(platform.system().replace("Darwin", "macOS"), is_arm=platform.machine() in ("aarch64", "arm64"))
+    reported = claim.versions.get(home.package, "")
     is_elsewhere = bool(reported and home.version) and _series(reported) != _series(home.version)
     return Circumstances(
         missing_device=_missing_device(finding, finding.program),
         was_given_as_bad=work.bench.settings.bad is not None,
         reported_on=reported if is_elsewhere else None,
+        other_platform=None if claim.platform in (None, here) else str(claim.platform),
         remedy=remedy(finding.reason, home),
     )
 

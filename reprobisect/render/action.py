@@ -236,6 +236,14 @@ def _other_build(known: _Known) -> Action | None:
     return Action(Step.LOOK_YOURSELF, f"try it on {known.package} {reported}", reason)
 
 
+def _other_platform(known: _Known) -> Action | None:
+    platform = known.circumstances.other_platform
+    if platform is None or known.result.status is not Status.NOT_REPRODUCED:
+        return None
+    reason = f"The reported failure did not show here, but it was seen under {platform}, which may matter."
+    return Action(Step.LOOK_YOURSELF, f"try it under {platform}", reason)
+
+
 def _question(known: _Known) -> Action | None:
     if known.result.ask is None:
         return None
@@ -256,6 +264,7 @@ _WITHOUT_A_BUG: _Steps = (
     _unreadable,
     _bad_passes,
     _other_build,
+    _other_platform,
     _question,
     _otherwise,
 )

@@ -67,6 +67,8 @@ def judge(record: Record, with_last_resorts: bool = True, kinds: Sequence[Sympto
         tried.append(f"ran it in eager, where it also ends in {failure}")
         absences.append(Absence(Basis.CONTROL, f"ends in {failure} in eager too, so that is no fault of {record.mode}"))
         in_eager_too = in_eager_too or seen
+    if only_rounding and (piece := echo_of(record).dwindled):
+        return Ruling(None, (Absence(Basis.SHOWN_OUTPUT, f"{piece.change}, and that is only rounding"),), tuple(tried))
     if only_rounding:
         return Ruling(only_rounding, (), tuple(tried))
     if in_eager_too and not choosing.blames_the_compiler(record.claim):

@@ -18,6 +18,7 @@ from reprobisect.symptoms.watching import FOR_SHOW
 
 Assertion = Callable[[str], str]
 """From the source of a value to a statement about it."""
+_WIDENS = re.compile(r"\.(?:float\(|double\(|to\((?:dtype=)?torch\.(?:float|float32|float64|double))\)$")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def agreement(record: Record, got: cst.BaseExpression, want: cst.BaseExpression,
     parsed = record.parsed
     last = max((parsed.statement(got), parsed.statement(want)), key=parsed.span)
     values = [record.seen()[node].first for node in (got, want)]
+    got, want = (_as_computed(parsed, node) for node in (got, want))
     first, second = (
         _hold(parsed, node, wish, used_at_once=parsed.statement(node) is last, is_tensor=value.kind == "tensor")
         for node, wish, value in zip((got, want), ("got", "want"), values, strict=True)
@@ -95,6 +97,13 @@ def agreement(record: Record, got: cst.BaseExpression, want: cst.BaseExpression,
         yield replace(found, rounding=only_rounding) if is_excused else replace(found, is_beyond_rounding=True)
     elif _signed_zeros(values[0]) != _signed_zeros(values[1]):
         yield sighting(f"assert str({first.text}) == str({second.text}), {tight(first.text)}")
+
+
+def _as_computed(program: Parsed, node: cst.BaseExpression) -> cst.BaseExpression:
+    """Without a last cast to a wider float, which would hide how coarsely the value was rounded."""
+    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and _WIDENS.search(program.text(node)):
+        return node.func.value
+    return node
 
 
 def _is_numeric(value: Value) -> bool:

@@ -1,5 +1,6 @@
 """The output that a report shows, held against the output of our run."""
 
+import contextlib
 import math
 import re
 from collections import defaultdict
@@ -12,6 +13,7 @@ import libcst as cst
 
 from reprobisect.model import Mark, Place, Shown
 from reprobisect.model.output import Datum, OutputLine, data_in, read_output
+from reprobisect.model.text import one_line
 from reprobisect.rewrite import Parsed
 from reprobisect.rewrite.parsed import last_name, string
 from reprobisect.symptoms import quotes
@@ -19,6 +21,7 @@ from reprobisect.symptoms.record import Record
 
 WARNING = re.compile(r"\b\w*Warning: +(.+)")
 _NOTE = re.compile(r"(?<=\S)[ \t]{1,200}(?:# |<-+ |<=+ (?=[a-zA-Z])|←).*")
+_FAR_LARGER = 100
 
 
 class Fate(Enum):
@@ -37,6 +40,11 @@ class Piece:
     """The one expression behind it, if there is one."""
     is_marked_wrong: bool = False
 
+    @property
+    def change(self) -> str:
+        now = f"prints `{one_line(self.ours, 100)}` in place of" if self.ours else "no longer prints"
+        return f"{now} the report's `{one_line(self.shown, 100)}`"
+
 
 @dataclass(frozen=True)
 class Echo:
@@ -49,9 +57,21 @@ class Echo:
         return next((piece for piece in reversed(self.pieces) if piece.fate is Fate.GONE), None)
 
     @property
+    def dwindled(self) -> Piece | None:
+        """One whose number is so much smaller here that neither chance nor another processor can be the reason."""
+        return next((piece for piece in self.pieces if _size(piece.shown) > _FAR_LARGER * _size(piece.ours) > 0), None)
+
+    @property
     def recurs(self) -> bool:
         """Any part of it could be the wrong one, so all must."""
         return bool(self.pieces) and all(piece.fate is Fate.RECURS for piece in self.pieces)
+
+
+def _size(line: str) -> float:
+    """That of its last number, or 0."""
+    with contextlib.suppress(IndexError, ValueError):
+        return abs(float(data_in(line)[-1].atoms[-1]))
+    return 0
 
 
 @lru_cache(maxsize=1)

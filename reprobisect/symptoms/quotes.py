@@ -34,8 +34,12 @@ def is_quoted(claim: Claim, failure: Failure) -> bool:
     if any(_same_error(error, *seen, failure) for error in claim.errors if error.message for seen in raised):
         return True
     # A message may stand in the report without its type, or deep inside another's.
-    is_wished_for = any(_same_error(error, *raised[0], failure) for error in claim.wanted_errors if error.message)
-    return not is_wished_for and _stands_in(messages.words(messages.gist(raised[0][1]))[:12], claim.text)
+    return not is_wanted(claim, failure) and _stands_in(messages.words(messages.gist(raised[0][1]))[:12], claim.text)
+
+
+def is_wanted(claim: Claim, failure: Failure) -> bool:
+    """The report asks for this very error."""
+    return any(_same_error(error, failure.type or "", failure.message or "", failure) for error in claim.wanted_errors)
 
 
 def is_quoted_by_name(claim: Claim, failure: Failure) -> bool:

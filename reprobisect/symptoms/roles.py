@@ -38,11 +38,9 @@ def results_and_references(record: Record) -> list[tuple[cst.BaseExpression, cst
         pairs = list(zip(called, references, strict=False))
         return pairs if len(called) == len(references) and all(_fits(record, *pair) for pair in pairs) else []
     [want] = references
-    alike = [
-        node for node, role in roles.items() if role is None and results[node].first.shape == results[want].first.shape
-    ]
-    fitting = ([node for node in nodes if _fits(record, node, want)] for nodes in (called, alike))
-    meant = next(filter(None, fitting), [])
+    others = [node for node, role in roles.items() if role is None]
+    is_the_only_other = len(others) == 1 and results[others[0]].first.shape == results[want].first.shape
+    meant = [node for node in called or (others if is_the_only_other else []) if _fits(record, node, want)]
     return [(meant[0], want)] if len(meant) == 1 else []
 
 

@@ -46,7 +46,8 @@ def _one_pair(note: Mapping[str, Any], want_is_reference: bool) -> Closeness:
     if is_real:
         options = _tolerance_for_a_fault(note, want_is_reference)
     else:
-        options = ", rtol=0, atol=0" if note["is_close"] and difference else ""
+        would_pass = note["is_close"] or not note["same_dtype"]
+        options = ", rtol=0, atol=0" if would_pass and difference else ""
     if note["has_nan"]:
         options += ", equal_nan=True"
     if not (note["same_dtype"] or want_is_reference):

@@ -78,6 +78,10 @@ class _Chain:
     imports: set[str] = field(default_factory=set)
     runs: bool = False
 
+    @property
+    def is_whole(self) -> bool:
+        return self.runs and self.needs <= self.binds
+
     def add(self, piece: _Piece) -> None:
         self.needs |= piece.needs - self.binds
         self.binds |= piece.binds
@@ -105,11 +109,14 @@ def rank(blocks: Sequence[Block], logs: str) -> Ranked:
     places = sorted(place for _, place, _ in best)
     worthy: dict[str, Program] = {}
     passed_over = []
+    has_a_whole_one = False
     for score, place, chain in best:
         program = _program(chain, places.index(place) + 1)
         # A workaround or a stray quotation is only worth a run where there is nothing better.
-        if (score > 0 or not worthy) and len(worthy) < MOST_PROGRAMS and program.source not in worthy:
+        is_worthy = score > 0 or not worthy or (chain.is_whole and not has_a_whole_one)
+        if is_worthy and len(worthy) < MOST_PROGRAMS and program.source not in worthy:
             worthy[program.source] = program
+            has_a_whole_one |= chain.is_whole
         else:
             passed_over.append(program)
     return Ranked(list(worthy.values()), passed_over)

@@ -140,10 +140,15 @@ def _as_statement(lines: tuple[str, ...]) -> Logical | None:
     return Logical(lines) if tree and tree.body and _does_something(tree.body[0], code) else None
 
 
+def _members(union: ast.expr) -> list[ast.expr]:
+    return [*_members(union.left), union.right] if isinstance(union, ast.BinOp) else [union]
+
+
 def _does_something(node: ast.stmt, code: str) -> bool:
     if isinstance(node, ast.AnnAssign):
         # `result: tensor([1.])` and `Note: slow` parse as annotations. A class's fields are known by their indent.
-        return node.value is not None and not _PRINTED.search(code.partition("=")[0])
+        is_a_type = not any(isinstance(part, ast.Call | ast.Tuple) for part in _members(node.annotation))
+        return node.value is not None and is_a_type and not _PRINTED.search(code.partition("=")[0])
     if isinstance(node, ast.Assign):
         return not _PRINTED.match(code.partition("=")[2].lstrip()) or "torch." in code.partition("=")[2][:20]
     if isinstance(node, ast.Expr):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reprobisect.intake.reading import costs, cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
-from reprobisect.intake.reading.versions import read_python, read_versions, read_worked_in
+from reprobisect.intake.reading.versions import read_platform, read_python, read_versions, read_worked_in
 from reprobisect.model import Claim, Hint, Program, Sign, Silent
 from reprobisect.rewrite import comments
 
@@ -40,6 +40,7 @@ def read_claim(title: str, rest: Sequence[Line], program: Program, package: str 
         versions=read_versions(commands, package),
         worked_in=read_worked_in([line.text for line in rest if not line.is_log]),
         python=read_python(commands),
+        platform=read_platform(commands),
         variables=launch.read_variables(commands),
         processes=launch.read_processes(commands),
     )
@@ -51,15 +52,17 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
     prose = cues.sentences([line.text for line in lines if not line.is_log])
     silent = tuple(filter(None, map(_silence, comments.remarks(source).values())))
     wishes = [Hint(Sign.ACCEPTS, 1, entry.comment) for entry in silent if entry.should_raise]
-    hints = (*cues.read_hints(title, prose), *wishes[:1])
-    signs = {hint.means for hint in hints}
     remarks = [Line(text, 0, False) for text in comments.all_comments(source)]
     quoted = errors.read_errors([*lines, *remarks])
+    seen = [entry.error for entry in quoted if not entry.is_wanted]
+    if quoted and not seen:  # The only errors that it quotes are those that it asks for.
+        wishes = [Hint(Sign.ACCEPTS, cues.PLAIN, quoted[0].error.words)]
+    hints = (*cues.read_hints(title, prose), *wishes[:1])
+    signs = {hint.means for hint in hints}
     with_remarks = [*lines, *(replace(line, is_log=True) for line in remarks)]
     signal, words = errors.read_signal(with_remarks, Sign.CRASHES in signs)
     named = [] if signal else [*errors.read_names(prose)]
-    seen = [entry.error for entry in quoted if not entry.is_wanted]
-    if not seen and Sign.RAISES in Claim(hints=hints).leading:
+    if not quoted and Sign.RAISES in Claim(hints=hints).leading:
         seen = [entry.error for entry in named if not entry.is_wanted][:1]
     device = _DEVICE.search(title)
     return Claim(

@@ -35,6 +35,7 @@ _STARTS_LIKE_OUTPUT = re.compile(
 )
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 _SET_OFF = re.compile(r"(`|\*\*)([^`*]{8,300}|(?<=`)[^`]{8,300})\1")
+_LABELLED = re.compile(r"\w[\w ]*: |\w.*[|)] = ")
 _MOST_LINES = 400
 
 
@@ -85,7 +86,7 @@ def in_sentences(sentences: Sequence[str], source: str) -> Iterator[Shown]:
         for _, span in _SET_OFF.findall(sentence):
             if re.search(r"\w = \w|^%\w", span) and span not in source:  # A line of a printed graph.
                 yield Shown(span, Place.SENTENCE, words=sentence[:300])
-            elif re.match(r"\w[\w ]*: ", span) and data_in(span) and not _NOT_SEEN.search(sentence.partition(span)[0]):
+            elif _LABELLED.match(span) and data_in(span) and not _NOT_SEEN.search(sentence.partition(span)[0]):
                 yield Shown(span, Place.BLOCK, words=sentence[:300])  # A whole line, with its label.
 
 

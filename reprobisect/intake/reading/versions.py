@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from reprobisect.model.claim import Platform
+
 _VERSION = r"v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?(?:\.dev\d{8}|(?:a|rc)\d{1,2})?)(?![\d])"
 _EXAMPLE = re.compile(r"\((?:e\.g|eg|for example)[^)]{0,40}\)", re.IGNORECASE)
 _NAME = r"(?<![\w/.-])(?:py)?torch(?![\w-])"
@@ -108,3 +110,12 @@ def read_worked_in(lines: Sequence[str]) -> tuple[str, ...]:
 def read_python(lines: Sequence[str]) -> str | None:
     lines = [line for line in lines if "3." in line]
     return next((found[1] for pattern in _PYTHON for line in lines if (found := pattern.search(line))), None)
+
+
+def read_platform(lines: Sequence[str]) -> Platform | None:
+    """From the output of `collect_env`."""
+    line = next((line for line in lines if line.lstrip().startswith("OS: ")), None)
+    if line is None:
+        return None
+    system = next((name for name in ("Windows", "macOS") if name in line), "Linux")
+    return Platform(system, is_arm=bool(re.search(r"(?i)aarch64|arm64", line)))

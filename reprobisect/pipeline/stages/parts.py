@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from reprobisect.case import Answer, Case
 from reprobisect.environments import InstallFailed, Unavailable
-from reprobisect.model import Basis, Environment, Outcome, Status, codec
+from reprobisect.model import Basis, Environment, Missing, Outcome, Status, codec
 from reprobisect.model.parts import ErrorAnswer, NewestOutput, Parts, ProgramAnswer
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.work import Work
@@ -32,6 +32,8 @@ def answer_each(case: Case, work: Work, keep: Keep) -> Answer:
     for program in sorted(report.programs, key=lambda program: program.number):
         if program.number == headline.program:
             answer = headline.status, headline.basis, headline.reason, True
+        elif program.gap and program.gap.what is Missing.NAMES and headline.status is Status.REPRODUCED:
+            continue  # Beside a program that shows the bug, a fragment only illustrates it.
         else:
             found = work.reproducer().answer_for(program)
             answer = found.status, found.basis, reasons.sentence(found.reason, work.home()), False

@@ -70,7 +70,7 @@ def unquoted(record: Record) -> Evidence:
     if quotes.errors_in(record.claim) or record.claim.signal:
         return
     for ending, failure in record.endings():
-        if not _is_exception(record, failure) or quotes.is_trivial(failure):
+        if not _is_exception(record, failure) or quotes.is_trivial(failure) or quotes.is_wanted(record.claim, failure):
             continue
         backing = _for_stopping_short(record)
         if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines())).clean:

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from reprobisect.model import VALUE_SIGNS, Basis, Sign
-from reprobisect.model.text import one_line
 from reprobisect.rewrite import OutputCheck
 from reprobisect.symptoms.asserting import asserting
 from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, ALWAYS, Words, if_words
@@ -22,8 +21,7 @@ def look(record: Record) -> Evidence:
     if record.is_bare and not is_marked_wrong:
         return
     if gone := echo.gone:
-        now = f"prints `{one_line(gone.ours, 100)}` in place of" if gone.ours else "no longer prints"
-        yield Absence(Basis.SHOWN_OUTPUT, f"{now} the report's `{one_line(gone.shown, 100)}`", backing=ABOUT_VALUES)
+        yield Absence(Basis.SHOWN_OUTPUT, gone.change, backing=ABOUT_VALUES)
     elif echo.recurs and not record.claim.warnings:
         # What comes before a hang or a slow call is also printed once that is mended.
         yield from backed(ALWAYS if is_marked_wrong or echo.is_to_the_end else ABOUT_VALUES, _is_gone(record, echo))
