@@ -21,7 +21,9 @@ def of_parts(parts: Parts) -> Remarks:
     for program in parts.programs:
         if not program.is_headline:
             yield f"Program {program.number}", _answer(program)
-    for error in parts.errors if len(parts.errors) > 1 else ():
+    headline = {program.number for program in parts.programs if program.is_headline}
+    is_answered = len(parts.errors) < 2 or {error.seen_in for error in parts.errors} == headline
+    for error in () if is_answered else parts.errors:
         answer = f"Program {error.seen_in} raises" if error.seen_in else "No run raised"
         yield "Quoted error", f"{answer} {one_line(error.error, 120)}"
 

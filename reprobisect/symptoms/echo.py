@@ -128,6 +128,8 @@ def _in_comments(record: Record) -> Iterator[Piece]:
     for shown in _of(record, Place.COMMENT):
         nodes = [node for node in record.results() if record.watched.remark(node) == shown.words]
         is_wrong = shown.mark is Mark.WRONG
+        if is_wrong and shown.text and not data_in(shown.text):
+            yield from _as_words(record, nodes, shown)
         for datum in data_in(shown.text):
             # Beside an assignment, bare numbers are mostly a note of its shape.
             meant = [
@@ -135,6 +137,16 @@ def _in_comments(record: Record) -> Iterator[Piece]:
             ]
             if piece := _among(record, meant, datum, is_wrong):
                 yield piece
+
+
+def _as_words(record: Record, nodes: Sequence[cst.BaseExpression], shown: Shown) -> Iterator[Piece]:
+    """Any word could be a mere remark. So it has only gone if another word of the comment has taken its place."""
+    for node in nodes:
+        ours = record.results()[node].first.shown
+        if ours == shown.text:
+            yield Piece(Fate.RECURS, shown.text, ours, node, is_marked_wrong=True)
+        elif ours in re.split(r"[\s,;'\"`()]+", shown.words):
+            yield Piece(Fate.GONE, shown.text, ours, node, is_marked_wrong=True)
 
 
 def _among(record: Record, nodes: Sequence[cst.BaseExpression], shown: Datum, is_wrong: bool = False) -> Piece | None:

@@ -58,6 +58,10 @@ def plan():
     return "graph:\n    a = load(x)\n" + ("" if FIXED else "    b = copy_twice(a)\n") + "    return a"
 
 
+def owner():
+    return "inner" if FIXED else "Outer.inner"
+
+
 def release():
     if not FIXED:
         ctypes.string_at(1)

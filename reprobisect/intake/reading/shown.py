@@ -28,6 +28,7 @@ _ELSEWHERE = re.compile(
 _NOT_SEEN = re.compile(rf"{_ELSEWHERE.pattern}|should|expect|instead|ought|must|want|Error", re.IGNORECASE)
 # In a comment, a value may also open it or follow a colon.
 _BEFORE_A_VALUE_IN_COMMENT = re.compile(r"(?m)^\W*?(?=[-\w])|[:=,] +")
+_WORDS_BEFORE_A_WISH = re.compile(r"(?:prints |gives |got )?(\S+?)[,;]? +\(?(?:but )?(?:expected|should be)\b")
 _CLAUSE = re.compile(r";|\b(?:but|while|whereas|however|and)\b")
 _PROMPTED = re.compile(r"^Out ?\[\d*\]: ?")
 _STARTS_LIKE_OUTPUT = re.compile(
@@ -70,7 +71,9 @@ def in_comments(source: str) -> Iterator[Shown]:
         mark = Mark.WRONG if seen != comment else _mark(comment)
         bracketed = [datum.text for datum in data_in(seen) if datum.text[-1] in ")]"]
         values = bracketed or _values_after(seen, _RESULT, _BEFORE_A_VALUE_IN_COMMENT)
-        if values or mark is not Mark.UNMARKED:
+        if not values and (words := _WORDS_BEFORE_A_WISH.match(comment)):
+            yield Shown(words[1].strip("'\"`"), Place.COMMENT, Mark.WRONG, comment)
+        elif values or mark is not Mark.UNMARKED:
             yield Shown("\n".join(values), Place.COMMENT, mark, comment)
     closing = comments.closing_comments(source)
     if closing.count("\n") or (closing and not any(closing in remark for remark in remarks)):
