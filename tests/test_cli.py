@@ -190,7 +190,7 @@ def test_extract_prints_the_program_and_runs_nothing():
 def test_the_screen_shows_a_reports_text_as_text():
     Path("bug.py").write_text("raise ValueError('[bold]x[/] \\x1b[2J :smile:')")
     done = cli("run", "bug.py", *OWN, *ONLY_REPRODUCE)
-    assert (done.returncode, done.stdout[:11]) == (0, "Reproduced.")
+    assert (done.returncode, done.stdout[:10], "\nReproduced." in done.stdout) == (0, "Next step:", True)
     assert "ValueError: [bold]x[/]  :smile:" in done.stdout
 
 
@@ -211,7 +211,7 @@ def test_ctrl_c_keeps_what_is_known():
 def test_a_budget_that_ends_before_a_verdict_gives_none():
     result = triage("import time\ntime.sleep(30)\n", "--budget", "1")
     assert (result["status"], result["stopped"]) == ("cannot_run", "the budget ran out")
-    assert cli("show", result["id"][:4]).stdout.startswith("Unfinished.")
+    assert "\nUnfinished." in cli("show", result["id"][:4]).stdout
 
 
 def test_the_users_environment_is_not_changed():
@@ -254,7 +254,7 @@ def test_the_budget_and_sigterm_hold_while_nothing_runs(monkeypatch):
 def test_a_missing_torch_is_not_blamed_on_the_reporter():
     result = triage("import torch\ntorch.ones(1)\n")
     assert (result["status"], result["ask"]) == ("cannot_run", None)
-    assert result["reason"].endswith("Install it in your environment.")
+    assert result["for_the_operator"][-1].endswith("install it in your environment")
 
 
 def test_the_header_quotes_the_minimized_programs_own_failure():

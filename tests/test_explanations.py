@@ -258,7 +258,7 @@ def test_what_has_been_mended_is_not_called_expected(tried, opening):
     )
     found = Reproduction(Status.REPRODUCED, "It fails.")
     written = markdown.to_markdown(result_of(Case("1", "r", "t", reproduction=found, explaining=explaining, **tried)))
-    assert written.startswith(opening)
+    assert written.split("\n\n")[1].startswith(opening)
     assert "example.com" not in written
 
 

@@ -52,7 +52,7 @@ def test_the_commit_inside_a_merged_branch_is_named_with_its_cause(project, clon
 
     assert (found["commit"], found["proof"]) == (culprit, "tree")
     assert (found["cause"], found["reverse_graft"]) == ([{"file": "gadget/core.py", "name": "double"}], "fail")
-    assert "-    return 2 * x\n+    return 3 * x" in Path("out/report.md").read_text()
+    assert "-    return 3 * x\n+    return 2 * x" in Path("out/report.md").read_text()
 
 
 @pytest.mark.parametrize(("old_factor", "reverse"), [("3", "fail"), ("2", "pass"), ("two", "other")])
@@ -68,7 +68,7 @@ def test_a_cause_is_stated_as_certain_only_if_the_reverse_graft_brings_the_bug_b
     units = [{"file": "gadget/core.py", "name": "double"}]
     assert (found["cause"], found["suspects"]) == ((units, []) if reverse == "fail" else ([], units))
     assert found["reverse_graft"] == reverse
-    assert ("The cause lies in" if reverse == "fail" else "No cause is proven") in found["closer"]
+    assert ("The cause is in" if reverse == "fail" else "No cause is proven") in found["closer"]
     assert ("Appeared, perhaps with this change" in Path("out/report.md").read_text()) == (reverse != "fail")
 
 
