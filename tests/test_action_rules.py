@@ -171,6 +171,12 @@ def test_a_bug_that_needs_ranks_goes_to_the_distributed_queue(whole, smallest, i
     assert (result_of(found).action.owner == "oncall: distributed") == is_distributed
 
 
+def test_the_files_to_read_go_beyond_the_one_that_raises():
+    calls = (("torch/passes.py", "fold"), *(("torch/graph.py", name) for name in ("clean", "lint", "check")))
+    failure = replace(ERROR, frames=tuple(Frame(file, 1, name) for file, name in calls))
+    assert [lead.name for lead in result_of(case(failure)).files_to_read] == ["check", "fold"]
+
+
 @pytest.mark.parametrize("saw", Saw)
 def test_no_fact_names_an_option_to_a_reader(saw):
     boundary = Boundary("flips", answer=(Fact(Saw.FLIP),), details=(Fact(saw),))

@@ -36,5 +36,5 @@ def test_only_is_not_said_of_a_dtype_that_another_one_shares_nor_of_a_size():
         Condition("dynamic=False", Verdict.OTHER, Aspect.SETTING, "with dynamic shapes"),
     ]
     assert list(remarks(conditions)) == [
-        ("Conditions", "It passes with float32 inputs. It also happens with bfloat16 inputs.")
+        ("Conditions", "It passes with float32 inputs. It still happens with bfloat16 inputs.")
     ]

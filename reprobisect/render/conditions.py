@@ -17,9 +17,9 @@ def remarks(conditions: Sequence[Condition]) -> Iterator[tuple[str, str]]:
     if passing:
         sentences.append(f"It passes with {_listed(passing)}.")
     if passing and len(failing) > 2:
-        sentences.append(f"It also happens with {len(failing)} other changes.")
+        sentences.append(f"{len(failing)} other changes make no difference.")
     elif failing:
-        sentences.append(f"It also happens with {_listed(failing)}.")
+        sentences.append(f"It still happens with {_listed(failing)}.")
     if sentences:
         yield "Conditions", " ".join(sentences)
     if workarounds := [one for one in conditions if one.is_a_workaround]:

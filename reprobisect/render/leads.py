@@ -36,7 +36,9 @@ def _leads(result: Result) -> Iterator[Lead]:
     if (place := failure.native_place) and place.file and not failure.wanders:
         yield Lead(place.file, "the failure comes from this native code", place.function)
     yield from (Lead(kernel.file, "this kernel ran", kernel.function) for kernel in failure.kernels[-2:] if kernel.file)
-    frames = [frame for frame in reversed(failure.library_frames) if not frame.file.startswith(_PLUMBING)]
+    # The innermost frame of each file, since the one that raises is often only a check of what its callers made.
+    innermost = {frame.file: frame for frame in failure.library_frames if not frame.file.startswith(_PLUMBING)}
+    frames = [frame for frame in reversed(failure.library_frames) if innermost.get(frame.file) is frame]
     yield from (
         Lead(frame.file, "it is on the traceback", frame.function, frame.line) for frame in frames[:_MOST_FRAMES]
     )

@@ -38,8 +38,10 @@ def _subject(location: Location) -> str:
 
 def _lines(location: Location) -> str:
     places = []
-    if location.line:
+    if location.line and str(location.file).endswith(".py"):
         places.append(f"at {location.file}:{location.line}")
+    elif location.line:
+        places.append(f"at line {location.line} of the report")
     elif location.code:
         places.append(f"at `{location.code}`")
     if location.library_file:
