@@ -157,6 +157,8 @@ class Claim:
     """It stands in pasted output, and not merely in a sentence."""
     expected: tuple[Expectation, ...] = ()
     silent: tuple[Silent, ...] = ()
+    complaints: tuple[str, ...] = ()
+    """The comments that say that their statement fails, and not that it should."""
     hints: tuple[Hint, ...] = ()
     device: str | None = None
     """An accelerator that the words tie the failure to."""

@@ -25,7 +25,7 @@ def accelerator(program: Parsed) -> str | None:
     for node in program.walk():
         text = node.value if isinstance(node, cst.FormattedStringText) and ":" in node.value else string(node)
         found = _ACCELERATOR.fullmatch(text or "")
-        if found and not _is_printed(program, node):
+        if found and not _is_only_mentioned(program, node):
             return found[1]
         if isinstance(node, cst.Call) and last_name(node.func) in ("cuda", "xpu"):
             return last_name(node.func)
@@ -47,9 +47,11 @@ def _tests_above(program: Parsed, node: cst.CSTNode) -> Iterator[cst.BaseExpress
     return (outer.test for outer in program.ancestors(node) if isinstance(outer, cst.If | cst.IfExp))
 
 
-def _is_printed(program: Parsed, node: cst.CSTNode) -> bool:
+def _is_only_mentioned(program: Parsed, node: cst.CSTNode) -> bool:
+    """A name that is printed, or compared with another, puts nothing on that device."""
     call = program.enclosing(node, cst.Call)
-    return call is not None and last_name(call.func) == "print"
+    is_compared = isinstance(program.parent(node), cst.Comparison | cst.ComparisonTarget)
+    return is_compared or (call is not None and last_name(call.func) == "print")
 
 
 def to_cpu(program: Parsed) -> str:

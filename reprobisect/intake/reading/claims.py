@@ -74,6 +74,7 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
         is_signal_logged=errors.read_signal(with_remarks, says_crash=False)[0] is not None,
         expected=read_expectations(prose, post, source),
         silent=silent,
+        complaints=tuple(filter(_is_a_complaint, comments.remarks(source).values())),
         hints=hints,
         device=device[1].lower().replace("gpu", "cuda") if device and "cpu" not in title.lower() else None,
         text="\n".join(line.text for line in (*lines, *remarks)),
@@ -85,3 +86,8 @@ def _silence(comment: str) -> Silent | None:
     if weights or _WENT_THROUGH.search(comment):
         return Silent(comment, should_raise=max(weights, default=0) >= cues.PLAIN)
     return None
+
+
+def _is_a_complaint(comment: str) -> bool:
+    says_it_fails = any(hint.means is Sign.RAISES for hint in cues.hints_in(comment))
+    return says_it_fails and not _silence(comment) and not errors.is_called_intended(comment)

@@ -66,8 +66,11 @@ def _quoted(lines: Sequence[Line]) -> Iterator[Quoted]:
             message = "\n".join([message, *_continuation(lines[number + 1 : number + _LINES_OF_A_MESSAGE])])
         is_wanted = not line.is_log and _wishes(before.rpartition(". ")[2])
         remark = f"{before} {text.partition(message.strip() or found[0])[2]}"
-        is_intended = bool(_INTENDED.search(remark)) and not _UNINTENDED.search(remark)
-        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300]), is_wanted, is_intended)
+        yield Quoted(ClaimedError(found[1], message.strip(), text.strip()[:300]), is_wanted, is_called_intended(remark))
+
+
+def is_called_intended(words: str) -> bool:
+    return bool(_INTENDED.search(words)) and not _UNINTENDED.search(words)
 
 
 def _continuation(lines: Sequence[Line]) -> Iterator[str]:

@@ -72,7 +72,7 @@ def unquoted(record: Record) -> Evidence:
     for ending, failure in record.endings():
         if not _is_exception(record, failure) or quotes.is_trivial(failure) or quotes.is_wanted(record.claim, failure):
             continue
-        backing = _for_stopping_short(record)
+        backing = ALWAYS if _is_complained_of(ending) else _for_stopping_short(record)
         if ending.sites and ending.run(ending.repro.in_eager(ending.failing_lines())).clean:
             yield from backed(
                 backing, _sightings(ending, Basis.CONTROL, f"raises under {ending.mode}, and not in eager")
@@ -86,6 +86,13 @@ def unquoted(record: Record) -> Evidence:
         elif not (control and control.calls.differs) and (more := _for_failing_by_itself(record, ending, failure)):
             by_itself = _sightings(ending, Basis.OWN_CHECK, "fails by itself (no error was quoted)")
             yield from backed(more.also(backing.words), by_itself)
+
+
+def _is_complained_of(ending: Record) -> bool:
+    """The program ends at a statement whose comment says that it fails."""
+    statements = (ending.parsed.statement_at(line) for line in ending.failing_lines())
+    remarks = (ending.watched.remark(statement) for statement in statements if statement)
+    return ending.handler is None and any(remark in ending.claim.complaints for remark in remarks)
 
 
 def _for_stopping_short(record: Record) -> Backing:
@@ -111,6 +118,8 @@ def _for_failing_by_itself(record: Record, ending: Record, failure: Failure) -> 
         return None
     if record.claim.errors:
         return if_words(Words(0), Sign.RAISES) if quotes.is_named(record.claim, failure) else None
+    if _is_complained_of(ending):
+        return _UNLESS_WANTED
     if ending.handler is None or (record.is_bare and handlers.catches_all(record.parsed, ending.handler)):
         return _UNLESS_WANTED.also(Words.LEAVE_IT_OPEN)
     return _UNLESS_WANTED.also(Words.CLAIM_IT)

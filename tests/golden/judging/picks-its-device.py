@@ -2,4 +2,5 @@ import gadget
 
 gadget.is_available = lambda: False
 device = "cuda" if gadget.is_available() else "cpu"
-gadget.parse(f"+{len(device)}")
+parse = gadget.parse_on_gpu if device == "cuda" else gadget.parse
+parse(f"+{len(device)}")
