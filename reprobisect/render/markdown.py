@@ -28,6 +28,8 @@ _MARKS = {
     None: "",
 }
 _MOST_PROGRAM = 20_000
+_MOST_TO_RUN_ELSEWHERE = 50_000
+"""Whoever has the hardware has only the comment, and the harness alone takes up most of the usual room."""
 _MOST_TEXT = 600
 _FOLDED_FROM_LINES = 40
 _MOST_ROWS = 40
@@ -113,7 +115,8 @@ def _verdict(result: Result) -> Iterator[str]:
 
 
 def _program(result: Result) -> Iterator[str]:
-    program = fence(words.program_body(result))
+    most = _MOST_TO_RUN_ELSEWHERE if words.is_for_other_hardware(result) else _MOST_PROGRAM
+    program = fence(words.program_body(result), most=most)
     if result.status is not Status.REPRODUCED and not words.is_for_other_hardware(result):
         yield folded("The program that was tried", program)
         return

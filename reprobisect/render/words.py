@@ -212,7 +212,7 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
     if result.stopped:
         yield "Stopped early", f"{result.stopped}; this is what was known by then"
     if result.repairs:
-        yield "Repairs", "; ".join(result.repairs)
+        yield "Repairs for the run here" if is_for_other_hardware(result) else "Repairs", "; ".join(result.repairs)
     folder = result.program_folder
     if folder and not folder.files and not result.program_borrowed:
         yield "Needs", f"the project where it lies, since {folder.why}"
