@@ -143,8 +143,7 @@ def _show_program(result: Result, screen: Console) -> None:
 def _excerpt(program: str) -> list[str]:
     """The tool's own helpers are the first to go."""
     whole, own = (
-        [line for line in safe(text).split("\n") if line.strip()]
-        for text in (program, harness.left_out_of(f"\n{program}"))
+        [line for line in safe(text).split("\n") if line.strip()] for text in (program, harness.left_out_of(program))
     )
     if len(whole) <= _MOST_PROGRAM_LINES:
         return whole

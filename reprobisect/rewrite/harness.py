@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from reprobisect.rewrite import names
+from reprobisect.rewrite.parsed import parses
 
 _FOLDER = Path(__file__).parent.parent / "guest" / "harness"
 
@@ -33,6 +34,7 @@ def needed_by(code: str) -> str:
 
 def left_out_of(script: str) -> str:
     """The script without the definitions that were put into it, for a reader who has little room."""
-    for text, _ in _definitions().values():
-        script = script.replace(f"\n{text}\n\n\n", "\n")
-    return script
+    tree = parses(script) or ast.Module([], [])
+    ours = (node for node in tree.body if not _definitions().keys().isdisjoint(names.bound(node)))
+    gone = {line for node in ours for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+    return "\n".join(line for number, line in enumerate(script.split("\n"), start=1) if number not in gone)
