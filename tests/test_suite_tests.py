@@ -73,8 +73,7 @@ class TestPadding(TestCase):
 
 class TestOthers(TestCase):
     def test_refuses(self):
-        with self.assertRaisesRegex(ValueError, "negative"):
-            gadget.pad("a", -1, ".")
+        self.assertRaisesRegex(ValueError, "negative", lambda: gadget.pad("a", -1, "."))
 
     def test_now_and_then(self):
         self.assertGreater(random.SystemRandom().random(), 0.5)
@@ -212,6 +211,7 @@ def test_a_missing_error_becomes_a_plain_check_and_the_tree_is_named(judged, rep
     assert result["action"]["summary"] == "judge whether the test or the build is wrong"
     alone = subprocess.run([later_build, "out/repro.py"], capture_output=True, text=True)
     assert alone.stderr.endswith("AssertionError: ValueError not raised\n")
+    assert "lambda" not in Path("out/repro.py").read_text()
 
 
 def test_a_flaky_test_gets_its_rate(judged):

@@ -87,7 +87,10 @@ def _assert_close(operands: list[str], call: ast.Call, comparison: Comparison, i
 def as_a_block(name: str, call: ast.Call) -> tuple[ast.Call, list[ast.stmt]]:
     """`assertRaises(Error, function, x)` is `with assertRaises(Error): function(x)`."""
     own = 1 + ("Regex" in name)
-    inner = ast.Call(call.args[own], call.args[own + 1 :], call.keywords)
+    function, arguments = call.args[own], call.args[own + 1 :]
+    inner: ast.expr = ast.Call(function, arguments, call.keywords)
+    if isinstance(function, ast.Lambda) and not ast.unparse(function.args):
+        inner = function.body
     return ast.Call(call.func, call.args[:own], []), [ast.Expr(inner)]
 
 

@@ -64,4 +64,6 @@ def offer_test(case: Case, work: Work, keep: Callable[[UpstreamTest], None]) -> 
     test = upstream_test(
         bug if bug.failure.effect else work.shortened(bug), result_of(case), work.bench.runner.within(None), passing
     )
+    if test and work.request.project and work.request.project.suite:
+        test = replace(test, belongs_in=work.request.project.suite.place)
     return replace(test, passes_on=f"{test.passes_on} with the patch") if test and mended else test
