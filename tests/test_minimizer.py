@@ -25,6 +25,7 @@ SCHEDULE = [*passes.SCHEDULE, *passes.NEEDS_A_CONTROL]
     ("step", "source", "kept", "result"),
     [
         (statements.delete_statements, "a = 1\nb = f(a)\ng(2)\nh(3)", "g(", "g(2)"),
+        (statements.delete_statements, "a = 1\na += 2\nfor n in x:\n    a *= n\ng(a)", "g(a)", "a = 1\ng(a)"),
         (statements.delete_statements, "def g():\n    h(1)\n    h(2)\ng()", "g()\n", "def g():\n    pass\ng()"),
         (statements.delete_output, "print('sum', f(1), end='')", "f(1)", "f(1)"),
         (statements.unwrap_blocks, "for n in [1, 2]:\n    with c:\n        f(n)", "n = 2", "n = 2\nf(n)"),

@@ -84,8 +84,17 @@ def delete_statements(program: Traced) -> Iterator[Change]:
         text = program.block_text([statement])
         own = Counter(_MENTION.findall(text))
         # Deleting the only definition of a name that is read cannot work, and would spoil its batch.
-        if not any(mentions[name] > own[name] and bindings[name] <= 1 for name in names.bound_in(text)):
+        defined = names.bound_in(text) - _only_updated(program, statement)
+        if not any(mentions[name] > own[name] and bindings[name] <= 1 for name in defined):
             yield program.rewrite(statement, "")
+
+
+def _only_updated(program: Traced, statement: cst.CSTNode) -> set[str]:
+    """As by `x += 1`, which defines nothing."""
+    updated = {program.text(node.target) for node in program.find(cst.AugAssign, statement)}
+    if not updated:
+        return set()
+    return updated - {node.value for node in program.find(cst.Name, statement) if _is_binding(program, node)}
 
 
 def _is_binding(program: Traced, node: cst.Name) -> bool:
