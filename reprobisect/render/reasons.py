@@ -30,7 +30,7 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
         case reasons.NoCode():
             return "No Python program was found in fences, transcripts, shell commands or the text itself."
         case reasons.Shows(how, failure, is_moved, (failed, runs)):
-            moved = ", after a move to the CPU," if is_moved else ""
+            moved = ", and on the CPU," if is_moved else ""
             rate = f" (in {failed} of {runs} runs)" if failed < runs else ""
             ending = "." if failure.effect else rate
             return f"On {build}{moved} the program {how}: {failure}{native.place(failure)}{ending}"

@@ -32,8 +32,8 @@ def answer_each(case: Case, work: Work, keep: Keep) -> Answer:
     for program in sorted(report.programs, key=lambda program: program.number):
         if program.number == headline.program:
             answer = headline.status, headline.basis, headline.reason, True
-        elif program.gap and program.gap.what is Missing.NAMES and headline.status is Status.REPRODUCED:
-            continue  # Beside a program that shows the bug, a fragment only illustrates it.
+        elif program.gap and program.gap.what is Missing.NAMES and headline.status is not Status.CANNOT_RUN:
+            continue  # Beside a program that runs, a fragment only illustrates the report.
         else:
             found = work.reproducer().answer_for(program)
             answer = found.status, found.basis, reasons.sentence(found.reason, work.home()), False

@@ -8,7 +8,7 @@ import libcst as cst
 from reprobisect.model import Basis, Mark, Sign
 from reprobisect.rewrite import checks
 from reprobisect.rewrite.observe import Value
-from reprobisect.rewrite.parsed import last_name
+from reprobisect.rewrite.parsed import last_name, string
 from reprobisect.symptoms.asserting import Assertion, asserting
 from reprobisect.symptoms.backing import A_WRONG_VALUE, ALWAYS, Words, if_words
 from reprobisect.symptoms.echo import echo_of
@@ -21,7 +21,8 @@ _TESTS = ("isnan", "isinf", "isfinite")
 
 def look(record: Record) -> Evidence:
     claim, code = record.claim, re.sub(r"#.*", "", record.program.source)
-    is_put_in = re.search(r"(?i)['\"]nan['\"]|\.nan\b", code)
+    words = (node.value if isinstance(node, cst.Name) else string(node) for node in record.parsed.walk())
+    is_put_in = any(word and word.lower() == "nan" for word in words)
     if (is_put_in and not record.told) or not record.outcome().clean:
         return
     shown = "\n".join(entry.text for entry in record.program.shown if entry.mark is not Mark.RIGHT)

@@ -55,14 +55,14 @@ def marked_right_and_wrong(record: Record) -> Evidence:
 
 
 def two_results(record: Record) -> Evidence:
-    """The program shows just two."""
+    """The program shows just two, and no comparison of its own that would say which should agree."""
     program = record.parsed
-    if record.claim.expected:
+    if record.claim.expected or any(checks.comparison_in(program, node) for node in record.results()):
         return
     results = [
         (node, seen.first)
         for node, seen in record.results().items()
-        if seen.visits == 1 and seen.first.kind in ("tensor", "number") and not checks.comparison_in(program, node)
+        if seen.visits == 1 and seen.first.kind in ("tensor", "number")
     ]
     if len(results) != 2:
         return
