@@ -123,3 +123,12 @@ def test_a_guard_keeps_the_shape_of_its_expression(other, is_same):
     message = "Could not guard on data-dependent expression {0} (unhinted: {0})."
     ours, theirs = (Failure(Kind.EXCEPTION, "Guard", message.format(guard)) for guard in ("Eq(u0, 1)", other))
     assert Signature(ours).matches(theirs, same_build=True) is is_same
+
+
+def test_a_check_is_the_same_in_other_quotes():
+    ours, formatted, other = (
+        Failure(Kind.MISMATCH, "AssertionError", statement=f"assert run({backend})")
+        for backend in ("'eager'", '"eager"', '"inductor"')
+    )
+    assert Signature(ours).matches(formatted, same_build=True)
+    assert not Signature(ours).matches(other, same_build=True)

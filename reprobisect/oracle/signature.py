@@ -24,7 +24,7 @@ class Signature:
         if other.kind is not ours.kind:
             return False
         if ours.kind is Kind.MISMATCH:
-            is_same_check = self.only_check or other.statement == ours.statement
+            is_same_check = self.only_check or _check(other) == _check(ours)
             return (
                 is_same_check
                 and _difference(other) == _difference(ours)
@@ -35,6 +35,11 @@ class Signature:
         is_elsewhere = same_build and not ours.wanders and in_other_native_code(ours, other)
         is_same_call = _same_call(ours, other, same_build) and _awaited(ours) == _awaited(other)
         return same_signal(ours, other) and is_same_call and not is_elsewhere
+
+
+def _check(failure: Failure) -> str:
+    """Formatting a program changes its quotes."""
+    return failure.statement.replace('"', "'")
 
 
 def _awaited(failure: Failure) -> set[str]:
