@@ -126,7 +126,7 @@ def test_an_event_goes_in_one_comment_comes_out_and_a_second_run_edits_it(github
         runner = FakeRunner(tmp_path, "issues", github.event(7), {"package": "gadget"})
         runner.run(jobs)
         [comment] = github.comments[7]
-        assert comment["body"].startswith("<!-- reprobisect -->\n**Next step: fix this bug.**")
+        assert comment["body"].startswith("<!-- reprobisect -->\n**Next step: fix this bug")
         assert message in comment["body"]
         assert "##[" not in runner.log
         assert runner.log.count("::stop-commands::") == 3

@@ -312,7 +312,7 @@ def test_the_sentence_and_the_table():
     assert words.sentence(found) == (
         "`c`, at m.py:27, first leaves another state than eager in the second call, by 0.31. "
         "It takes `aten.flip` (line 26) and `aten.add_` (line 27) together. "
-        "It is 0.31 away from float64, and eager is 5e-08."
+        "Against float64 it is off by 0.31, and eager by 5e-08."
     )
     assert list(words.table_rows(found)) == [
         ("a", "2e-07, which is rounding"),

@@ -69,7 +69,7 @@ def test_a_cause_is_stated_as_certain_only_if_the_reverse_graft_brings_the_bug_b
     assert (found["cause"], found["suspects"]) == ((units, []) if reverse == "fail" else ([], units))
     assert found["reverse_graft"] == reverse
     assert ("The cause is in" if reverse == "fail" else "No cause is proven") in found["closer"]
-    assert ("Appeared, perhaps with this change" in Path("out/report.md").read_text()) == (reverse != "fail")
+    assert ("The suspected change with which it appeared" in Path("out/report.md").read_text()) == (reverse != "fail")
 
 
 def test_a_bare_repository_with_no_config_file_is_read(project):

@@ -151,7 +151,7 @@ def _regression(known: _Known) -> Action | None:
         return None
     worked, broke = known.broke_between
     reason = f"It works on {known.package} {worked}, and fails on {broke}. {_how_far(known)}"
-    return _routed(Action(Step.FIX_REGRESSION, "fix this regression", reason), known)
+    return _routed(Action(Step.FIX_REGRESSION, _to_fix("regression", known), reason), known)
 
 
 def _bug(known: _Known) -> Action:
@@ -160,7 +160,11 @@ def _bug(known: _Known) -> Action:
     is_a_refusal = failure is not None and failure.kind is Kind.EXCEPTION and not failure.is_internal
     if is_a_refusal and result.mode == Mode.EAGER and not any(b.verdict is Verdict.PASS for b in known.builds):
         reason += " No build was seen to accept this program, so first make sure that the error is not intended."
-    return _routed(Action(Step.FIX, "fix this bug", reason), known)
+    return _routed(Action(Step.FIX, _to_fix("bug", known), reason), known)
+
+
+def _to_fix(what: str, known: _Known) -> str:
+    return f"fix this {what}" if known.reaches_the_newest else f"fix this {what}, if the newest build still has it"
 
 
 def _how_far(known: _Known) -> str:

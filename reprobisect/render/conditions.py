@@ -11,18 +11,20 @@ def remarks(conditions: Sequence[Condition]) -> Iterator[tuple[str, str]]:
     passing = [one for one in conditions if one.verdict is Verdict.PASS and one.aspect is not Aspect.SIZE]
     failing = [one for one in conditions if one.verdict is Verdict.FAIL]
     needed = dict.fromkeys(one.original for one in passing if one.original not in (other.original for other in failing))
+    workarounds = [one for one in conditions if one.is_a_workaround]
     sentences = []
     if needed:
         sentences.append(f"Of what was tried, it happens only {', and only '.join(needed)}.")
-    if passing:
+    if passing and passing != workarounds:
         sentences.append(f"It passes with {_listed(passing)}.")
-    if passing and len(failing) > 2:
-        sentences.append(f"{len(failing)} other changes make no difference.")
+    if len(failing) > 2:
+        others = f"{len(failing)} other changes" if passing else f"{len(failing)} changes"
+        sentences.append(f"{others} to the inputs and to torch's settings make no difference.")
     elif failing:
         sentences.append(f"It still happens with {_listed(failing)}.")
     if sentences:
         yield "Conditions", " ".join(sentences)
-    if workarounds := [one for one in conditions if one.is_a_workaround]:
+    if workarounds:
         yield "Workaround", f"The whole program passes with {_listed(workarounds)}."
 
 

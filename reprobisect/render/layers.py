@@ -52,7 +52,7 @@ def _in_a_backend(layer: str, evidence: InBackend) -> tuple[str, str]:
     *below, _failing = evidence.ladder.values()
     if below and below[-1] is not Verdict.PASS:
         layer += " or a layer before it"
-    summary = f"The fault is in {layer}: under `torch.compile`, the backend {steps}."
+    summary = f"The fault is in {layer}: of `torch.compile`'s backends, {steps}."
     if evidence.switch is None:
         return steps, summary
     switch = one_line(_switch(evidence.switch), 120)

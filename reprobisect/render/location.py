@@ -70,7 +70,7 @@ def _how_much(gap: Gap) -> str:
 def _operators(location: Location) -> str:
     operators = location.operators
     if not operators:
-        return "No smaller piece shows it alone."
+        return "No single operator could be blamed."
     if len(operators) == 1:
         return f"The operator is `{location.operator}`." if location.module else ""
     if len(operators) > _MOST_OPERATORS:
@@ -86,7 +86,7 @@ def _against_float64(location: Location) -> str:
     ours, theirs = location.gap.errors or (None, None)
     if ours is None or theirs is None:
         return ""
-    return f"It is {ours:.2g} away from float64, and {location.reference} is {theirs:.2g}."
+    return f"Against float64 it is off by {ours:.2g}, and {location.reference} by {theirs:.2g}."
 
 
 def table_rows(location: Location) -> Iterator[tuple[str, str]]:

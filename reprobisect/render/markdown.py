@@ -39,16 +39,21 @@ _MOST_MODULES = 15
 def text(value: str, width: int = _MOST_TEXT) -> str:
     """One line. What stood between backticks stays code."""
     parts = one_line(value, width).split("`")
-    return "".join(
-        code(part) if index % 2 and index < len(parts) - 1 else _LINKED.sub("\\1\u200b", _SPECIAL.sub(r"\\\g<0>", part))
-        for index, part in enumerate(parts)
-    )
+    written = [
+        code(part) if index % 2 and index < len(parts) - 1 else _escaped(part) for index, part in enumerate(parts)
+    ]
+    between = (part or "\u200b" for part in written[1:-1])  # Two spans must not run together.
+    return "".join([*written[:1], *between, *written[1:][-1:]])
+
+
+def _escaped(words: str) -> str:
+    return _LINKED.sub("\\1\u200b", _SPECIAL.sub(r"\\\g<0>", words))
 
 
 def code(value: str, width: int = 300) -> str:
-    # A bar would end a table's cell even inside a span, and two spans must not run together.
+    # A bar would end a table's cell even inside a span.
     plain = one_line(value, width).replace("`", "'").replace("|", "\u2223")
-    return f"`{plain}`\u200b" if plain else ""
+    return f"`{plain}`" if plain else ""
 
 
 def fence(source: str, language: str = "python", most: int = _MOST_PROGRAM) -> str:
@@ -80,7 +85,7 @@ def _sections(result: Result, command: str | None) -> Iterator[str]:
         yield from _location(result.location)
     if result.bisect:
         yield from _history(result, result.bisect)
-    if result.matrix:
+    if result.matrix and not words.needs_hardware(result):
         yield from _matrix(result, result.matrix)
     if result.layer:
         yield text(result.layer.summary)
@@ -137,8 +142,8 @@ def _history(result: Result, found: Bisection) -> Iterator[str]:
     offered = fix and (found.fixed if fix.kind is FixKind.BACKPORT else found.introduced)
     for label, boundary in boundaries:
         if boundary.diff and boundary is not offered:
-            doubt = "" if boundary.cause else ", perhaps"
-            yield folded(f"{label}{doubt} with this change", fence(boundary.diff, "diff"))
+            change = "The change" if boundary.cause else "The suspected change"
+            yield folded(f"{change} with which it {label.lower()}", fence(boundary.diff, "diff"))
 
 
 def _diff(name: str, diff: str) -> str:
@@ -147,12 +152,16 @@ def _diff(name: str, diff: str) -> str:
 
 
 def _matrix(result: Result, cells: Sequence[Cell]) -> Iterator[str]:
-    rows = [
-        f"| {text(mode, 20)} | {_MARKS[cpu]} | {_MARKS[cuda]} | {text(detail, 200)} |"
-        for mode, cpu, cuda, detail in words.matrix_rows(cells)
-    ]
-    table = "\n".join(["| mode | cpu | cuda | |", "|---|---|---|---|", *rows[:_MOST_ROWS]])
-    heading, body = words.matrix_heading(result), f"{table}\n\n<sub>{words.matrix_legend(cells)}</sub>"
+    """A column of skips would tell a reader nothing."""
+    tried = [cell for cell in cells if not cell.lacks_gpu]
+    devices = [device for device in ("cpu", "cuda") if any(cell.device == device for cell in tried)]
+    rows = [["mode", *devices, ""], ["---"] * (len(devices) + 2)]
+    for mode, cpu, cuda, detail in list(words.matrix_rows(tried))[:_MOST_ROWS]:
+        verdicts = {"cpu": cpu, "cuda": cuda}
+        rows.append([text(mode, 20), *(_MARKS[verdicts[device]] for device in devices), text(detail, 200)])
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    legend = words.LEGEND if len(tried) == len(cells) else f"{words.LEGEND}. Nothing was tried on a GPU."
+    heading, body = words.matrix_heading(result), f"{table}\n\n<sub>{legend}</sub>"
     yield f"#### {heading}\n\n{body}" if result.status is Status.REPRODUCED else folded(heading, body)
 
 
@@ -175,7 +184,7 @@ def _expected(found: Expected) -> Iterator[str]:
 
 
 def _location(found: Location) -> Iterator[str]:
-    yield f"#### {location.HEADING}\n\n{text(location.sentence(found), 1000)}"
+    yield f"#### {location.HEADING} in the reported program\n\n{text(location.sentence(found), 1000)}"
     if found.code and found.line:
         yield fence(found.code, most=300)
     rows = [f"| {code(module, 80)} | {text(difference, 120)} |" for module, difference in location.table_rows(found)]
@@ -217,7 +226,8 @@ def _details(result: Result, command: str | None) -> Iterator[str]:
         yield f"- {judged}"
     if result.minimized:
         yield f"- Minimizing: {words.shrinking(result.minimized)}"
-    yield from (f"- Tried {text(entry)}" for entry in result.tried[:_MOST_ROWS])
+    if result.tried[1:]:  # The first entry only says that the program was run.
+        yield from (f"- Tried {text(entry)}" for entry in result.tried[:_MOST_ROWS])
     remarks = [entry for entry in words.remarks(result) if entry[1] not in result.for_the_operator]
     yield from (f"- {label}: {text(remark)}" for label, remark in remarks[:_MOST_ROWS])
     if overrule := words.how_to_overrule(result):

@@ -6,5 +6,6 @@ DOCUMENTED_AT = "https://docs.pytorch.org/docs/stable/notes/numerical_accuracy.h
 CHANGES = [
     {"setting": "torch._inductor.config.emulate_precision_casts = True"},
     {"in_float64": True},
+    {"check": "torch.testing.assert_close({got}, {want}, rtol=0, atol={tolerance})"},
     {"check": "torch.testing.assert_close({got}, {want}, rtol=0, atol={tolerance}, check_dtype=False, equal_nan=True)"},
 ]
