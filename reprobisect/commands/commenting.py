@@ -52,5 +52,6 @@ def body_of(result: Result, issue: github.Issue) -> str:
 
 def labels_of(result: Result) -> list[str]:
     """Only names of our own choosing: a label can start another workflow."""
-    suggested = [label for label in result.action.labels if label in LABELS] if result.action else []
+    routed = result.action or result.layer  # A result that an earlier version stored has no action.
+    suggested = [label for label in routed.labels if label in LABELS] if routed else []
     return [f"reprobisect: {result.status.replace('_', ' ')}", *suggested]
