@@ -46,11 +46,11 @@ def _sections(result: Result) -> Iterator[str]:
     yield f"{text(result.reason)}\n\n`report.md` has all that the triage found."
     if result.fix and result.bisect:
         yield text(words.about_the_fix(result.fix, result.bisect.package))
-    if result.files_to_read:
-        rows = (f"| {code(place(lead))} | {code(lead.name or '')} | {lead.why} |" for lead in result.files_to_read)
-        yield "## What to read\n\n" + "\n".join(["| file | code | why |", "|---|---|---|", *rows])
-    elif result.layer:
-        yield f"## What to read\n\nNo run points at one file. {text(result.layer.summary)}"
+    yield "## What to read"
+    if result.layer:
+        yield text(result.layer.summary)
+    rows = [f"| {code(place(lead))} | {code(lead.name or '')} | {lead.why} |" for lead in result.files_to_read]
+    yield "\n".join(["| file | code | why |", "|---|---|---|", *rows]) if rows else "No run points at one file."
     if result.debugging and result.debugging.sources:
         yield f"The Python files that ran are in {code(result.debugging.sources)}. Change a copy, and never those."
     if result.debugging and result.debugging.files:

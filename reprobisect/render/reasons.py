@@ -42,7 +42,8 @@ def sentence(reason: reasons.Reason, home: Environment | None) -> str:
         case reasons.FailingTest(test, failure, (failed, runs)):
             return f"On {build} {test} fails in {failed} of {runs} runs: {failure}"
         case reasons.NothingToJudgeBy():
-            return f"On {build} the program ran to the end, and nothing in the report says what it should have done."
+            unread = "the tool could not read from the report what it should have done"
+            return f"On {build} the program ran to the end, and {unread}."
         case reasons.NoMeasurement():
             return f"On {build} the program ran to the end, and gave no measurement."
         case reasons.OnlyInAFork(failure, runs):
