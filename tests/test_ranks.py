@@ -239,6 +239,12 @@ def test_a_hang_names_the_call_of_each_rank(run_ranks):
     assert elsewhere.kind is Kind.HANG and not Signature(failure).matches(elsewhere, same_build=True)
 
 
+def test_a_hang_after_a_slow_start_is_not_taken_for_a_rare_one():
+    text = report(RANK + "time.sleep(1.2)\ntime.sleep(99)", "With `torchrun --nproc-per-node 2 a.py` it hangs.")
+    failed, runs = triage(text, *ONLY_REPRODUCE, "--timeout", 4)["failed_runs"]
+    assert failed == runs
+
+
 def test_a_fork_refuses_what_spawn_refuses(make_runner, plain_python):
     unguarded = spawning("pass").replace('__name__ == "__main__"', "True")
     assert "bootstrapping phase" in make_runner().run(unguarded, plain_python, warm_for="import os").failure.message

@@ -199,6 +199,9 @@ class Reproducer:
 
         def fails(warm_for: str | None) -> bool:
             judgement = oracle.judge(source, warm_for=warm_for, timeout=timeout, loosely=True)
+            if timeout and judgement.verdict is not Verdict.FAIL and judgement.outcome and judgement.outcome.limit:
+                # The short limit may have ended it on its way to the call.
+                judgement = oracle.judge(source, warm_for=warm_for, loosely=True)
             if judgement.verdict is Verdict.FAIL and judgement.outcome and judgement.outcome.failure:
                 repeated.append(judgement.outcome.failure)
             return judgement.verdict is Verdict.FAIL
