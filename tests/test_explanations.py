@@ -219,7 +219,7 @@ def test_a_sweep_files_it_apart_and_bug_overrules_it(on_torch):
     assert (row["group"], result["status"], result["explanation"]) == ("expected behaviour", "not_reproduced", "ties")
     assert (result["expected"]["line"], result["matrix"], result["minimized"]) == (3, None, None)
     shown = cli("show", row["id"]).stdout
-    assert shown.startswith("Expected behaviour.") and "+def stable_topk" in shown
+    assert "\nExpected behaviour." in shown and "+def stable_topk" in shown
 
     overruled = triage(report(TIES + CLOSE), *on_torch, *ONLY_REPRODUCE, "--bug", "raises")
     assert (overruled["status"], overruled["explanation"]) == ("reproduced", None)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import cli
+from tests.support.forked import run_command, with_few_retries
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -32,7 +33,8 @@ def holds(request):
 def judged(report, *where):
     options = report.with_suffix(".options")
     own = shlex.split(options.read_text()) if options.exists() else []
-    done = cli("run", report, "--json", "--skip", "matrix,minimize,bisect", *where, *own)
+    words = ["run", report, "--json", "--skip", "matrix,minimize,bisect", *where, *own]
+    done = run_command(list(map(str, words)), timeout=900, prepare=with_few_retries)
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)
 

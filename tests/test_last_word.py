@@ -84,7 +84,7 @@ def test_with_no_evidence_the_answer_has_the_output_and_the_option_that_would_se
     written = Path("out/report.md").read_text()
     for text in (done.stdout, written):
         assert all(part in text for part in ("Could not tell", "42", "--bug 'prints:REGEX'"))
-    assert "Tried program 1 (line 4)" in written
+    assert "print(6 * 7)" in written
     assert (done.returncode, json.loads(Path("out/result.json").read_text())["status"]) == (1, "not_reproduced")
 
 

@@ -130,7 +130,7 @@ def test_ways_of_timing(reproduce, code, slow):
         (SCAN + "It prints 0.0001 s here.", {}, Basis.NONE, "nothing to compare"),
         (report("A large scan is slow", timed("scan(100)", "scan(1000)")), {}, Basis.MEASURED, "takes 10×"),
         (report("load is slower than sort", timed("load()", "sort()")), {}, Basis.NONE, "only before the warm-up"),
-        (report("A question about sorting", SORTS), {}, Basis.NONE, "nothing in the report says"),
+        (report("A question about sorting", SORTS), {}, Basis.NONE, "could not read from the report"),
         (report("Memory leak", "for _ in range(99):\n    gadget.tangle()"), {}, Basis.MEASURED, "grows by less than"),
         (report("Memory leak", "for _ in range(99):\n    gadget.lookup()"), {}, Basis.NONE, "as a cache does"),
         (

@@ -57,18 +57,6 @@ def reproduce(bench, torch_environment):
 @pytest.mark.parametrize(
     ("code", "words", "check"),
     [
-        (
-            WRONG_WHEN_COMPILED + "x = torch.randn(3)\nprint(f(x)[0].item())\nprint(g(x)[0].item())",
-            "They differ.",
-            "assert_close(got, want)",
-        ),
-        (WRONG_WHEN_COMPILED + "print(g(torch.ones(2, device='cuda')))", "The result is wrong.", "with _cell:"),
-        (
-            "x = torch.zeros(2, requires_grad=True)\n(x.sqrt() * 0).sum().backward()\nprint(x.grad)",
-            "I get NaN.",
-            "not x.grad.isnan().any()",
-        ),
-        ("y = torch.tensor([2.5, 3.5]).round()\nprint(y)", "It should be `[3., 4.]`.", "tensor([3.0, 4.0], "),
         ("x = torch.ones(2)\nx += 1\nprint(x)  # correct\nx *= 2\nprint(x)  # wrong", "Odd.", "want = x.clone()"),
         (
             "a = torch.ones(2)\nb = a.cumsum(0)\ngap = (a - b).abs()\nprint(gap.max())",
@@ -77,15 +65,12 @@ def reproduce(bench, torch_environment):
         ),
     ],
     ids=[
-        "against eager",
-        "only compiled is shown",
-        "nan",
-        "stated value",
         "marked right and wrong",
         "difference in a variable",
     ],
 )
 def test_a_report_that_only_prints_gets_an_assertion(reproduce, code, words, check):
+    """The other ways of printing are among the golden reports."""
     finding = reproduce(code, words)
     assert (finding.status, finding.failure.kind) == (Status.REPRODUCED, Kind.MISMATCH)
     assert check in finding.bug.repro.render()
@@ -244,6 +229,18 @@ def test_without_a_control_the_checked_computation_stays(bench, torch_environmen
     assert result.figures.controls == ()
 
 
+WITH_A_STEP = f"import torch\n{WRONG_WHEN_COMPILED}x = torch.zeros(8)\n{{}}\ntorch.testing.assert_close(g(x), f(x))\n"
+
+
+@pytest.fixture(scope="module")
+def trial(bench, torch_environment):
+    original = WITH_A_STEP.format("x.index_put_((torch.arange(4),), torch.arange(4.0))")
+    bug = bug_of(bench, torch_environment, original)
+    made = Trial(bug.oracle(bench.runner), original, bug.repro, bug.keeps)
+    made.find_controls(original, None)
+    return made
+
+
 @pytest.mark.parametrize(
     ("candidate", "is_kept"),
     [
@@ -255,10 +252,5 @@ def test_without_a_control_the_checked_computation_stays(bench, torch_environmen
         ("if x is None: gone()", False),
     ],
 )
-def test_a_smaller_program_brings_in_nothing_that_maintainers_dismiss(bench, torch_environment, candidate, is_kept):
-    program = f"import torch\n{WRONG_WHEN_COMPILED}x = torch.zeros(8)\n{{}}\ntorch.testing.assert_close(g(x), f(x))\n"
-    original = program.format("x.index_put_((torch.arange(4),), torch.arange(4.0))")
-    bug = bug_of(bench, torch_environment, original)
-    trial = Trial(bug.oracle(bench.runner), original, bug.repro, bug.keeps)
-    trial.find_controls(original, None)
-    assert trial(program.format(candidate)) is is_kept
+def test_a_smaller_program_brings_in_nothing_that_maintainers_dismiss(trial, candidate, is_kept):
+    assert trial(WITH_A_STEP.format(candidate)) is is_kept

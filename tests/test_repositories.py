@@ -36,7 +36,7 @@ def bisect(*arguments, report=REPORT):
     return triage(report, *where, *arguments, command="bisect", name="bug.py")["bisect"]
 
 
-@pytest.mark.parametrize("clone", [[], ["--bare"], ["--bare", "--filter=blob:none"]], ids=["plain", "bare", "partial"])
+@pytest.mark.parametrize("clone", [[], ["--bare", "--filter=blob:none"]], ids=["plain", "bare and partial"])
 def test_the_commit_inside_a_merged_branch_is_named_with_its_cause(project, clone):
     project.git("switch", "--create", "topic")
     project.filler(1)

@@ -13,7 +13,9 @@ from tests.conftest import ROOT
 
 JUDGING = ROOT / "tests/golden/judging"
 # Their programs show nothing by themselves. Only the words say that an error, or its lack, or a status, is the bug.
-TOLD_BY_WORDS = re.compile(r"should-raise.*|error-in-other-words|exit-zero-means-bug|hang|shown-warning")
+TOLD_BY_WORDS = re.compile(
+    r"should-raise.*|error-(?:in-other-words|where-a-comment.*)|exit-zero-means-bug|hang|shown-warning"
+)
 REPORTS = [
     path
     for path in sorted(JUDGING.glob("*.md"))

@@ -80,7 +80,8 @@ class Environments:
     def _prepare(self, entry: Entry, with_bytecode: bool) -> None:
         self.cache.touch(entry.name)
         if with_bytecode:
-            compile_bytecode(self.cache.folder(entry.name), self.budget, self._jobs)
+            # For a small package, starting more processes takes longer than the work.
+            compile_bytecode(self.cache.folder(entry.name), self.budget, self._jobs if entry.environment.torch else 1)
 
     def is_installed(self, build: Build, needs: Needs) -> bool:
         try:

@@ -13,10 +13,15 @@ _OURS = "cli commands.triaging bisect explain locate matrix.conditions minimizer
 _FORKS.set_forkserver_preload(["bs4", "httpx", *(f"reprobisect.{name}" for name in _OURS)])
 
 
-def run_command(arguments, timeout):
+def with_few_retries():
+    """For programs that never fail by chance, whose 45 clean runs would be half of a test's time."""
+    sys.modules["reprobisect.reproduce.reproducer"]._MOST_TRIES = 3
+
+
+def run_command(arguments, timeout, prepare=None):
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        fork = _FORKS.Process(target=_become_the_command, args=(arguments, dict(os.environ), outputs))
+        fork = _FORKS.Process(target=_become_the_command, args=(arguments, dict(os.environ), outputs, prepare))
         fork.start()
         try:
             fork.join(timeout)
@@ -27,7 +32,9 @@ def run_command(arguments, timeout):
         return subprocess.CompletedProcess(arguments, fork.exitcode, *(path.read_text() for path in outputs))
 
 
-def _become_the_command(arguments, variables, outputs):
+def _become_the_command(arguments, variables, outputs, prepare):
+    if prepare:
+        prepare()
     os.environ.clear()
     os.environ.update(variables)
     for stream, path in zip((sys.stdout, sys.stderr), outputs, strict=True):
