@@ -96,6 +96,8 @@ class Expectation:
     label: tuple[str, ...] = ()
     """The words before it, in a block of expected output."""
     words: str = field(default="", compare=False)
+    in_place_of: str | None = None
+    """What its sentence says was seen."""
 
 
 class Place(StrEnum):

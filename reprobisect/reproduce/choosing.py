@@ -37,6 +37,7 @@ _HOLDS: dict[Words, Callable[[Claim, Signs], bool]] = {
     Words.NAME_IT_PLAINLY: lambda claim, signs: any(map(claim.is_sure_of, signs)),
     Words.PUT_IT_FIRST: lambda claim, signs: bool(claim.leading & signs),
     Words.PUT_ONLY_IT_FIRST: lambda claim, signs: bool(claim.leading) and claim.leading <= signs,
+    Words.HAVE_IT_AS_SUBJECT: lambda claim, signs: claim.leading == signs or any(map(claim.is_in_title, signs)),
     Words.LEAVE_IT_OPEN: lambda claim, signs: not claim.leading or _claims(claim, signs),
     Words.HAVE_NO_OTHER_SUBJECT: lambda claim, signs: not _has_another_subject(claim),
     Words.DO_NOT_WANT_IT: lambda claim, signs: not any(_IS_WANTED[sign](claim) for sign in signs & _IS_WANTED.keys()),

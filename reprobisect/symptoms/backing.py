@@ -17,6 +17,8 @@ class Words(Flag):
     NAME_IT_PLAINLY = auto()
     PUT_IT_FIRST = auto()
     PUT_ONLY_IT_FIRST = auto()
+    HAVE_IT_AS_SUBJECT = auto()
+    """The title names it, or no other kind weighs as much."""
     LEAVE_IT_OPEN = auto()
     """They claim this kind, or none."""
     HAVE_NO_OTHER_SUBJECT = auto()

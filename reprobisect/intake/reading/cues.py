@@ -56,6 +56,7 @@ CUES = (
     Cue(Sign.ACCEPTS, rf"{_WISH} (?:also |instead |have |probably )?{_REFUSE}\w*(?: {_AN_ERROR})?", unless=_EITHER_WAY),
     Cue(Sign.ACCEPTS, rf"{_WISH} (?:\w+ )?{_REFUSE}\w*(?: {_AN_ERROR})?", IN_PASSING),
     Cue(Sign.ACCEPTS, rf"expect(?:ed|s|ing)?:? {_AN_ERROR}|{_AN_ERROR}`? (?:should|must) be (?:raised|thrown)"),
+    Cue(Sign.ACCEPTS, rf"silently\b[^.]{{0,100}}?\b(?:while|whereas)\b[^.]{{0,50}}?(?:rais|throw)\w*(?: {_AN_ERROR})?"),
     Cue(Sign.ACCEPTS, r"(?:missing|lacks?|skips?|bypass\w*) (?:\S+ ){0,3}(?:checks?|validation)\b"),
     Cue(Sign.ACCEPTS, rf"(?:missing|lacks?) {_AN_ERROR}"),
     Cue(

@@ -37,7 +37,11 @@ def read_expectations(prose: Sequence[str], post: Sequence[Line], source: str) -
         for comment in comments.remarks(source).values()
         for value in _stated(comment)
     ]
-    found += [Expectation(value, words=sentence[:300]) for sentence in prose for value in _stated(sentence)]
+    found += [
+        Expectation(value, words=sentence[:300], in_place_of=_replaced(sentence))
+        for sentence in prose
+        for value in _stated(sentence)
+    ]
     for number, line in enumerate(post):
         if len(line.text) < 200 and LEADS_TO_EXPECTED.search(line.text):
             found += _in_block(line.text, post[number + 1 : number + 60])
@@ -65,6 +69,13 @@ def _stated(sentence: str) -> Iterator[str]:
             continue
         if value := _literal(value_at(sentence[cue.end() :]) or ""):
             yield value
+
+
+def _replaced(sentence: str) -> str | None:
+    """The 2 in "2 instead of 3"."""
+    before = re.match(r"(.*?)[`* ]+(?:instead of|rather than)\b", sentence)
+    last = data_in(before[1])[-1:] if before else ()
+    return _literal(last[0].text) if before and last and before[1].endswith(last[0].text) else None
 
 
 def value_at(text: str) -> str | None:

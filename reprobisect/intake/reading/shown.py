@@ -49,8 +49,16 @@ def in_blocks(following: Sequence[Line]) -> Iterator[Shown]:
         if not is_output:
             lead_in = texts[-1][-200:]
             continue
+        if _is_source(texts):
+            continue
         mark = Mark.RIGHT if LEADS_TO_EXPECTED.search(lead_in) else _mark(lead_in, wrong=Mark.UNMARKED)
         yield Shown("\n".join(texts), Place.BLOCK, mark, lead_in)
+
+
+def _is_source(lines: Sequence[str]) -> bool:
+    """A patch or a piece of C++. The label of its fence would not tell, since logs get such labels too."""
+    is_a_patch = any(line.startswith(("diff --git ", "@@ -")) for line in lines)
+    return is_a_patch or 2 * sum(line.rstrip().endswith((";", "{")) for line in lines) > len(lines)
 
 
 def _is_output(line: Line) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import math
+from dataclasses import replace
 
 import libcst as cst
 
@@ -20,6 +21,9 @@ def look(record: Record) -> Evidence:
     for expected in record.claim.expected:
         meant = _meant_by(record, expected)
         wrong = [node for node in meant if not _equals(record.results()[node].first, expected)]
+        if expected.in_place_of:  # Otherwise the sentence is about something else.
+            seen = replace(expected, value=expected.in_place_of)
+            wrong = [node for node in wrong if _equals(record.results()[node].first, seen)]
         if len(meant) > 1:
             wrong = [node for node in wrong if _is_in_the_report(record, record.results()[node].first)]
         # With two values that could be meant, either assertion might be false on every build.
