@@ -27,6 +27,8 @@ def beside_a_quoted_error(record: Record) -> Evidence:
     """Where the report quotes the error of the neighbour, that must not be taken for the bug."""
     if _ends_in_a_quoted_error(record) and not _eager_settles_it(record):
         yield from _beside_an_error(record)
+    elif _catches_a_quoted_error(record) and _marked(record) and not _eager_settles_it(record):
+        yield from _in_a_clean_run(record)
 
 
 def otherwise(record: Record) -> Evidence:
@@ -46,6 +48,11 @@ def told(record: Record) -> Evidence:
 def _ends_in_a_quoted_error(record: Record) -> bool:
     failure = record.failure()
     return failure is not None and quotes.is_quoted(record.claim, failure)
+
+
+def _catches_a_quoted_error(record: Record) -> bool:
+    caught = (failure for failures in record.caught().values() for failure in failures)
+    return record.outcome().clean and any(quotes.is_quoted(record.claim, failure) for failure in caught)
 
 
 def _eager_settles_it(record: Record) -> bool:

@@ -49,7 +49,9 @@ def look(record: Record) -> Evidence:
     is_numeric = any(seen.first.holds_tensors or seen.first.kind == "number" for seen in record.results().values())
     if is_clear and is_numeric and not any(s.nan for s in record.results().values()):
         what = "ran to the end, and none of its results has NaN or infinity"
-        yield Absence(Basis.STATED_VALUE, what, backing=if_words(Words.PUT_IT_FIRST | Words.HAVE_IT_AS_SUBJECT, Sign.NAN))
+        yield Absence(
+            Basis.STATED_VALUE, what, backing=if_words(Words.PUT_IT_FIRST | Words.HAVE_IT_AS_SUBJECT, Sign.NAN)
+        )
 
 
 def _tested(record: Record, node: cst.BaseExpression) -> cst.BaseExpression | None:

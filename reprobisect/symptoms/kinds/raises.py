@@ -116,13 +116,14 @@ def _for_failing_by_itself(record: Record, ending: Record, failure: Failure) -> 
     gap = record.program.gap
     if gap and gap.what is not Missing.SYNTAX:  # The CPU, and a stand-in for data, have errors of their own.
         return None
+    if record.claim.errors and not quotes.is_named(record.claim, failure):
+        return None
+    if ending.handler and not (record.is_bare and handlers.catches_all(record.parsed, ending.handler)):
+        # Nearly every long report speaks of an error somewhere, and a program may well expect one.
+        return _UNLESS_WANTED.also(Words.HAVE_IT_AS_SUBJECT)
     if record.claim.errors:
-        return if_words(Words(0), Sign.RAISES) if quotes.is_named(record.claim, failure) else None
-    if _is_complained_of(ending):
-        return _UNLESS_WANTED
-    if ending.handler is None or (record.is_bare and handlers.catches_all(record.parsed, ending.handler)):
-        return _UNLESS_WANTED.also(Words.LEAVE_IT_OPEN)
-    return _UNLESS_WANTED.also(Words.CLAIM_IT)
+        return if_words(Words(0), Sign.RAISES)
+    return _UNLESS_WANTED if _is_complained_of(ending) else _UNLESS_WANTED.also(Words.LEAVE_IT_OPEN)
 
 
 SYMPTOM = Symptom(

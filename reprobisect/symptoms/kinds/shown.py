@@ -52,8 +52,9 @@ def _patterns(record: Record, texts: list[str]) -> list[str]:
     found = []
     for text in dict.fromkeys(texts):
         literal = re.escape(text).replace("\\ ", " ")
-        is_whole_line = any(line.text == text for line in record.lines())
-        found.append(r"[\s\S]*".join([rf"^\s*{literal}\s*$" if is_whole_line else literal] * texts.count(text)))
+        whole_lines = sum(line.text == text for line in record.lines())
+        times = min(texts.count(text), whole_lines or record.outcome().stdout.count(text))
+        found.append(r"[\s\S]*".join([rf"^\s*{literal}\s*$" if whole_lines else literal] * times))
     return found
 
 
