@@ -191,6 +191,7 @@ torch.compile(f, backend=lambda graph, _: lambda x: [{compiled}])(torch.linspace
         ("x = torch.rand(10**5).bfloat16() + 1\ny = x.clone()\ny[7] += 0.5\n_probe_(y, x)", True),
         ("x = torch.ones(3)\nfor n in range(70):\n    _probe_(x + 1e-7 + 5 * (n > 64), x)", True),
         ("x = torch.full((3,), 1e-8)\n_probe_(x * 2, x)", True),
+        ("x = torch.full((3,), 1.6e-3)\n_probe_(((1 + x) / (1 - x)).log() / 2, x.atanh())", True),
     ],
     ids=[
         "another order",
@@ -198,6 +199,7 @@ torch.compile(f, backend=lambda graph, _: lambda x: [{compiled}])(torch.linspace
         "one element among many",
         "late in a loop",
         "small values",
+        "hundreds of units in the last place",
     ],
 )
 def test_rounding_excuses_no_element_for_the_size_of_others(bench, torch_environment, code, is_real):

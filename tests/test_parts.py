@@ -12,6 +12,7 @@ from reprobisect.intake import read_report
 from reprobisect.model.hardware import Check
 from reprobisect.render import schema
 from reprobisect.reproduce.elsewhere import with_a_check
+from reprobisect.rewrite import Parsed, devices
 from tests.conftest import triage
 
 ONLY_REPRODUCE = ("--skip", "matrix,minimize,bisect")
@@ -128,3 +129,8 @@ def test_an_error_that_the_reporter_has_seen_is_not_the_one_that_they_ask_for(in
     )
     assert read_report(report, "issue.md", package="gadget").claim.versions == {"gadget": "1.0.0"}
     assert triage(report, "--package", "gadget==1.1.0", *ONLY_REPRODUCE)["status"] == "reproduced"
+
+
+@pytest.mark.parametrize("line", ["parser.add_argument('--on', choices=('cpu', 'cuda'))", "is_fast = 'cuda' == device"])
+def test_a_device_that_is_only_mentioned_is_not_needed(line):
+    assert devices.accelerator(Parsed(line)) is None

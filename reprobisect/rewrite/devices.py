@@ -48,10 +48,11 @@ def _tests_above(program: Parsed, node: cst.CSTNode) -> Iterator[cst.BaseExpress
 
 
 def _is_only_mentioned(program: Parsed, node: cst.CSTNode) -> bool:
-    """A name that is printed, or compared with another, puts nothing on that device."""
-    call = program.enclosing(node, cst.Call)
+    """A name that is printed, compared with another or offered as a choice puts nothing on that device."""
+    call, given = program.enclosing(node, cst.Call), program.enclosing(node, cst.Arg)
     is_compared = isinstance(program.parent(node), cst.Comparison | cst.ComparisonTarget)
-    return is_compared or (call is not None and last_name(call.func) == "print")
+    is_a_choice = given is not None and given.keyword is not None and given.keyword.value == "choices"
+    return is_compared or is_a_choice or (call is not None and last_name(call.func) == "print")
 
 
 def to_cpu(program: Parsed) -> str:
