@@ -252,3 +252,8 @@ def test_with_no_sandbox_only_the_users_own_test_runs_without_the_flag(monkeypat
 def test_doctor_names_the_containment(without_bubblewrap, index, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     assert "Landlock and seccomp" in cli("doctor").stdout
+
+
+def test_a_program_that_writes_outside_its_folder_cannot_run(sandboxed):
+    result = triage("import os\nos.mkdir('/results')\n", *ONLY_REPRODUCE, name="bug.py")
+    assert (result["status"], "outside its own folder" in result["reason"]) == ("cannot_run", True)

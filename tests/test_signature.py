@@ -132,3 +132,14 @@ def test_a_check_is_the_same_in_other_quotes():
     )
     assert Signature(ours).matches(formatted, same_build=True)
     assert not Signature(ours).matches(other, same_build=True)
+
+
+def test_an_error_is_quoted_although_the_reporter_has_wrapped_its_lines():
+    message = "Cannot view a tensor with shape (2, 3) and strides (1, 2) as a tensor with shape (6,)!"
+    wrapped = message.replace("and ", "and\n  ")
+    failure = Failure(Kind.EXCEPTION, "ValueError", message)
+    assert is_quoted(Claim(text=f"It ends in:\n  {wrapped}"), failure)
+    handed_on = (
+        f"Dynamo failed to run FX node with fake tensors:\n  call_method view(x, 6):\n  got ValueError('{wrapped}')"
+    )
+    assert is_quoted(Claim(errors=(ClaimedError("TorchRuntimeError", handed_on, ""),)), failure)

@@ -25,7 +25,7 @@ _WORD = re.compile(
     r"(?:b?float|u?int|complex)\d+|[A-Za-z]+(?:\dd\b|_[A-Za-z]+)*|[\u3040-\u9fff]|[^\W\x00-\x7f\u3040-\u9fff]+"
 )
 # Dynamo opens with the same words for every operator that rejects its input, and hands on the operator's error.
-_HANDED_ON = re.compile(r"fake tensors: call_.*?\): got \w+\([\"']?(.+)|Failed running call_.*\):\n(.+)", re.MULTILINE)
+_HANDED_ON = re.compile(r"fake tensors:\s+call_(?s:.*?)\):\s+got \w+\([\"']?(.+)|Failed running call_.*\):\n(.+)")
 _OPERATOR = re.compile(r"\b(?:aten|prims?|quantized|c10d)(?:::|\.)(\w+)")
 _SYMBOL = re.compile(r"\b(s|u|zu?f)\d+\b")
 _EXPRESSION = re.compile(r"(?:\b(?:(?:s|u|zu?f)?\d+\b|[A-Z]\w*\()|[-+*/%<>=!&|~(), ])+")

@@ -18,6 +18,7 @@ _REFUSED_PYTHON = re.compile(r"not (?:yet )?supported (?:on|for) (?:Python|torch
 _NEEDS_ARGUMENTS = "needs command-line arguments that the report does not give"
 _GIVES_UP = re.compile(r"(?i)\b(?:requires?|required|needs?|not (?:available|installed|found)|skip\w*)\b")
 _GPU, _DOWNLOAD, _MEMORY = "needs a GPU", "needs a download", "needs more memory"
+_WRITING = "needs to write outside its own folder, which the sandbox forbids"
 _OBSTACLES = {
     _GPU: r"Torch not compiled with (?:CUDA|XPU)|no NVIDIA driver|No (?:CUDA|HIP) GPUs|libcuda\.so"
     r"|NVIDIA driver on your system is too old|CUDA driver version is insufficient|invalid device ordinal"
@@ -30,6 +31,7 @@ _OBSTACLES = {
     r"|Max retries exceeded|couldn't connect to|offline mode|nodename nor servname",
     "needs a file that the report does not give": r"No such file or directory|Failed to open the input|Error opening"
     r"|[Ff]ile(?:name)? .{0,200}(?:does not|doesn't) exist|Dataset not found",
+    _WRITING: r"Read-only file system",
     "needs a C++ compiler": r"No working C\+\+ compiler|Python\.h: No such file|Ninja is required",
     # g++ and clang on a standard that they do not know, and torch's headers on one that they only begin to know.
     "needs a newer C++ compiler, which CXX can name": r"unrecognized command.line option .--?std="
@@ -128,7 +130,7 @@ def _need_of(failure: Failure) -> str | None:
 
 def is_of_the_sandbox(failure: Failure) -> bool:
     """It would come of any such program here, so a report that quotes it proves nothing."""
-    return failure.type in (NOT_EXERCISED, REFUSED) or _need_of(failure) == _DOWNLOAD
+    return failure.type in (NOT_EXERCISED, REFUSED) or _need_of(failure) in (_DOWNLOAD, _WRITING)
 
 
 def lacks_a_gpu(failure: Failure) -> bool:

@@ -130,13 +130,20 @@ def _in_comments(record: Record) -> Iterator[Piece]:
         is_wrong = shown.mark is Mark.WRONG
         if is_wrong and shown.text and not data_in(shown.text):
             yield from _as_words(record, nodes, shown)
+        pieces: list[Piece] = []
         for datum in data_in(shown.text):
             # Beside an assignment, bare numbers are mostly a note of its shape.
             meant = [
                 n for n in nodes if is_wrong or datum.text[0].isalpha() or not record.parsed.enclosing(n, cst.Assign)
             ]
-            if piece := _among(record, meant, datum, is_wrong):
-                yield piece
+            pieces += filter(None, [_among(record, meant, datum, is_wrong)])
+        yield from _unless_two_versions(pieces, sum(len(data_in(text)) for text in {piece.ours for piece in pieces}))
+
+
+def _unless_two_versions(pieces: list[Piece], room: int) -> list[Piece]:
+    """With more values than the program has room for, the report also tells of other inputs or builds, or the truth."""
+    is_mixed = len(pieces) > room and len({piece.fate for piece in pieces}) > 1
+    return [Piece(Fate.UNCLEAR, pieces[0].shown)] if is_mixed else pieces
 
 
 def _as_words(record: Record, nodes: Sequence[cst.BaseExpression], shown: Shown) -> Iterator[Piece]:
@@ -171,9 +178,7 @@ def _in_sentences(record: Record) -> Iterator[Piece]:
             pieces.append(Piece(Fate.RECURS, shown.text, shown.text))
         elif any(" = " in line.text for line in record.lines()):
             pieces.append(Piece(Fate.GONE, shown.text))
-    # Sentences also tell of other inputs and other versions.
-    is_mixed = len({piece.fate for piece in pieces}) > 1 and len(pieces) > len(record.results())
-    yield from [Piece(Fate.UNCLEAR, pieces[0].shown)] if is_mixed else pieces
+    yield from _unless_two_versions(pieces, len(record.results()))
 
 
 def _in_blocks(record: Record) -> Iterator[Piece]:
@@ -216,9 +221,7 @@ def _aligned(record: Record, shown: Sequence[OutputLine], ours: Sequence[OutputL
                 rivals[0], line
             )
             pieces.append(Piece(Fate.GONE if is_steady else Fate.UNCLEAR, line.text, rivals[0].text))
-    if len(pieces) > len(ours) and len({piece.fate for piece in pieces}) > 1:
-        return iter([Piece(Fate.UNCLEAR, shown[0].text)])
-    return iter(pieces)
+    yield from _unless_two_versions(pieces, len(ours))
 
 
 def _only_last_digits(ours: OutputLine, shown: OutputLine) -> bool:

@@ -13,6 +13,7 @@ _TRIVIAL = frozenset(
 )
 _BAD_CALL = re.compile(r"missing \d+ required|unexpected keyword argument|takes .{0,30}positional arguments? but")
 _QUOTED_WORDS = 5
+_LONGEST = 2000
 
 
 def errors_in(claim: Claim) -> list[ClaimedError]:
@@ -68,9 +69,7 @@ def is_trivial(failure: Failure) -> bool:
 def same_words(quoted: str, seen: str) -> bool:
     """Pasted text is often cut short, or has lost its line breaks."""
     words = messages.words(messages.gist(quoted))
-    is_inside = len(words) >= _QUOTED_WORDS and any(
-        _stands_in(words[:-1], text) for text in (seen, seen.replace("\n", " "))
-    )
+    is_inside = len(words) >= _QUOTED_WORDS and _stands_in(words[:-1], seen)
     return messages.alike(quoted, seen) or (is_inside and not messages.names_conflict(quoted, seen))
 
 
@@ -81,8 +80,10 @@ def _same_error(error: ClaimedError, name: str, message: str, failure: Failure) 
 
 
 def _stands_in(words: list[str], text: str) -> bool:
+    """Wherever its lines are broken."""
     if len(words) < _QUOTED_WORDS - 1:
         return False
-    lines = (line for line in text.split("\n") if words[0] in line.lower() and words[-1] in line.lower())
-    tails = (line[start.start() :] for line in lines for start in re.finditer(re.escape(words[0]), line.lower()))
-    return any(messages.words(tail)[: len(words)] == words for tail in tails)
+    text = text.lower()
+    tails = (text[start.start() : start.start() + _LONGEST] for start in re.finditer(re.escape(words[0]), text))
+    likely = (tail.replace("\n", " ") for tail in tails if all(word in tail for word in words))
+    return any(messages.words(tail)[: len(words)] == words for tail in likely)

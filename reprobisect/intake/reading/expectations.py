@@ -13,7 +13,8 @@ STATES = re.compile(
     r"\b(?:expect(?:ed|ing|s)?|(?:should|ought to|must|supposed to) (?:\w+ly |also |still )?"
     r"(?:be|have been|return|give|print|equal|output|produce|yield|have|get)|(?:correct|right|true|exact) (?:\w+ )?"
     r"(?:is|would be)|instead of|rather than"
-    r"|(?:numpy|scipy|jax|python|mpmath|tensorflow)`? (?:\w+ly )?(?:says|gives|returns|prints|outputs|yields))\b"
+    r"|(?:numpy|scipy|jax|python|mpmath|tensorflow)`? (?:\w+ly )?(?:says|gives|returns|prints|outputs|yields)"
+    r"|(?:exact|true|correct|analytic(?:al)?|reference|want(?:ed)?|scipy|mpmath)(?: value| result| answer)?(?=:| =))\b"
     r"(?: (?:the|a|an|it|this|that|to|be|is|was|get|see|print|return|of|equal|exactly|about|all"
     r"|result|output|value|answer|shape|dtype|behaviou?r)\b)*"
     r"[ :=*`]{0,8}",

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from reprobisect.case import Answer, Case
 from reprobisect.environments import InstallFailed, Unavailable
-from reprobisect.model import Basis, Environment, Missing, Outcome, Status, codec
+from reprobisect.model import Basis, Environment, Outcome, Status, codec
 from reprobisect.model.parts import ErrorAnswer, NewestOutput, Parts, ProgramAnswer
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.work import Work
@@ -32,7 +32,7 @@ def answer_each(case: Case, work: Work, keep: Keep) -> Answer:
     for program in sorted(report.programs, key=lambda program: program.number):
         if program.number == headline.program:
             answer = headline.status, headline.basis, headline.reason, True
-        elif program.gap and program.gap.what is Missing.NAMES and headline.status is not Status.CANNOT_RUN:
+        elif program.lacks_code and headline.status is not Status.CANNOT_RUN:
             continue  # Beside a program that runs, a fragment only illustrates the report.
         else:
             found = work.reproducer().answer_for(program)
