@@ -192,6 +192,7 @@ torch.compile(f, backend=lambda graph, _: lambda x: [{compiled}])(torch.linspace
         ("x = torch.ones(3)\nfor n in range(70):\n    _probe_(x + 1e-7 + 5 * (n > 64), x)", True),
         ("x = torch.full((3,), 1e-8)\n_probe_(x * 2, x)", True),
         ("x = torch.full((3,), 1.6e-3)\n_probe_(((1 + x) / (1 - x)).log() / 2, x.atanh())", True),
+        ("x = torch.full((3,), 0.75).half()\n_probe_(x, (x + 4096) - 4096)", False),
     ],
     ids=[
         "another order",
@@ -200,6 +201,7 @@ torch.compile(f, backend=lambda graph, _: lambda x: [{compiled}])(torch.linspace
         "late in a loop",
         "small values",
         "hundreds of units in the last place",
+        "far closer than its reference",
     ],
 )
 def test_rounding_excuses_no_element_for_the_size_of_others(bench, torch_environment, code, is_real):

@@ -60,15 +60,16 @@ def _is_rounding(note: Mapping[str, Any], want_is_reference: bool) -> bool:
     if "errors" not in note:  # It does not run in float64.
         return bool(note["is_roughly_equal"])
     # What float64 does not make smaller is not rounding, however small it is.
-    if note["stays_in_float64"] or _is_far_less_accurate(note):
+    if note["stays_in_float64"] or _is_far_less_accurate(note, want_is_reference):
         return False
     return bool(note["is_near"] or (note["got_is_allowed"] and (want_is_reference or note["want_is_allowed"])))
 
 
-def _is_far_less_accurate(note: Mapping[str, Any]) -> bool:
-    """One side has lost digits that the other shows could be had. That is a fault of accuracy, however small."""
-    better, worse = sorted(float(largest) for _, largest in note["errors"])
-    return worse > _LOST_DIGITS * max(better, float(note["epsilon"]) * float(note["scale"]))
+def _is_far_less_accurate(note: Mapping[str, Any], want_is_reference: bool) -> bool:
+    """The result has lost digits that the other side shows could be had. That is a fault, however small."""
+    errors = [float(largest) for _, largest in note["errors"]]
+    judged, other = errors if want_is_reference else sorted(errors, reverse=True)
+    return judged > _LOST_DIGITS * max(other, float(note["epsilon"]) * float(note["scale"]))
 
 
 def _tolerance_for_a_fault(note: Mapping[str, Any], want_is_reference: bool) -> str:
