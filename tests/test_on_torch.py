@@ -133,6 +133,15 @@ def test_an_error_that_only_the_compiled_call_raises_is_the_bug_not_the_wish(rep
     assert reproduce(UNFOLD, words).status is Status.REPRODUCED
 
 
+def test_nothing_is_marked_inside_compiled_code(bench, torch_environment):
+    source = (
+        "import torch\n@torch.compile(backend='eager')\ndef f(x):\n    torch._dynamo.graph_break()\n"
+        "    x.gone\nf(torch.ones(1))\n"
+    )
+    failure = bench.runner.run(source, torch_environment, warm_for=source).failure
+    assert (failure.lines[-1], failure.landmark) == (5, "f(torch.ones(1))")
+
+
 def test_a_torchrun_launch_runs_on_loopback(reproduce):
     code = (
         "import torch.distributed as dist\ndist.init_process_group('gloo')\n"

@@ -12,7 +12,7 @@ from reprobisect.intake.code.blocks import read_thread
 from reprobisect.intake.code.candidates import Ranked, rank
 from reprobisect.intake.code.statements import Scanner, parse_within_limits, straighten
 from reprobisect.intake.reading import cues, shown
-from reprobisect.intake.reading.claims import read_claim
+from reprobisect.intake.reading.claims import errors_in_comments, read_claim
 from reprobisect.intake.reading.document import Line, passages
 from reprobisect.intake.reading.files import normalized, to_source
 from reprobisect.intake.repairs import calls, launch, rank_tests, syntax
@@ -119,7 +119,8 @@ def _mended(program: Program, claim: Claim, rest: Sequence[Line], available: Col
         program = launch.with_launch(launch.with_variables(program, claim.variables), of_its_class or claim.processes)
     except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError):
         return None  # Python reads a few things that libcst does not, and every later stage needs both.
-    return replace(program, shown=tuple(output), gap=program.gap or _gap(program))
+    own = () if program.is_proposed else errors_in_comments(program.source, claim)
+    return replace(program, shown=tuple(output), errors=own, gap=program.gap or _gap(program))
 
 
 def _gap(program: Program) -> Gap | None:

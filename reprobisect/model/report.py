@@ -42,6 +42,8 @@ class Program:
     """Its place among the report's programs, from the top."""
     gap: Gap | None = None
     shown: tuple[Shown, ...] = ()
+    errors: tuple[ClaimedError, ...] = ()
+    """Those that its own comments quote."""
     is_proposed: bool = False
     """Somebody else wrote it for the report."""
     launch: Torchrun | None = None
@@ -95,11 +97,14 @@ class Report:
         def shows(one: Program, error: ClaimedError) -> bool:
             return any(error.words in text for text in (one.source, *(shown.text for shown in one.shown)))
 
-        errors, others = self.claim.errors, [other for other in self.programs if other.number != program.number]
-        if not any(shown.place is Place.BLOCK for shown in program.shown):
-            return self.claim
-        own = (error for error in errors if shows(program, error) or not any(shows(other, error) for other in others))
-        return replace(self.claim, errors=tuple(own))
+        others = [other for other in self.programs if other.number != program.number]
+        has_output = any(shown.place is Place.BLOCK for shown in program.shown)
+        errors = (
+            error
+            for error in self.claim.errors
+            if not has_output or shows(program, error) or not any(shows(other, error) for other in others)
+        )
+        return replace(self.claim, errors=tuple(dict.fromkeys((*errors, *program.errors))))
 
     @property
     def is_bare(self) -> bool:

@@ -35,6 +35,7 @@ _HOLDS: dict[Words, Callable[[Claim, Signs], bool]] = {
     Words.MENTION_IT: lambda claim, signs: any(map(claim.weight, signs)),
     Words.CLAIM_IT: _claims,
     Words.NAME_IT_PLAINLY: lambda claim, signs: any(map(claim.is_sure_of, signs)),
+    Words.NAME_IT_IN_THE_TITLE: lambda claim, signs: any(map(claim.is_in_title, signs)),
     Words.PUT_IT_FIRST: lambda claim, signs: bool(claim.leading & signs),
     Words.PUT_ONLY_IT_FIRST: lambda claim, signs: bool(claim.leading) and claim.leading <= signs,
     Words.HAVE_IT_AS_SUBJECT: lambda claim, signs: claim.leading == signs or any(map(claim.is_in_title, signs)),

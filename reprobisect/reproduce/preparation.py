@@ -22,7 +22,8 @@ def hardware_needed(program: Program, claim: Claim, has_gpu: bool) -> Gap | None
         return Gap(Missing.DEVICE, "needs an NVIDIA GPU and Torch-TensorRT", "cuda")
     device = devices.accelerator(parsed)
     is_missing = device is not None and not (has_gpu and device == "cuda")
-    if is_missing and (claim.weight(Topic.TWO_DEVICES) or devices.names_cpu(parsed)):
+    # One that compiles has eager to compare with, on each of the devices that it names.
+    if is_missing and (claim.weight(Topic.TWO_DEVICES) or (devices.names_cpu(parsed) and not modes.find_sites(parsed))):
         return Gap(Missing.DEVICE, f"compares {device} with the CPU, and this machine has no {device} device", device)
     return None
 

@@ -8,6 +8,7 @@ import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
@@ -276,11 +277,13 @@ def _sampled_stack(dump: str) -> list[Frame]:
 def _placed(stack: Sequence[Frame], source: Sources) -> dict[str, Any]:
     own = [frame for frame in stack if source.of(frame.file) is not None]
     calls = [frame for frame in own if frame.file.endswith(PROGRAM)]
+    # A landmark inside compiled code would change what is compiled.
+    uncompiled = takewhile(lambda frame: "torch/_dynamo/" not in frame.file, stack)
     return {
         "frames": _below(stack, source),
         "lines": tuple(frame.line for frame in calls),
         "statement": _statement(source.of(own[-1].file) or "", own[-1].line) if own else "",
-        "landmark": landmark(source.program, calls),
+        "landmark": landmark(source.program, [frame for frame in uncompiled if frame in calls]),
     }
 
 

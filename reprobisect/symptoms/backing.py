@@ -15,6 +15,7 @@ class Words(Flag):
     CLAIM_IT = auto()
     """In plain words, or ahead of every other kind."""
     NAME_IT_PLAINLY = auto()
+    NAME_IT_IN_THE_TITLE = auto()
     PUT_IT_FIRST = auto()
     PUT_ONLY_IT_FIRST = auto()
     HAVE_IT_AS_SUBJECT = auto()

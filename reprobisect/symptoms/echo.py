@@ -247,8 +247,12 @@ def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
 def _is_beside_the_point(record: Record, piece: Piece) -> bool:
     """It repeats an input, or names the machine."""
     values = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen().get(node))}
-    inside = [node for node, text in values.items() if text and text in piece.ours]
-    return bool(inside) and not any(node in record.results() for node in inside)
+    rest = piece.ours
+    for text in sorted((text for node, text in values.items() if node not in record.results()), key=len, reverse=True):
+        rest = rest.replace(text, " ") if text else rest
+    return rest != piece.ours and not any(
+        text and text in rest for node, text in values.items() if node in record.results()
+    )
 
 
 def _texts(record: Record) -> Iterator[tuple[cst.CSTNode, tuple[str, ...]]]:

@@ -79,6 +79,8 @@ class _PassageReader:
         self._run_repairs: list[str] = []
 
     def read(self) -> None:
+        if self._fenced and any(line.startswith(("diff --git ", "@@ -")) for line in self._lines):
+            return  # A patch holds neither the program nor what it gave.
         if self._passage.label in _OTHER_LANGUAGES and not any(line.startswith("import ") for line in self._lines):
             self._leave(self._lines, is_log=True)
             return

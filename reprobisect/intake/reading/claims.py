@@ -8,7 +8,7 @@ from reprobisect.intake.reading import costs, cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
 from reprobisect.intake.reading.versions import read_platform, read_python, read_versions, read_worked_in
-from reprobisect.model import Claim, Hint, Program, Sign, Silent
+from reprobisect.model import Claim, ClaimedError, Hint, Program, Sign, Silent
 from reprobisect.rewrite import comments
 
 _READ_OF_A_LINE = 2000
@@ -45,6 +45,13 @@ def read_claim(title: str, rest: Sequence[Line], program: Program, package: str 
         processes=launch.read_processes(commands),
     )
     return costs.with_costs(claim, title, [line.text for line in posts.get(0, ()) if not line.is_log], commands)
+
+
+def errors_in_comments(source: str, claim: Claim) -> tuple[ClaimedError, ...]:
+    """The claim holds only those of the likeliest program."""
+    quoted = errors.read_errors([Line(text, 0, False) for text in comments.all_comments(source)])
+    seen = (entry.error for entry in quoted if not (entry.is_wanted or entry.is_intended))
+    return tuple(error for error in seen if error not in claim.wanted_errors)[:_MOST_ERRORS]
 
 
 def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:

@@ -18,6 +18,7 @@ _NEW_POST = re.compile(
 )
 _FENCE_AFTER_TEXT = re.compile(r"^([^`\n]{0,400}[^`\s>*+\-.\d]|[^`\n]{2,400}[A-Za-z][.]) ?(```\w{0,12})$", re.MULTILINE)
 _CODE_AFTER_FENCE = re.compile(r"^( {0,8}```(?:python3?|py)?) ?((?:import|from|def|class|>>>) [^`\n]*)$", re.MULTILINE)
+_LABEL_INSIDE = re.compile(r"\A *(?:python3?|py) *(?=\n)", re.IGNORECASE)
 _HTML = re.compile(r"</?(?:pre|code|details|p)(?: [^<>\n]{0,200})?>|<summary>[^\n]{0,200}?</summary>")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&amp;": "&"}
 _QUOTE = re.compile(r"(?:> ?(?!>>)){1,8}(?<!>>>)")
@@ -53,7 +54,7 @@ def passages(text: str) -> Iterator[Passage]:
             start, end = token.map
             yield from posts.prose(lines[done:start], done)
             label = token.info.strip().lower().partition(" ")[0]
-            yield Passage(tuple(token.content.split("\n")), start + 2, posts.current, label)
+            yield Passage(tuple(_LABEL_INSIDE.sub("", token.content).split("\n")), start + 2, posts.current, label)
             posts.has_text, done = True, end
     yield from posts.prose(lines[done:], done)
 

@@ -56,9 +56,8 @@ def in_blocks(following: Sequence[Line]) -> Iterator[Shown]:
 
 
 def _is_source(lines: Sequence[str]) -> bool:
-    """A patch or a piece of C++. The label of its fence would not tell, since logs get such labels too."""
-    is_a_patch = any(line.startswith(("diff --git ", "@@ -")) for line in lines)
-    return is_a_patch or 2 * sum(line.rstrip().endswith((";", "{")) for line in lines) > len(lines)
+    """A piece of C++. The label of its fence would not tell, since logs get such labels too."""
+    return 2 * sum(line.rstrip().endswith((";", "{")) for line in lines) > len(lines)
 
 
 def _is_output(line: Line) -> bool:

@@ -12,6 +12,7 @@ from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom, backed
 
 _MOST_PATTERNS = 12
+_VERSION = re.compile(r"\b\d+\.\d+\.\d[\w.+]*")
 _CHECK = "the output that the report shows is gone"
 
 
@@ -48,10 +49,10 @@ def _is_gone(record: Record, echo: Echo, warning: str | None = None) -> Evidence
 
 
 def _patterns(record: Record, texts: list[str]) -> list[str]:
-    """A line that comes twice must come twice."""
+    """A line that comes twice must come twice. The version that it names is another on each build."""
     found = []
     for text in dict.fromkeys(texts):
-        literal = re.escape(text).replace("\\ ", " ")
+        literal = r"\S+".join(re.escape(part).replace("\\ ", " ") for part in _VERSION.split(text))
         whole_lines = sum(line.text == text for line in record.lines())
         times = min(texts.count(text), whole_lines or record.outcome().stdout.count(text))
         found.append(r"[\s\S]*".join([rf"^\s*{literal}\s*$" if whole_lines else literal] * times))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from reprobisect.model import Basis, Sign
 from reprobisect.rewrite import OutputCheck
-from reprobisect.symptoms.backing import Words, if_words
-from reprobisect.symptoms.echo import WARNING, quoted_warning
+from reprobisect.symptoms.backing import ALWAYS, Words, if_words
+from reprobisect.symptoms.echo import WARNING, echo_of, quoted_warning
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Keeps, Rule, Sighting, Symptom
 
@@ -24,7 +24,9 @@ def quoted(record: Record) -> Evidence:
         return
     message, pattern = quoted_warning(record)
     if pattern:
-        yield _silent_about(record, pattern, Basis.QUOTED_ERROR)
+        # Beside wrong values that have come again, the warning may be a fair one.
+        backing = if_words(Words.NAME_IT_IN_THE_TITLE, Sign.WARNS) if echo_of(record).recurs else ALWAYS
+        yield replace(_silent_about(record, pattern, Basis.QUOTED_ERROR), backing=backing)
     else:
         yield Absence(Basis.QUOTED_ERROR, f"ran to the end, without the warning {message[:120]!r}")
 
