@@ -136,6 +136,14 @@ def test_a_diff_with_colours_is_verified(index):
     assert check(colours.stdout.replace(b"before.py", f"tree/{CORE}".encode()))["verdict"] == "pass"
 
 
+def test_an_api_that_is_newer_than_the_build_leads_to_the_reporters_build(index):
+    publish(index, "1.0.0", GOOD)
+    lack = "raise AttributeError(\"module 'torch' has no attribute 'foreach'\")"
+    text = f"# It fails\n\n```python\nimport gadget\n{lack}\n```\n\n```\nKeyError: 7\n```\n\ngadget==2.0.0\n"
+    result = triage(text, "--package", "gadget==1.0.0")
+    assert (result["status"], result["action"]["summary"]) == ("cannot_run", "try it on gadget 2.0.0")
+
+
 def test_a_bad_build_that_passes_says_so_and_asks_for_nothing(index):
     publish(index, "1.0.0", GOOD)
     result = triage(REPORT, "--package", "gadget", "--bad", "1.0.0", command="bisect")

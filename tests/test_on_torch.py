@@ -133,6 +133,19 @@ def test_an_error_that_only_the_compiled_call_raises_is_the_bug_not_the_wish(rep
     assert reproduce(UNFOLD, words).status is Status.REPRODUCED
 
 
+def test_a_count_that_rounding_moves_is_no_difference_from_eager(reproduce):
+    code = (
+        "f = torch.compile(lambda x: x * 1, backend=lambda graph, _: lambda x: [x * (1 + 2e-7)])\n"
+        "is_over = f(torch.ones(3)) > 1\nprint(is_over.sum().item())"
+    )
+    assert reproduce(code, "The results differ.").status is Status.NOT_REPRODUCED
+
+
+def test_a_program_that_compiles_on_each_device_is_tried_on_the_cpu(reproduce):
+    code = f"{WRONG_WHEN_COMPILED}for device in ('mps', 'cpu'):\n    g(torch.ones(2, device=device))"
+    assert reproduce(code, "Wrong.").status is Status.REPRODUCED
+
+
 def test_nothing_is_marked_inside_compiled_code(bench, torch_environment):
     source = (
         "import torch\n@torch.compile(backend='eager')\ndef f(x):\n    torch._dynamo.graph_break()\n"

@@ -13,6 +13,7 @@ from reprobisect.model import Basis, Kind, Mode, Probe, Result, Status, Verdict
 from reprobisect.model.bisection import Saw
 from reprobisect.model.handover import Action, Circumstances, Step
 from reprobisect.model.text import one_line
+from reprobisect.oracle import missing_api
 from reprobisect.render import hardware, labels
 
 _AT_THE_EDGE = ("undefined_cast", "ill_conditioned")
@@ -233,8 +234,9 @@ def _bad_passes(known: _Known) -> Action | None:
 
 
 def _other_build(known: _Known) -> Action | None:
-    reported = known.circumstances.reported_on
-    if reported is None or known.result.status not in (Status.NOT_REPRODUCED, Status.DIFFERENT_FAILURE):
+    reported, result = known.circumstances.reported_on, known.result
+    lacks_an_api = result.failure is not None and missing_api(result.failure) is not None
+    if reported is None or not (lacks_an_api or result.status in (Status.NOT_REPRODUCED, Status.DIFFERENT_FAILURE)):
         return None
     reason = f"The reported failure did not show on {known.start}, but the report is about {reported}."
     return Action(Step.LOOK_YOURSELF, f"try it on {known.package} {reported}", reason)

@@ -22,6 +22,8 @@ from reprobisect.symptoms.record import Record
 WARNING = re.compile(r"\b\w*Warning: +(.+)")
 _NOTE = re.compile(r"(?<=\S)[ \t]{1,200}(?:# |<-+ |<=+ (?=[a-zA-Z])|←).*")
 _FAR_LARGER = 100
+_OUT_OF = re.compile(r"(?<=\d) ?(?:/|of|out of) ?\d+")
+_A_GAP = re.compile(r"(?i)diff|\berr|mismatch|inconsisten")
 
 
 class Fate(Enum):
@@ -68,9 +70,9 @@ class Echo:
 
 
 def _size(line: str) -> float:
-    """That of its last number, or 0."""
+    """That of its last number, or 0. In `3 / 20`, that is the 3."""
     with contextlib.suppress(IndexError, ValueError):
-        return abs(float(data_in(line)[-1].atoms[-1]))
+        return abs(float(data_in(_OUT_OF.sub("", line))[-1].atoms[-1]))
     return 0
 
 
@@ -217,11 +219,15 @@ def _aligned(record: Record, shown: Sequence[OutputLine], ours: Sequence[OutputL
         if same := next((rival for rival in rivals if rival.is_shown_by(line)), None):
             pieces.append(Piece(Fate.RECURS, line.text, same.text, _behind(record, same)))
         elif rivals := [r for r in rivals if line.label or all(map(_are_comparable, r.data, line.data))]:
-            is_steady = all(rival.text in record.steady() for rival in rivals) and not _only_last_digits(
-                rivals[0], line
-            )
+            is_alike = _only_last_digits(rivals[0], line) or _is_a_like_gap(rivals[0], line)
+            is_steady = all(rival.text in record.steady() for rival in rivals) and not is_alike
             pieces.append(Piece(Fate.GONE if is_steady else Fate.UNCLEAR, line.text, rivals[0].text))
     yield from _unless_two_versions(pieces, len(ours))
+
+
+def _is_a_like_gap(ours: OutputLine, shown: OutputLine) -> bool:
+    """How far two results are apart varies with the build. The gap has only gone once it is far smaller."""
+    return bool(_A_GAP.search(" ".join(shown.label))) and 0 < _size(shown.text) < _FAR_LARGER * _size(ours.text)
 
 
 def _only_last_digits(ours: OutputLine, shown: OutputLine) -> bool:

@@ -141,3 +141,12 @@ def layers(node: cst.BaseExpression) -> list[cst.BaseExpression]:
     if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and node.func.attr.value in FOR_SHOW:
         return [node, *layers(node.func.value)]
     return [node]
+
+
+def computed_from(program: Parsed, node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
+    """The values of the assignments that lead to an expression."""
+    needed = names.read_in(program.text(node))
+    for assignment in reversed(program.find(cst.Assign)):
+        if names.bound_in(program.text(assignment)) & needed:
+            needed = needed | names.read_in(program.text(assignment.value))
+            yield assignment.value

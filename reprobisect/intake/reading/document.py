@@ -19,6 +19,7 @@ _NEW_POST = re.compile(
 _FENCE_AFTER_TEXT = re.compile(r"^([^`\n]{0,400}[^`\s>*+\-.\d]|[^`\n]{2,400}[A-Za-z][.]) ?(```\w{0,12})$", re.MULTILINE)
 _CODE_AFTER_FENCE = re.compile(r"^( {0,8}```(?:python3?|py)?) ?((?:import|from|def|class|>>>) [^`\n]*)$", re.MULTILINE)
 _LABEL_INSIDE = re.compile(r"\A *(?:python3?|py) *(?=\n)", re.IGNORECASE)
+_QUOTES_FOR_A_FENCE = re.compile(r"^'''\n((?:import|from) (?:(?!'''$).*\n)+)'''$", re.MULTILINE)
 _HTML = re.compile(r"</?(?:pre|code|details|p)(?: [^<>\n]{0,200})?>|<summary>[^\n]{0,200}?</summary>")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&amp;": "&"}
 _QUOTE = re.compile(r"(?:> ?(?!>>)){1,8}(?<!>>>)")
@@ -80,6 +81,7 @@ class _Posts:
     def prose(self, lines: list[str], offset: int) -> Iterator[Passage]:
         pending: list[str] = []
         first = offset + 1
+        lines = _QUOTES_FOR_A_FENCE.sub(r"\n\1", "\n".join(lines)).split("\n") if "'''" in lines else lines
         for number, line in enumerate(lines, start=offset + 1):
             if len(line) < 140 and _NEW_POST.fullmatch(line):
                 yield Passage(tuple(pending), first, self.current)

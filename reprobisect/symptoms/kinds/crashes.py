@@ -19,7 +19,7 @@ _BESIDE_OUTPUT = if_words(Words.MENTION_IT, Sign.CRASHES, Sign.RAISES)
 def look(record: Record) -> Evidence:
     claim, failure = record.claim, record.failure()
     if failure and failure.kind is Kind.CRASH:
-        if quotes.is_quoted(claim, failure):
+        if quotes.is_quoted(claim, failure) or _dies_of_a_quoted_error(record):
             yield Sighting.as_run(record, Basis.QUOTED_ERROR, "crashes as reported")
         elif not claim.signal:
             crash = Sighting.as_run(record, Basis.OWN_CHECK, "crashes")
@@ -29,6 +29,12 @@ def look(record: Record) -> Evidence:
         yield Absence(Basis.QUOTED_ERROR, _NO_CRASH)
     elif record.outcome().clean:
         yield Absence(Basis.OWN_CHECK, _NO_CRASH, backing=if_words(Words.PUT_IT_FIRST, Sign.CRASHES))
+
+
+def _dies_of_a_quoted_error(record: Record) -> bool:
+    """An exception that leaves native code uncaught aborts the process, whose last words are its message."""
+    last_words = record.outcome().stderr.partition("terminate called")[2]
+    return any(error.message.partition("\n")[0] in last_words for error in quotes.errors_in(record.claim))
 
 
 SYMPTOM = Symptom(

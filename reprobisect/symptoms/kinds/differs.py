@@ -5,13 +5,15 @@ from dataclasses import replace
 import libcst as cst
 
 from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Sign
-from reprobisect.rewrite import modes
+from reprobisect.rewrite import Parsed, modes
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.asserting import agreement, asserting, equality
 from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, ALWAYS, Words, if_words
 from reprobisect.symptoms.record import Control, Record
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symptom
-from reprobisect.symptoms.watching import layers
+from reprobisect.symptoms.watching import computed_from, layers
+
+_THRESHOLDS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
 
 
 def printed_beside_eager(record: Record) -> Evidence:
@@ -75,12 +77,20 @@ def as_in_eager(record: Record) -> Evidence:
     if not record.sites or modes.watches_compiler(record.parsed) or not _compared_all(record.control()):
         return
     for node in _changed(record):
+        if _passes_a_threshold(record.parsed, node):
+            continue
         ours, eagers = record.results()[node], record.in_eager()[node]
         is_exact = ours.first.shown in record.steady() and not any(half in ours.first.dtype for half in ("16", "8"))
         is_data = ours.first.kind in ("tensor", "list", "tuple") or (ours.first.text or "").lstrip("-").isdigit()
         if ours.visits == 1 and is_exact and is_data and eagers.first.text and ours.first.kind == eagers.first.kind:
             repro = asserting(record, node, equality(record, ours.first, eagers.first.text))
             yield Sighting.added(record, Basis.CONTROL, repro, "it shows what it shows in eager")
+
+
+def _passes_a_threshold(program: Parsed, node: cst.BaseExpression) -> bool:
+    """Rounding alone can move a value across one, and so change a count."""
+    steps = (node, *computed_from(program, node))
+    return any(isinstance(part, _THRESHOLDS) for step in steps for part in program.walk(step))
 
 
 def _agrees(record: Record, control: Control) -> Evidence:

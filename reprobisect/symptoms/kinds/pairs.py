@@ -11,6 +11,7 @@ from reprobisect.symptoms.echo import Fate, echo_of
 from reprobisect.symptoms.record import Record
 from reprobisect.symptoms.roles import results_and_references
 from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Symptom
+from reprobisect.symptoms.watching import computed_from
 
 
 def compared(record: Record) -> Evidence:
@@ -79,13 +80,10 @@ def two_results(record: Record) -> Evidence:
         yield from agreement(record, got, want, Basis.STATED_VALUE, "the two results that it prints agree")
 
 
-def _sources(program: Parsed, node: cst.CSTNode) -> set[str]:
+def _sources(program: Parsed, node: cst.BaseExpression) -> set[str]:
     """The variables that an expression is computed from, without itself."""
-    found = names.read_in(program.text(node))
-    for assignment in reversed(program.find(cst.Assign)):
-        if names.bound_in(program.text(assignment)) & found:
-            found |= names.read_in(program.text(assignment.value))
-    return found - {program.text(node)}
+    steps = (node, *computed_from(program, node))
+    return {name for step in steps for name in names.read_in(program.text(step))} - {program.text(node)}
 
 
 def told(record: Record) -> Evidence:

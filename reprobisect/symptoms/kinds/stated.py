@@ -2,6 +2,7 @@
 
 import ast
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import libcst as cst
@@ -17,8 +18,18 @@ from reprobisect.symptoms.symptom import Absence, Evidence, Rule, Sighting, Symp
 
 
 def look(record: Record) -> Evidence:
+    return _against(record, record.claim.expected)
+
+
+def beside_the_code(record: Record) -> Evidence:
+    """A comment says which value it means, so it goes before a check that only knows what is wrong, such as a NaN."""
+    in_comments = [expected for expected in record.claim.expected if expected.comment]
+    yield from (one for one in _against(record, in_comments) if isinstance(one, Sighting))
+
+
+def _against(record: Record, expectations: Sequence[Expectation]) -> Evidence:
     held = []
-    for expected in record.claim.expected:
+    for expected in expectations:
         meant = _meant_by(record, expected)
         wrong = [node for node in meant if not _equals(record.results()[node].first, expected)]
         if expected.in_place_of:  # Otherwise the sentence is about something else.
@@ -101,4 +112,7 @@ def _is_close(ours: str, theirs: str) -> bool:
         return False
 
 
-SYMPTOM = Symptom(Sign.PRINTS, (Rule(Basis.STATED_VALUE, look, A_WRONG_VALUE),))
+SYMPTOM = Symptom(
+    Sign.PRINTS,
+    (Rule(Basis.SHOWN_OUTPUT, beside_the_code, A_WRONG_VALUE), Rule(Basis.STATED_VALUE, look, A_WRONG_VALUE)),
+)
