@@ -78,6 +78,7 @@ def test_eviction_frees_the_disk_and_spares_what_is_in_use(index):
                 pass
         assert [entry.environment.version for entry in manager.cache.entries()] == ["1.0.0", "1.3.0"]
         assert manager.cache.size() < 10_000_000
+        assert int(subprocess.check_output(["du", "-sk", "cache"]).split()[0]) < 10_000
         assert "1 left in use" in cli("env", "prune").stdout
     with manager.get(builds[1], Needs()) as again:
         assert again.version == "1.1.0"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reprobisect.environments.errors import InstallFailed
-from reprobisect.environments.sizes import size_of_cache
+from reprobisect.environments.sizes import UV_FILES_BY_CONTENT, identity, size_of_cache
 from reprobisect.model import Budget, Environment, Progress
 
 GB = 10**9
@@ -179,10 +179,15 @@ class Cache:
         `uv cache clean` goes by name, and would also forget the versions that other environments share.
         """
         # What was built from source is kept as a whole wheel too, and TensorRT's takes gigabytes.
-        for spare in (*self.root.glob("uv/.tmp*"), *self.root.glob("uv/sdists-v*")):
+        for spare in (
+            *self.root.glob("uv/.tmp*"),
+            *self.root.glob("uv/sdists-v*"),
+            *self.root.glob(UV_FILES_BY_CONTENT),
+        ):
             shutil.rmtree(spare, ignore_errors=True)
-        unpacked = self.root.glob("uv/archive-v*/*")
-        linked = {f.name for f in unpacked if any(m.stat().st_nlink > 1 for m in f.glob("*.dist-info/METADATA"))}
+        installed = set(map(identity, self.root.glob("envs/*/lib/*/site-packages/*.dist-info")))
+        unpacked = self.root.glob("uv/archive-v*/*/*.dist-info")
+        linked = {information.parent.name for information in unpacked if identity(information) in installed}
         # The pointers go first: uv trusts them, and would not notice that a wheel's files are gone.
         for parent, folders, files in (step for root in self.root.glob("uv/wheels-v*") for step in os.walk(root)):
             for link in (Path(parent, name) for name in (*folders, *files)):

@@ -11,6 +11,8 @@ import msgspec
 
 from reprobisect.model import Budget
 
+UV_FILES_BY_CONTENT = "uv/files-v*"
+"""From uv 0.14 on: one more hard link to each unpacked file, by which it finds equal ones."""
 _RECORD = "sizes.json"
 _PARTS = ("envs/*", "pythons/*", "repos/*", "compilers/*", "uv/archive-v*/*", "uv/*")
 _DEPTH_OF_A_STAMP = 3
@@ -22,8 +24,8 @@ _BLOCK = 512
 class _Part:
     stamp: tuple[int, int]
     own: int
-    distributions: dict[int, int]
-    """The size of each, by the inode of its metadata. Environments and uv's cache share a wheel by hard links."""
+    distributions: dict[str, int]
+    """The size of each, by its `identity`."""
 
 
 def size_of_cache(root: Path, budget: Budget) -> int:
@@ -37,13 +39,22 @@ def size_of_cache(root: Path, budget: Budget) -> int:
             parts[name] = known[name] if name in known and known[name].stamp == stamp else _measured(folder, stamp)
     if parts != known:
         _write(root / _RECORD, parts)
-    shared = {inode: size for part in parts.values() for inode, size in part.distributions.items()}
+    shared = {wheel: size for part in parts.values() for wheel, size in part.distributions.items()}
     return sum(part.own for part in parts.values()) + sum(shared.values())
+
+
+def identity(information: Path) -> str:
+    """The same for every `.dist-info` that is a hard link to one wheel.
+
+    uv also links equal files of different wheels, so the metadata alone would not tell two builds of a release apart.
+    """
+    return "-".join(str(file.stat().st_ino) for name in ("METADATA", "WHEEL") for file in information.glob(name))
 
 
 def _folders(root: Path) -> Iterator[Path]:
     found = (path for pattern in _PARTS for path in root.glob(pattern))
-    return (path for path in found if path.is_dir() and not path.is_symlink() and not path.match("uv/archive-v*"))
+    folders = (path for path in found if path.is_dir() and not path.is_symlink())
+    return (path for path in folders if not any(map(path.match, ("uv/archive-v*", UV_FILES_BY_CONTENT))))
 
 
 def _last_change(folder: str | Path, depth: int) -> int:
@@ -69,8 +80,7 @@ def _measured(folder: Path, stamp: tuple[int, int]) -> _Part:
     distributions = {}
     for information in installed:
         with contextlib.suppress(OSError, csv.Error):
-            inode = (information / "METADATA").stat().st_ino
-            distributions[inode] = sum(sizes.pop(path, 0) for path in _files_of(information))
+            distributions[identity(information)] = sum(sizes.pop(path, 0) for path in _files_of(information))
     return _Part(stamp, sum(sizes.values()), distributions)
 
 
