@@ -129,6 +129,11 @@ def watching(execute: Callable[[], None], look: Callable[[Call], Any]) -> bool:
     subjects, counter = subjects_of(execute), itertools.count()
 
     class Watcher(TorchDispatchMode):  # type: ignore[misc]
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            """Torch would import Dynamo only to keep it out of here, which takes ten times as long as a short run."""
+            return "torch._dynamo" in sys.modules
+
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             if next(counter) > _MOST_OPERATORS:
                 raise SystemExit

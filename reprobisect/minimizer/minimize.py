@@ -111,26 +111,30 @@ class _Reduction:
             return
         self._trial.find_controls(start, self.passing_build)
         self._reduce(start)
-        if not self._trial.checks_build and not self._trial.verify_on_build(self.history[-1].repro.source):
-            self.progress.say("that program also fails on the build without the bug; going back to one that does not")
-            self._trial.check_each_on_the_build()
-            self._reduce(self._go_back(self._trial.passes_on_build))
+        self._verify()
+
+    def _verify(self) -> None:
+        trial = self._trial
         self.progress.doing("verifying in a new interpreter")
-        reduced = self.history[-1].repro.source
-
-        def holds(source: str) -> bool:
-            # The last program has been on the passing build already.
-            return self._trial.verify(source) and (source == reduced or self._trial.passes_on_build(source))
-
-        verified = self._go_back(holds)
-        self._report(self._trial.form.with_source(verified), complete=verified == reduced, final=True)
+        self._return_to(self.history[-1])
+        checks = [trial.verify] if trial.checks_build else [trial.verify, trial.verify_on_build]
+        fails_here, *passes_there = self.runner.each(lambda check: check(trial.form.source), checks)
+        if not all(passes_there):
+            self.progress.say("that program also fails on the build without the bug; going back to one that does not")
+            trial.check_each_on_the_build()
+            self._reduce(self._go_back(trial.passes_on_build))
+            self._verify()
+            return
+        if not fails_here:
+            self._go_back(lambda source: trial.verify(source) and trial.passes_on_build(source))
+        self._report(trial.form, complete=fails_here, final=True)
 
     def _prepared(self) -> str | None:
         self.progress.doing("warming up")
         program, lines = Parsed(self.bug.repro.source), self.bug.lines
         check_line = lines[-1] if self._is_mismatch and lines and self.bug.repro.has_own_check else None
         source = tidy(with_only_check(program, check_line, self._is_mismatch)) or program.source
-        self.runner.warm(self.bug.home, self.bug.repro.render())
+        self.runner.warm(self.bug.home, self.bug.repro.render(), workers=self.runner.jobs)
         source = self._on_cheapest_backend(source)
         seconds = self._trial.calibrate(source)
         if seconds is None:
@@ -294,8 +298,8 @@ class _Reduction:
                 engine.offer(tidy(engine.best.replace(line, ""), uses(ast.parse(engine.best))))
 
     def _go_back(self, holds: Callable[[str], bool]) -> str:
-        """The last program in the history that holds, by halving. The original does."""
-        low, high = -1, len(self.history)
+        """The last program in the history that holds, by halving. The original does, and the smallest does not."""
+        low, high = -1, len(self.history) - 1
         middle = high - 1
         while high - low > 1:
             self._return_to(self.history[middle])

@@ -1,6 +1,8 @@
 """Running the stages that are wanted, and whose findings a case lacks."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,9 +69,11 @@ class Triage:
         # All at once, so that no stage builds on an answer to other options, nor is one shown if the work stops.
         # After another explanation it may be another bug that they are about.
         self._forget(list(STAGES) if is_due(EXPLAIN) else list(filter(is_due, STAGES)))
-        for stage in STAGES:
+        for number, stage in enumerate(STAGES, 1):
             if is_due(stage):
-                self._run(stage, work)
+                has_a_core = stage.spares_a_core and work.bench.runner.jobs > 1
+                with _head_starts(filter(is_due, STAGES[number:]) if has_a_core else (), self.case, work):
+                    self._run(stage, work)
 
     def _run(self, stage: Stage, work: Work) -> None:
         bench, notes_before = work.bench, len(work.bench.notes)
@@ -104,6 +108,21 @@ class Triage:
     def _update(self, **changes: Any) -> None:
         self.case = replace(self.case, **changes)
         self.on_change(self.case)
+
+
+@contextlib.contextmanager
+def _head_starts(stages: Iterable[Stage], case: Case, work: Work) -> Iterator[None]:
+    """What goes wrong in one is let be, since its stage will meet that again in its own turn."""
+    with ThreadPoolExecutor(1) as background:
+        started = [
+            (stage, background.submit(stage.head_start, case, replace(work, bench=work.bench.in_silence())))
+            for stage in stages
+            if stage.head_start
+        ]
+        yield
+        for stage, head_start in started:
+            work.bench.progress.stage(stage.shown_as)
+            wait([head_start])
 
 
 def answers(case: Case, request: Request) -> bool:

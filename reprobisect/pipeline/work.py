@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprobisect.case import Case, Script
-from reprobisect.model import Environment, Failure
+from reprobisect.model import Environment, Failure, Outcome
 from reprobisect.pipeline.project import Subject, as_one_program
 from reprobisect.pipeline.references import references
 from reprobisect.pipeline.request import Request
@@ -39,6 +39,7 @@ class Work:
     _short: dict[Repro, Bug] = field(default_factory=dict)
     _ladders: dict[Repro, Ladder] = field(default_factory=dict)
     _located: dict[Repro, Located | None] = field(default_factory=dict)
+    _logged: dict[str, Outcome] = field(default_factory=dict)
     _verified: list[Verified] = field(default_factory=list)
     _copied: dict[str, Package] = field(default_factory=dict)
 
@@ -102,6 +103,13 @@ class Work:
         if locator.bug.repro not in self._located:
             self._located[locator.bug.repro] = locator.run()
         return self._located[locator.bug.repro]
+
+    def run_with_logs(self, script: Script) -> Outcome:
+        if script.text not in self._logged:
+            self.bench.progress.doing("running the small program with torch's logs")
+            runner = self.bench.runner.within(None)
+            self._logged[script.text] = runner.run(script.text, self.home(), probe="logs", afresh=True)
+        return self._logged[script.text]
 
     def verified(self, verify: Callable[[], Verified]) -> Verified:
         if not self._verified:

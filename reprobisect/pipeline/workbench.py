@@ -1,10 +1,12 @@
 """What a command works with: environments and a runner, set up as the user's settings say."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from reprobisect.environments import (
     PYTORCH_INDEX,
@@ -86,6 +88,12 @@ class Workbench(contextlib.ExitStack):
         if self.memo.restamp(stamp(environment, self.project, self.settings.shared)):
             self.progress.say("the project or the environment has changed since then, so every run is made again")
         self.runner.settle_in(environment)
+
+    def in_silence(self) -> Self:
+        """The same environments and runner, for work in the background."""
+        view = copy.copy(self)
+        view.progress = Progress()
+        return view
 
     def note(self, remark: str) -> None:
         """Said now, and kept for the result."""

@@ -140,8 +140,8 @@ class Reproducer:
 
     def _judged(self, record: Record, unseeded: Program, with_last_resorts: bool) -> Finding:
         # A program that times itself must have the machine to itself.
-        if record.warm_for and not record.claim.weight(Sign.SLOW):
-            self.runner.warm_ahead(self.environment, record.warm_for)
+        if record.warm_for and self.runner.jobs > 1 and not record.claim.weight(Sign.SLOW):
+            self.runner.warm(self.environment, record.warm_for, workers=1)
         program, record = record.program, exits.understood(record)
         failure = record.failure()
         if failure and record.is_an_obstacle(failure):

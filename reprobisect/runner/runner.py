@@ -203,28 +203,17 @@ class Runner:
         """Many runs will follow there, so a head start is worth its price from the first."""
         self._homes.add(environment)
 
-    def warm(self, environment: Environment, warm_for: str) -> None:
-        """Start a worker for each job, side by side. One by one, each would hold up the run that first needs it."""
+    def warm(self, environment: Environment, warm_for: str, workers: int) -> None:
+        """Start that many and do not wait for them. One by one, each would hold up the run that first needs it."""
         steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu)
         idle = self._idle[environment, steps]
 
         def add(_: int) -> None:
-            with contextlib.ExitStack() as on_error:
-                worker = self._start(environment, steps, warm_up.uses_inductor(steps))
-                on_error.callback(worker.close)
-                self._prepare(worker, environment)
-                on_error.pop_all()
-            idle.append(worker)
-
-        self.each(add, range(len(idle), self.jobs))
-
-    def warm_ahead(self, environment: Environment, warm_for: str) -> None:
-        """Start one worker and do not wait for it, if there is a core to spare."""
-        steps = warm_up.warm_up_for(self.all_of(warm_for), self.sandbox.gpu)
-        if self.jobs > 1 and not self._idle[environment, steps]:
-            worker = self._start(environment, steps, warm_up.uses_inductor(steps))
+            worker = self._start(environment, steps, warm_up.uses_inductor(steps), with_kernels=True)
             worker.begin()
-            self._idle[environment, steps].append(worker)
+            idle.insert(0, worker)  # The last is taken first, and has the most in its cache.
+
+        self.each(add, range(len(idle), workers))
 
     def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """`map`, with as many at once as there are jobs."""

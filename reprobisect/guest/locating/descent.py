@@ -40,8 +40,8 @@ class Descent:
 
         # Most of torch's own layers are one operator, and halving a list takes fewer runs than trying each.
         if all(_is_torchs(part.callee) for part in parts):
-            return self._into_operators(piece) or into_parts() or verdict.is_wrong
-        return into_parts() or self._into_operators(piece) or verdict.is_wrong
+            return self._into_operators(piece, verdict) or into_parts() or verdict.is_wrong
+        return into_parts() or self._into_operators(piece, verdict) or verdict.is_wrong
 
     def _parts_of(self, piece: Piece) -> list[Piece]:
         """The modules that it calls itself, in order. A `Sequential` costs as much as its parts, and tells less."""
@@ -67,7 +67,7 @@ class Descent:
                 )
         return list(parts.values())
 
-    def _into_operators(self, piece: Piece) -> bool:
+    def _into_operators(self, piece: Piece, verdict: Verdict) -> bool:
         call = piece.calls[-1]
         recorders = []
 
@@ -91,7 +91,7 @@ class Descent:
             return False
         keep = functools.partial(self._note_steps, recorders[0], getattr(piece.callee, "__name__", ""))
         search = Search(steps, self._judge.alone, call.contexts, keep)
-        search.run(may_expose=not (self._judge.error_type or self._judge.scope.has_gradients))
+        search.run(may_expose=not (self._judge.error_type or self._judge.scope.has_gradients), gap=verdict.gap)
         return search.best is not None
 
     def _note_row(self, piece: Piece, verdict: Verdict, depth: int) -> None:

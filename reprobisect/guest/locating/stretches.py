@@ -12,6 +12,7 @@ import torch
 from ..places import Place
 from ..recording import Step, inputs_of, name_of
 from ..snapshots import Snapshot
+from .gaps import Gap
 from .judging import Verdict
 from .pieces import Call, Piece
 
@@ -73,7 +74,14 @@ class Search:
         self._tried: dict[tuple[int, ...], bool] = {}
         self.best: Stretch | None = None
 
-    def run(self, may_expose: bool) -> None:
+    def run(self, may_expose: bool, gap: Gap | None) -> None:
+        """`gap` is that of all the steps together. What leaves a wrong state works in place, and such steps are few."""
+        writers = [step for step in self._all if step.changes] if gap and gap.what == "state" else []
+        if not (0 < len(writers) <= _MOST_PRUNED and self._is_wrong(writers)):
+            self._halve(may_expose)
+        self._prune()
+
+    def _halve(self, may_expose: bool) -> None:
         """Where the values between steps can be looked at, one run may tell where the stretch ends."""
         steps = self._all
         suspect = self._first_wrong_step(steps) if may_expose and len(steps) > 2 else None
@@ -83,7 +91,6 @@ class Search:
             steps = steps[: _least(len(steps), lambda count: self._is_wrong(steps[:count]))]
             if not self._shorten_from_the_start(_needed_by_the_last(steps)):
                 self._shorten_from_the_start(steps)
-        self._prune()
 
     def _first_wrong_step(self, steps: Sequence[Step]) -> int | None:
         made = [number for step in steps for number in step.makes]

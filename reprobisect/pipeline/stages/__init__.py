@@ -42,6 +42,10 @@ class Stage:
     """The same for what others publish."""
     is_final: Callable[[Any], bool] = lambda finding: finding is not None
     """Otherwise the next command tries again."""
+    head_start: Callable[[Case, Work], object] | None = None
+    """A part of its work that needs none of the findings still to come, and whose result `Work` keeps."""
+    spares_a_core: bool = False
+    """It makes a run or two and times none, so later stages have their head starts meanwhile."""
 
 
 def _asked(part: str) -> Wanted:
@@ -76,6 +80,7 @@ STAGES = (
         history.wants_the_newest,
         published=history.newest_builds,
         is_final=history.is_a_verdict,
+        spares_a_core=True,
     ),
     Stage("hardware", parts.name_the_command, "reproduce", parts.needs_hardware),
     Stage("parts", parts.answer_each, "reproduce", parts.has_several),
@@ -83,13 +88,28 @@ STAGES = (
     Stage("modes", modes.find_modes, "matrix", _asked("matrix")),
     Stage("conditions", conditions.find, "matrix", _asked("matrix")),
     _search("releases", history.search_releases),
-    Stage("whereabouts", locating.locate, "locate", locating.is_wanted, locating.options),
-    Stage("smallest", minimizing.minimize, "minimize", _asked("minimize"), _good),
     Stage(
-        "upstream_test", patches.offer_test, "test", patches.wants_a_test, patches.test_options, is_final=lambda _: True
+        "whereabouts", locating.locate, "locate", locating.is_wanted, locating.options, head_start=locating.head_start
+    ),
+    Stage("smallest", minimizing.minimize, "minimize", _asked("minimize"), _good, head_start=minimizing.warm_up),
+    Stage(
+        "upstream_test",
+        patches.offer_test,
+        "test",
+        patches.wants_a_test,
+        patches.test_options,
+        is_final=lambda _: True,
+        spares_a_core=True,
     ),
     _search("commits", history.search_commits),
     Stage("fix", handover.offer_fix, "fix", handover.wants_a_fix, handover.fix_options, is_final=lambda _: True),
-    Stage("debugging", handover.gather, "logs", handover.wants_debugging, handover.debugging_options),
+    Stage(
+        "debugging",
+        handover.gather,
+        "logs",
+        handover.wants_debugging,
+        handover.debugging_options,
+        head_start=handover.logs_of,
+    ),
 )
 """Those that follow reproducing."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from reprobisect.case import Case, Script
-from reprobisect.model import UserError
+from reprobisect.model import Failure, UserError
 from reprobisect.model.handover import Debugging, Fix
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import PARTS
@@ -68,14 +68,22 @@ def gather(case: Case, work: Work, keep: Callable[[Debugging], None]) -> Debuggi
     sources = str(installed.site) if installed else None
     if case.smallest is None:
         return Debugging(sources)
-    failure, script = (case.smallest.bug or work.bug_of(case)).failure, case.smallest.script
-    notes: Sequence[Mapping[str, Any]] = ()
+    return Debugging(sources, debug_files(_small_failure(case, work), logs_of(case, work)))
+
+
+def logs_of(case: Case, work: Work) -> Sequence[Mapping[str, Any]]:
+    if case.smallest is None or not _stands_alone(case.smallest.script):
+        return ()
+    failure, script = _small_failure(case, work), case.smallest.script
     # A run of a hang would only use up its limit, and that of a cost in eager has neither a traceback nor a graph.
-    has_logs = not ENDINGS[failure.kind].waiting and (compiles(script.text) or not failure.effect)
-    if has_logs and _stands_alone(script):
-        work.bench.progress.doing("running the small program with torch's logs")
-        notes = work.bench.runner.within(None).run(script.text, work.home(), probe="logs", afresh=True).notes
-    return Debugging(sources, debug_files(failure, notes))
+    if ENDINGS[failure.kind].waiting or (failure.effect and not compiles(script.text)):
+        return ()
+    return work.run_with_logs(script).notes
+
+
+def _small_failure(case: Case, work: Work) -> Failure:
+    small = case.smallest.bug if case.smallest else None
+    return (small or work.bug_of(case)).failure
 
 
 def _stands_alone(script: Script) -> bool:

@@ -37,6 +37,12 @@ def minimize(case: Case, work: Work, keep: Callable[[Smallest], None]) -> Smalle
     return next(iter(found), None)
 
 
+def warm_up(case: Case, work: Work) -> None:
+    """Only two workers, since they hold their memory through the stages in between."""
+    subject = work.subject(work.bug_of(case))
+    subject.runner.warm(work.home(), subject.bug.repro.render(), workers=2)
+
+
 def _control(case: Case, work: Work) -> Environment | None:
     effect, good = work.bug_of(case).failure.effect, work.start.good()
     if effect and effect.reference and (reference := reference_named(effect.reference, work.start)):
