@@ -8,7 +8,7 @@ import socketserver
 import sys
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reprobisect.environments import inspect_environment
@@ -17,6 +17,7 @@ from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Budget, Kind, Progress, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import Workbench

@@ -5,7 +5,6 @@ import os
 import sys
 import traceback
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,6 +13,7 @@ import click
 from reprobisect.commands import options
 from reprobisect.commands.options import Form, settings_from
 from reprobisect.model import Mode, Status, Stopped, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 
 _MOST = 1_000_000

@@ -1,6 +1,5 @@
 """The next step and the labels, from what a case holds."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,6 +23,7 @@ from reprobisect.model import (
     Verdict,
 )
 from reprobisect.model.bisection import Fact, Saw
+from reprobisect.model.copying import replace
 from reprobisect.model.handover import Circumstances
 from reprobisect.render import markdown, words
 from reprobisect.render.bisection import worded

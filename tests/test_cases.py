@@ -3,10 +3,10 @@
 import difflib
 import json
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from msgspec.structs import fields
 
 from reprobisect.case import Case
 from reprobisect.model import Result, Sign

@@ -1,7 +1,6 @@
 import json
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from reprobisect.model import Bisection, Boundary, Cell, Commit, Layer, Probe, Progress, Result, Status, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.pipeline import sources
 from reprobisect.pipeline.settings import Settings
 from reprobisect.render import as_json, markdown

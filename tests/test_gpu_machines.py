@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from reprobisect.environments import find_gpu
 from reprobisect.model import Containment
+from reprobisect.model.copying import replace
 from reprobisect.runner import Sandbox, best_containment, gpu_devices, warm_up
 from tests.conftest import cli
 from tests.support import nvidia

@@ -1,7 +1,6 @@
 """Units, grafts and the two searches, on trees and oracles in memory."""
 
 import random
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -14,6 +13,7 @@ from reprobisect.bisect.grafts.search import Tried, flipping
 from reprobisect.bisect.grafts.units import Key, Tree
 from reprobisect.bisect.graph import GraphSearch
 from reprobisect.model import Verdict
+from reprobisect.model.copying import replace
 
 FILE = "lib/core.py"
 

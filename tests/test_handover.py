@@ -1,6 +1,5 @@
 """fix.diff, the fixer's files, and what a coding agent is given."""
 
-import dataclasses
 import json
 import re
 import subprocess
@@ -193,7 +192,7 @@ def test_the_step_for_other_hardware_names_the_device_and_a_command_that_works(c
 
 
 def test_the_schema_has_the_answer_of_every_stage():
-    answers = {stage.name for stage in STAGES} - {field.name for field in dataclasses.fields(Case)}
+    answers = {stage.name for stage in STAGES} - set(Case.__struct_fields__)
     assert answers == set(as_json.ANSWERS)
     assert answers <= set(json.loads(schema.dumps())["required"])
 

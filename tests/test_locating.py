@@ -1,7 +1,6 @@
 """The place where a program first goes wrong. The faults are planted in a backend, or in one of torch's kernels."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from reprobisect.locate.findings import Line
 from reprobisect.locate.lines import Lines
 from reprobisect.minimizer import minimize
 from reprobisect.model import Basis, Claim, Progress, Report
+from reprobisect.model.copying import replace
 from reprobisect.model.location import Gap, Location, ModuleRow, Operator, Wrong
 from reprobisect.render import location as words
 from reprobisect.rewrite import Repro

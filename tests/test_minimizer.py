@@ -241,9 +241,9 @@ def test_nan_outside_the_check_does_not_count(source):
     assert not looks_for_nan(source)
 
 
-def test_values_are_observed_in_eager():
+def test_values_are_observed_in_eager(monkeypatch):
     ran = []
     trial = Trial(None, None, None, None)
-    trial.run = lambda source, probe: ran.append(source) or Outcome()
+    monkeypatch.setattr(Trial, "run", lambda self, source, probe: ran.append(source) or Outcome())
     trial.observe(Parsed("import torch\ntorch.compile(abs)(torch.ones(1))\n"))
     assert ("_probe_" in ran[0], ".compile" in ran[0]) == (True, False)

@@ -1,13 +1,13 @@
 """Following a failure into C++, on a real wheel."""
 
 import signal
-from dataclasses import replace
 
 import pytest
 
 from reprobisect.bisect.ranking import rank
 from reprobisect.case import Case, Reproduction
 from reprobisect.model import Basis, Claim, Containment, Failure, Frame, Kind, Mode, NativeFrame, Report, Status
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Signature
 from reprobisect.render import native
 from reprobisect.render.view import result_of

@@ -1,9 +1,9 @@
 import os
-from dataclasses import replace
 
 import pytest
 
 from reprobisect.model import Budget, Containment, Kind, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.runner import Sandbox
 from reprobisect.runner.compiler_cache import CompilerCache
 

@@ -1,13 +1,13 @@
 """The rank tests, and the verdicts that they give on times that were recorded on a busy machine."""
 
 import itertools
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from reprobisect.model import Budget, Effect, Environment, Estimate, Failure, Kind, Measure, Outcome, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, Signature, ranks
 from reprobisect.oracle.costs import this_machine
 from reprobisect.oracle.sampling import Side, readings

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from reprobisect.model import Claim, ClaimedError, Failure, Frame, Kind
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Signature, missing_api, obstacle, repeats_for
 from reprobisect.symptoms.quotes import is_quoted, is_trivial
 

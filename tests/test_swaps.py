@@ -1,11 +1,10 @@
 """Grafts that are swapped into a fork whose modules are loaded, and the kernels that runs pass on."""
 
-from dataclasses import replace
-
 import pytest
 
 from reprobisect.bisect.grafts import swaps
 from reprobisect.bisect.grafts.units import Key, Tree
+from reprobisect.model.copying import replace
 from reprobisect.runner.view import USER
 
 REGISTRY = "TABLE = {}\ndef register(name):\n    return lambda f: TABLE.setdefault(name, f) and None\n"

@@ -6,12 +6,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import packaging
 import pytest
 
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import InMode, Repro
 from tests.conftest import ROOT
 

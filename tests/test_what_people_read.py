@@ -4,13 +4,13 @@ import json
 import shutil
 import sqlite3
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from reprobisect.intake import read_report
 from reprobisect.model import Failure, Kind, Result, Status
+from reprobisect.model.copying import replace
 from reprobisect.render import markdown, reasons
 from reprobisect.repro_store.migrations import with_values_for_words
 from reprobisect.reproduce import NO_CODE

@@ -3,12 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from reprobisect.backlog.errors import explain
 from reprobisect.case import Case
 from reprobisect.model import Budget, Progress, Result, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.keeping import conclude, triage
 from reprobisect.pipeline.request import Request

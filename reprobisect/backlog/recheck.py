@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.backlog.errors import explain
 from reprobisect.environments import Unavailable, inspect_environment
 from reprobisect.intake import read_report
 from reprobisect.model import Budget, Probe, Progress, Result, Status, Verdict, codec
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
@@ -28,8 +29,7 @@ _GROUPS = {
 GROUPS = ("came back", "fixed", "passes", "changes", "fails differently", "still fails", "cannot run")
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     entry: Entry
     group: str
     detail: str

@@ -1,8 +1,9 @@
 """Triaging many reports, and sorting them by what a maintainer should do next."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
+
+from msgspec import Struct
 
 from reprobisect.backlog.cluster import on_cluster
 from reprobisect.backlog.errors import explain
@@ -29,8 +30,7 @@ GROUPS = (
 )
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     report: str
     group: str
     detail: str

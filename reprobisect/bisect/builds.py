@@ -3,8 +3,8 @@
 import contextlib
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
+from msgspec import Struct, field
 from packaging.version import Version
 
 from reprobisect.bisect.installed import git_version
@@ -12,11 +12,11 @@ from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.wheel import Wheel
 from reprobisect.environments import Build, Environments, Needs
 from reprobisect.model import Environment, Probe, Progress, Stopped, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle
 
 
-@dataclass
-class Builds:
+class Builds(Struct):
     prober: Prober
     environments: Environments
     needs: Needs

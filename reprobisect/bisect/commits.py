@@ -1,10 +1,11 @@
 """From two builds, or two commits, to the commit between them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts.cause import Wheel, shortened_diff
 from reprobisect.bisect.grafts.search import Group
@@ -23,6 +24,7 @@ from reprobisect.bisect.targets.built import Built
 from reprobisect.bisect.targets.overlay import Overlay
 from reprobisect.model import Boundary, Budget, Environment, Failure, Progress, Proof, Verdict
 from reprobisect.model.bisection import Direction, Effort, Fact, Saw
+from reprobisect.model.copying import replace
 from reprobisect.model.grafting import NoGraft, Untried
 from reprobisect.runner import Runner
 
@@ -37,8 +39,7 @@ _PROVEN_BY = {
 _ABOUT_SUSPECTS = (Saw.REVERSE_GRAFT_PASSES, Saw.REVERSE_GRAFT_UNJUDGED)
 
 
-@dataclass(frozen=True)
-class Base:
+class Base(Struct, frozen=True):
     """A wheel, and the commit that it was built from."""
 
     wheel: Wheel
@@ -57,8 +58,7 @@ class Base:
         )
 
 
-@dataclass
-class CommitSearch:
+class CommitSearch(Struct):
     prober: Prober
     history: History
     older: str

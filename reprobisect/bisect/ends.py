@@ -1,6 +1,6 @@
 """`--good` and `--bad`, where one of them is a commit and no wheel of it exists."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from reprobisect.bisect.boundaries import flip, not_good, unsearched
 from reprobisect.bisect.commits import Base, CommitSearch
@@ -12,6 +12,7 @@ from reprobisect.bisect.targets import Target
 from reprobisect.environments import Build, Catalog
 from reprobisect.model import Bisection, Boundary, Budget, Probe, Progress, UserError, Verdict
 from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model.copying import replace
 from reprobisect.runner import Runner
 
 
@@ -23,8 +24,7 @@ def release_near(commit: str, history: History, catalog: Catalog, package: str) 
     return min(reversed(tagged), key=lambda entry: history.distance(entry[1], commit))[0]
 
 
-@dataclass(frozen=True)
-class Ends:
+class Ends(Struct, frozen=True):
     history: History
     base: Base
     good: str

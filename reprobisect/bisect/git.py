@@ -6,9 +6,10 @@ refuses to find a bare one by itself.
 
 import io
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.environments.processes import call_with_bytes
 from reprobisect.model import Budget
@@ -29,8 +30,7 @@ class GitFailed(NoHistory):
     pass
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True, dict=True):
     name: str
     """For errors."""
     budget: Budget

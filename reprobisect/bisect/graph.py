@@ -1,8 +1,9 @@
 """The commit at which a verdict flips, anywhere in the graph between two commits. No I/O of its own."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from reprobisect.bisect.search import search
 from reprobisect.model import Verdict
@@ -19,8 +20,7 @@ class Graph(Protocol):
         """From one to the other, each a parent of the next."""
 
 
-@dataclass(frozen=True)
-class Flip:
+class Flip(Struct, frozen=True):
     """The verdict is the old one at `before` and the new one at `after`."""
 
     before: str
@@ -29,8 +29,7 @@ class Flip:
     """`before` is a parent of `after`, and no other parent can have brought the change."""
 
 
-@dataclass(frozen=True)
-class GraphSearch:
+class GraphSearch(Struct, frozen=True):
     graph: Graph
     probe: Callable[[str], Verdict]
     confirm: Callable[[str], bool]

@@ -8,7 +8,6 @@ import posixpath
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatch
 from functools import cached_property, lru_cache
@@ -19,6 +18,7 @@ from packaging.version import InvalidVersion, Version
 from reprobisect.bisect.git import Git, NoHistory
 from reprobisect.bisect.installed import NATIVE
 from reprobisect.model import Budget, Commit, Progress, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 
 __all__ = ["UPSTREAMS", "History", "NoHistory"]

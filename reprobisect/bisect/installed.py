@@ -3,8 +3,9 @@
 import importlib.metadata
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Environment
 
@@ -12,8 +13,7 @@ NATIVE = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".mm", ".metal", ".p
 _NOT_CODE = (".dist-info", ".libs", ".data", ".pth", "..", "__pycache__")
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(Struct, frozen=True):
     site: Path
     names: tuple[str, ...]
     """Its packages and modules at the top level, whose names need not be the distribution's."""

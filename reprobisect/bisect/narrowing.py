@@ -2,8 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.bisect.boundaries import flip
@@ -21,13 +21,13 @@ from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Bisection, Boundary, Cause, Environment, Verdict
 from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model.copying import replace
 from reprobisect.symptoms import Bug
 
 _BY_REVERSE_GRAFT = {Verdict.FAIL: Saw.CAUSE, Verdict.PASS: Saw.REVERSE_GRAFT_PASSES}
 
 
-@dataclass
-class Narrowing:
+class Narrowing(Struct):
     builds: Builds
     history: Callable[[], History]
     """Raises NoHistory."""

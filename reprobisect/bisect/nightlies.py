@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.bisect.builds import Builds
@@ -16,6 +16,7 @@ from reprobisect.environments.build import day_of
 from reprobisect.environments.unlisted import start_of_listing
 from reprobisect.model import Verdict
 from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model.copying import replace
 
 _PATIENCE = 8
 _MOST_TRIED_BEYOND = 3
@@ -24,8 +25,7 @@ _MOST_UNLISTED_DAYS = 200
 _SLACK = timedelta(days=3)
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """The closest builds known on either side of the change, and what else the search for them has seen."""
 
     before: str
@@ -33,8 +33,7 @@ class Span:
     facts: tuple[Fact, ...] = ()
 
 
-@dataclass
-class Nightlies:
+class Nightlies(Struct, dict=True):
     builds: Builds
     direction: Direction
     history: History | None

@@ -1,13 +1,12 @@
 """What a boundary lacks because only the cached builds could be tried."""
 
-from dataclasses import replace
-
 from packaging.version import Version
 
 from reprobisect.bisect.builds import Builds
 from reprobisect.environments import Build
 from reprobisect.model import Boundary
 from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model.copying import replace
 
 _MOST_NAMED = 4
 

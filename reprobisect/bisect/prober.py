@@ -2,12 +2,14 @@
 
 import json
 import time
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.installed import git_version
 from reprobisect.bisect.targets import Target
 from reprobisect.environments import Unavailable
 from reprobisect.model import Environment, Judgement, Memo, Probe, Progress, Verdict, codec
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle
 
 # After three failures in three runs, and with all rates equally likely, five passes have a chance of 1/126.
@@ -16,8 +18,7 @@ _MOST_CHEAP_RUNS = 20
 _CHEAP_S = 2.0
 
 
-@dataclass
-class Prober:
+class Prober(Struct):
     source: str
     """The program as it was before minimizing: a smaller one may have a history of its own."""
     oracle: Oracle
@@ -74,7 +75,7 @@ class Prober:
 
     def _keep(self, target: Target, found: Probe, quietly: bool) -> None:
         self._known[target.key] = found
-        self.memo.put(Memo.key("probe", self.source, target.key), json.dumps(codec.encode(found)))
+        self.memo.put(Memo.key("probe", self.source, target.key), codec.dumps(found))
         if not quietly:
             shown = found.as_reported
             why = f" ({found.detail[:100]})" if shown.verdict in (Verdict.OTHER, Verdict.SKIP) or found.size else ""

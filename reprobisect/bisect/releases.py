@@ -2,8 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.bisect.boundaries import flip, interrupted, not_good, unsearched
@@ -13,6 +13,7 @@ from reprobisect.bisect.search import START, Edge, search
 from reprobisect.environments import Build, InstallFailed, Unavailable
 from reprobisect.model import Bisection, Boundary, Kind, Probe, Stopped, Verdict
 from reprobisect.model.bisection import Direction, Fact, Saw
+from reprobisect.model.copying import replace
 
 _MORE_SERIES = 3
 
@@ -78,8 +79,7 @@ def _up_to(good: Build, builds: Builds, releases: Sequence[Build]) -> Bisection:
     return unsearched(builds.in_order, builds.prober).with_boundary(direction, with_its_gap(boundary, builds))
 
 
-@dataclass
-class _ReleaseSearch:
+class _ReleaseSearch(Struct):
     builds: Builds
     releases: Sequence[Build]
     """Leading away from the start."""

@@ -1,7 +1,8 @@
 """Where a failure ends, in a list that is ordered away from a place where it was seen. No I/O."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Verdict
 
@@ -9,8 +10,7 @@ START = -1
 """The index of the failing item from which the list leads away."""
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(Struct, frozen=True):
     last_fail: int
     beyond: int | None
     """The next item that ran, and did not fail in this way. All between the two were skipped."""

@@ -1,8 +1,9 @@
 """All that is known about one report on one starting build."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
 from typing import Any
+
+from msgspec import Struct, field
 
 from reprobisect.model import (
     Basis,
@@ -24,6 +25,7 @@ from reprobisect.model import (
     UpstreamTest,
     Verdict,
 )
+from reprobisect.model.copying import replace
 from reprobisect.model.handover import Circumstances, Debugging, Fix
 from reprobisect.model.hardware import Hardware
 from reprobisect.model.location import Location
@@ -31,8 +33,7 @@ from reprobisect.model.recording import Piece
 from reprobisect.symptoms import Bug
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(Struct, frozen=True):
     """A program as it is handed out."""
 
     text: str
@@ -44,8 +45,7 @@ class Script:
     """The comments at its top, which repeat the verdict."""
 
 
-@dataclass(frozen=True)
-class Reproduction:
+class Reproduction(Struct, frozen=True):
     status: Status
     reason: str
     basis: Basis | None = None
@@ -77,8 +77,7 @@ class Reproduction:
     circumstances: Circumstances = field(default_factory=Circumstances)
 
 
-@dataclass(frozen=True)
-class Explaining:
+class Explaining(Struct, frozen=True):
     expected: Expected | None = None
     remaining: Reproduction | None = None
     """A bug that the program still shows once its expected behaviour is taken away. The later stages work on that."""
@@ -86,29 +85,25 @@ class Explaining:
     """It has an explanation, which is only given as a note."""
 
 
-@dataclass(frozen=True)
-class Modes:
+class Modes(Struct, frozen=True):
     cells: tuple[Cell, ...]
     layer: Layer | None = None
-    ladder: Mapping[str, Verdict] = field(default_factory=dict, hash=False)
+    ladder: Mapping[str, Verdict] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Whereabouts:
+class Whereabouts(Struct, frozen=True):
     location: Location | None = None
     piece: Piece | None = None
 
 
-@dataclass(frozen=True)
-class Smallest:
+class Smallest(Struct, frozen=True):
     figures: Minimized
     script: Script
     bug: Bug | None = None
     """The bug in that program, if it needs no file of a project."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """A finding that no other stage builds on, and that so needs no field in the case or the result."""
 
     value: Any
@@ -117,8 +112,7 @@ class Answer:
     """Sentences for the reader, each with its label."""
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(Struct, frozen=True):
     """What a stage's finding depends on. It holds for as long as both stay the same."""
 
     options: str
@@ -126,8 +120,7 @@ class Done:
     """The newest builds at that time, for a stage that looks at them."""
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     id: str
     report: str
     title: str
@@ -148,17 +141,17 @@ class Case:
     commits: Bisection | None = None
     fix: Fix | None = None
     debugging: Debugging | None = None
-    answers: Mapping[str, Answer] = field(default_factory=dict, hash=False)
+    answers: Mapping[str, Answer] = field(default_factory=dict)
 
-    done: Mapping[str, Done] = field(default_factory=dict, hash=False)
-    notes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    done: Mapping[str, Done] = field(default_factory=dict)
+    notes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By stage."""
     duplicates: tuple[Duplicate, ...] = ()
     stopped: str | None = None
 
     def with_finding(self, stage: str, finding: Any) -> "Case":
         """None forgets it."""
-        if stage in {field.name for field in fields(self)}:
+        if stage in self.__struct_fields__:
             return replace(self, **{stage: finding})
         others = {name: answer for name, answer in self.answers.items() if name != stage}
         return replace(self, answers=others if finding is None else {**others, stage: finding})

@@ -1,8 +1,7 @@
 """A search takes any other output for a pass, where only the wrong one is known. Its answer must not."""
 
-from dataclasses import replace
-
 from reprobisect.model import Bisection, Boundary, Verdict
+from reprobisect.model.copying import replace
 
 
 def as_reported(found: Bisection) -> Bisection:

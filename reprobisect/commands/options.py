@@ -1,6 +1,5 @@
 """The options that commands share, and their way into Settings."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Callable
@@ -162,7 +161,7 @@ def triaging(*more: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def settings_from(options: dict[str, Any]) -> Settings:
-    known = {field.name for field in dataclasses.fields(Settings)}
+    known = Settings.__struct_fields__
     given = {name: value for name, value in options.items() if name in known and value is not None}
     if "package" in given:
         name, _, version = given["package"].partition("==")

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.commands.commenting import read_result
@@ -11,6 +10,7 @@ from reprobisect.environments import inspect_environment
 from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
 from reprobisect.model import Claim, Environment, Judgement, Kind, Result, Status, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings

@@ -1,6 +1,5 @@
 """`run`, `matrix`, `minimize`, `bisect`, `verify` and `extract`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.commands import session
@@ -8,6 +7,7 @@ from reprobisect.commands.options import Form
 from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.model import Budget, Result, Status, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings

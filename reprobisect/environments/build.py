@@ -3,16 +3,16 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.environments.pages import Wheel
+from reprobisect.model.copying import replace
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(Struct, frozen=True):
     package: str
     version: Version
     """Without a local tag."""

@@ -8,9 +8,10 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from reprobisect.environments.errors import InstallFailed
 from reprobisect.environments.sizes import UV_FILES_BY_CONTENT, identity, size_of_cache
@@ -21,8 +22,7 @@ _READY = "ready.json"
 _CHANGING = "changing"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     environment: Environment
     last_used: float

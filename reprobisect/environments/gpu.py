@@ -5,8 +5,9 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 Dotted = tuple[int, int]
 
@@ -29,8 +30,7 @@ _KERNELS = (
 )
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     name: str
     cuda: Dotted
     """The newest CUDA that the driver supports."""

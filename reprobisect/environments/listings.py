@@ -5,9 +5,9 @@ The versions of all releases are kept too, by which `--offline` can tell what th
 
 import contextlib
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.environments.build import Build, builds_of
@@ -19,8 +19,7 @@ _PARTS_OF_A_VERSION = 3
 """With fewer, it also names a series, whose newest patch only the index knows."""
 
 
-@dataclass(frozen=True)
-class Listings:
+class Listings(Struct, frozen=True):
     folder: Path
     catalog: Catalog
 

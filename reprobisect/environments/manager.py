@@ -4,9 +4,9 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -26,10 +26,10 @@ from reprobisect.environments.pythons import Pythons
 from reprobisect.environments.resolver import Resolver
 from reprobisect.environments.uv import Uv
 from reprobisect.model import Budget, Environment, Progress
+from reprobisect.model.copying import replace
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(Struct, frozen=True):
     packages: frozenset[str] = frozenset()
     """Requirements beside the package under test."""
     python: str | None = None

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
@@ -16,6 +15,7 @@ from reprobisect.environments.gpu import Gpu
 from reprobisect.environments.manager import Environments, Needs, requirements_beside
 from reprobisect.environments.unlisted import Unlisted
 from reprobisect.model import Budget, Environment, Progress
+from reprobisect.model.copying import replace
 
 _CHANNEL = "the cache"
 _REMEDY = "run once without --offline, or name an environment of yours with --python"

@@ -3,7 +3,6 @@
 import contextlib
 import time
 import warnings
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
 from bs4.filter import SoupStrainer
+from msgspec import Struct
 from packaging.tags import platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
@@ -36,8 +36,7 @@ class Unreachable(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(Struct, frozen=True):
     name: str
     version: Version
     url: str

@@ -1,8 +1,8 @@
 """What an environment is to hold, and the name that it has in the cache."""
 
 import hashlib
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -14,8 +14,7 @@ BASICS = frozenset({"numpy", "setuptools"})
 """Every environment that has torch gets these."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """All that decides what an environment holds."""
 
     build: Build

@@ -5,14 +5,14 @@ import contextlib
 import os
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 _PYPI = "https://pypi.org/simple"
 
 
-@dataclass(frozen=True)
-class Registry:
+class Registry(Struct, frozen=True):
     index: str = _PYPI
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()

@@ -1,7 +1,6 @@
 """Settling what a plan installs, so that torch and all its companions come from one source."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -18,8 +17,7 @@ _NATIVE = frozenset({"torch", *pairing.COMPANIONS})
 _NIGHTLY_REACH_DAYS = 3
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(Struct, frozen=True):
     wanted: tuple[Wanted, ...]
     imports: tuple[str, ...]
     """The modules that must load before the environment counts."""

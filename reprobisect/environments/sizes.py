@@ -4,10 +4,10 @@ import contextlib
 import csv
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from reprobisect.model import Budget
 
@@ -20,8 +20,7 @@ _DEPTH_OF_A_STAMP = 3
 _BLOCK = 512
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(Struct, frozen=True):
     stamp: tuple[int, int]
     own: int
     distributions: dict[str, int]

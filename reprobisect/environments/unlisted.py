@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
 from urllib.parse import quote
@@ -11,6 +10,7 @@ from packaging.version import Version
 
 from reprobisect.environments.build import Build, day_of
 from reprobisect.environments.pages import Pages, Unreachable, Wheel, on_host_of
+from reprobisect.model.copying import replace
 
 _LONGEST_PAUSE = timedelta(days=30)
 # Linux wheels changed their platform tag from November 2024, one variant at a time.

@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.explain.changes import Change
 from reprobisect.model import codec
@@ -12,8 +13,7 @@ from reprobisect.model import codec
 _FOLDER = Path(__file__).parent.parent / "guest" / "explanations"
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     name: str
     mechanism: str
     experiment: str

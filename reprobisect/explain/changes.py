@@ -1,9 +1,9 @@
 """Making an explanation's change to the reporter's program."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import libcst as cst
+from msgspec import Struct, field
 
 from reprobisect.rewrite import Edit, Parsed, checks, names, observe
 from reprobisect.rewrite.parsed import Statement, apply, argument_text, last_name, small, tight
@@ -13,8 +13,7 @@ _NARROW_DTYPES = frozenset(f"torch.{name}" for name in ("float", "float32", "hal
 _NARROWING_METHODS = ("float", "half", "bfloat16")
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """Its texts are templates. Each part applies where the mechanism was seen."""
 
     setting: str | None = None
@@ -52,8 +51,7 @@ def ends_at(program: Parsed, call: cst.Call, sight: Sight) -> bool:
     return 0 <= program.span(call)[1] - end <= len(call.rpar)  # A span includes the brackets round a node.
 
 
-@dataclass(frozen=True)
-class Editor:
+class Editor(Struct, frozen=True):
     program: Parsed
     sights: Sequence[Sight]
     check: Statement | None

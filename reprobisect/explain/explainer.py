@@ -2,10 +2,10 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.explain.catalog import Explanation, explanations
 from reprobisect.explain.changes import Change, Editor, ends_at
@@ -30,8 +30,7 @@ _PLAIN_OPERATORS = frozenset(
 """Those of a program that is about nothing but the mechanism: they make, move and print data, or are its own."""
 
 
-@dataclass(frozen=True)
-class Explained:
+class Explained(Struct, frozen=True):
     expected: Expected
     changed: Repro | None
     """The program with the change. It may still show another bug."""
@@ -39,16 +38,14 @@ class Explained:
     """If not, it gets past the failing check, and fails a later one."""
 
 
-@dataclass(frozen=True)
-class Unproven:
+class Unproven(Struct, frozen=True):
     """The mechanism accounts for the difference, but no change that takes it away made the check pass."""
 
     mechanism: str
     statement: str
 
 
-@dataclass(frozen=True)
-class Explainer:
+class Explainer(Struct, frozen=True, dict=True):
     bug: Bug
     runner: Runner
     progress: Progress

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from reprobisect.model import UserError
 from reprobisect.model.text import one_line
@@ -30,8 +31,7 @@ class Unanswered(Refused):
     """GitHub was not reached, had an error or set a limit. That says nothing about what was asked for."""
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     items: list[dict[str, Any]]
     next: str | None
     total: int = 0

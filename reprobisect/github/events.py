@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.github.client import Client, Refused, Unanswered
 from reprobisect.github.issues import Issue, Thread, comments_on, pull_request_named_in, thread_of
 from reprobisect.github.maintainers import Maintainers
 from reprobisect.model import Progress, UserError, codec
+from reprobisect.model.copying import replace
 
 _SAVED = "reprobisect"
 _MOST_DIFF_BYTES = 10**6
@@ -16,8 +18,7 @@ _MOST_DIFF_BYTES = 10**6
 _EVERY_BYTE = "latin-1"
 
 
-@dataclass(frozen=True)
-class PullRequest:
+class PullRequest(Struct, frozen=True):
     """One that a maintainer wants verified."""
 
     number: int
@@ -31,16 +32,14 @@ class PullRequest:
         return (self.diff or "").encode(_EVERY_BYTE, errors="replace")
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     thread: Thread
     to_verify: PullRequest | None = None
     wanted: bool = True
     """False for a comment by somebody who is no maintainer."""
 
 
-@dataclass(frozen=True)
-class _Saved:
+class _Saved(Struct, frozen=True):
     """What a saved issue has beside its text."""
 
     block: str | None = None

@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from reprobisect.github.client import Client
 from reprobisect.github.maintainers import Maintainers
@@ -21,8 +22,7 @@ _SHORT = re.compile(rf"({REPOSITORY})#(\d{{1,9}})", re.ASCII)
 _PATH = re.compile(rf"/({REPOSITORY})/(?:issues|pull)/(\d{{1,9}})/?", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Issue:
+class Issue(Struct, frozen=True):
     repository: str
     number: int
 
@@ -46,8 +46,7 @@ class Issue:
         return f"{self.repository}#{self.number}"
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(Struct, frozen=True):
     issue: Issue
     text: str
     block: str | None = None

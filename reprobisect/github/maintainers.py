@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from reprobisect.github.client import Client, Refused, Unanswered
 
@@ -12,8 +13,7 @@ _LOGIN = re.compile(r"[\w-]{1,39}", re.ASCII)
 _MAY_NOT_ASK_OR_NO_SUCH_USER = (403, 404)
 
 
-@dataclass(frozen=True)
-class Maintainers:
+class Maintainers(Struct, frozen=True):
     client: Client | None
     """None if GitHub is not to be asked."""
     repository: str

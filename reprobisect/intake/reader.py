@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import libcst as cst
 
@@ -19,6 +18,7 @@ from reprobisect.intake.repairs import calls, launch, rank_tests, syntax
 from reprobisect.intake.repairs.imports import add_missing_imports
 from reprobisect.intake.repairs.stand_ins import stand_in_for_files
 from reprobisect.model import Claim, Gap, Missing, Program, Report, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.text import count, one_line
 from reprobisect.rewrite import names
 

@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from reprobisect.model import Outcome, codec
 from reprobisect.model.location import Gap, ModuleRow
@@ -12,36 +13,31 @@ from reprobisect.model.recording import Example, Recording
 Noted = TypeVar("Noted")
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     file: str | None
     """None for the program itself."""
     number: int
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     own: Line | None
     library: Line | None
     module: str | None
 
 
-@dataclass(frozen=True)
-class NamedPlace:
+class NamedPlace(Struct, frozen=True):
     name: str
     place: Place
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     place: Place
     gap: Gap
     operators: tuple[NamedPlace, ...]
     recording: Recording | None = None
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     found: Found
     reference: str | None = None
     is_in_a_mode: bool = False

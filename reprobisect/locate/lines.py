@@ -1,9 +1,10 @@
 """From a line of the program that ran to that of the file which the user has."""
 
 import difflib
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from reprobisect.locate.findings import Line
 from reprobisect.model import Report
@@ -14,15 +15,13 @@ _LEAST_LIKENESS = 0.7
 """Of a line that was edited, as by a move to the CPU, with what it was."""
 
 
-@dataclass(frozen=True)
-class UsersLine:
+class UsersLine(Struct, frozen=True):
     file: str | None = None
     line: int | None = None
     code: str | None = None
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Struct, frozen=True, dict=True):
     source: str
     report: Report
     project: Project | None

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.locate import sketches
 from reprobisect.locate.findings import Finding, Found, NamedPlace, has_noted, last_noted, noted
 from reprobisect.locate.lines import Lines
 from reprobisect.model import Environment, Failure, Kind, Mode, Outcome, Progress, Report
+from reprobisect.model.copying import replace
 from reprobisect.model.location import Gap, Location, ModuleRow, Operator
 from reprobisect.model.recording import Example, Piece, Recording
 from reprobisect.oracle import messages
@@ -23,14 +25,12 @@ _LONGER = 3
 """How many times a run's limit a search may take."""
 
 
-@dataclass(frozen=True)
-class Located:
+class Located(Struct, frozen=True):
     location: Location
     piece: Piece | None
 
 
-@dataclass(frozen=True)
-class Locator:
+class Locator(Struct, frozen=True):
     bug: Bug
     runner: Runner
     report: Report

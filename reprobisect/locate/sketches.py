@@ -4,7 +4,8 @@ import contextlib
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.model import Outcome, codec
 
@@ -13,8 +14,7 @@ _LEAST_JUMP = 30
 """Rounding grows less than that in one call. A suspect is only a hint, which its replay must bear out."""
 
 
-@dataclass(frozen=True)
-class Sketch:
+class Sketch(Struct, frozen=True):
     kind: str
     norm: float = 0
     sums: tuple[float, ...] = ()
@@ -28,8 +28,7 @@ class Sketch:
         return largest / max(self.norm, other.norm, sys.float_info.min) / max(self.epsilon, sys.float_info.epsilon)
 
 
-@dataclass(frozen=True)
-class _Note:
+class _Note(Struct, frozen=True):
     number: int
     key: str | None = None
     inputs: tuple[Sketch, ...] = ()
@@ -39,8 +38,7 @@ class _Note:
     sketch: Sketch | None = None
 
 
-@dataclass
-class _Flow:
+class _Flow(Struct):
     """What goes into a call and what comes out, forward or backward."""
 
     inputs: dict[int, Sketch] = field(default_factory=dict)
@@ -50,8 +48,7 @@ class _Flow:
         return _gap(self.outputs, other.outputs) / max(_gap(self.inputs, other.inputs), 1)
 
 
-@dataclass(frozen=True)
-class Suspect:
+class Suspect(Struct, frozen=True):
     number: int
     """Among the calls of the failing run."""
     is_backward: bool

@@ -1,11 +1,13 @@
 """Writing and running the cells."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+
+from msgspec import Struct, field
 
 from reprobisect.matrix import costs, subject
 from reprobisect.model import Cell, Environment, Failure, Kind, Mode, Outcome, Progress, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.oracle import messages, missing_api, obstacle
 from reprobisect.rewrite import Calls, InMode, Parsed, Repro, devices, modes, names, observe
@@ -26,8 +28,7 @@ def written_for(repro: Repro, failing_lines: Sequence[int]) -> tuple[str, str]:
     return str(mode), "cuda" if devices.accelerator(program) == "cuda" else "cpu"
 
 
-@dataclass
-class Matrix:
+class Matrix(Struct, dict=True):
     """With no bug, the cells look for one: a crash, or a disagreement with eager."""
 
     repro: Repro

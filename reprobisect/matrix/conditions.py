@@ -1,13 +1,13 @@
 """What a bug depends on, and which setting avoids it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from reprobisect.matrix import variations
 from reprobisect.matrix.inputs import Inputs
 from reprobisect.matrix.variations import Variation
 from reprobisect.model import Judgement, Kind, Progress, Verdict
 from reprobisect.model.conditions import Aspect, Condition
+from reprobisect.model.copying import replace
 from reprobisect.oracle import as_severe
 from reprobisect.rewrite import Parsed, modes, names, observe, parses
 from reprobisect.runner import Runner

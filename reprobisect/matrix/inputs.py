@@ -1,10 +1,10 @@
 """The tensors that a program starts from, and the same program with other ones."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.rewrite import Edit, Parsed, checks, modes, names
 from reprobisect.rewrite.observe import Seen, Value
@@ -20,8 +20,7 @@ _PREPARATIONS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True, dict=True):
     program: Parsed
     seen: Mapping[cst.CSTNode, Seen]
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
-
 from reprobisect.matrix import costs
 from reprobisect.matrix.cells import written_for
 from reprobisect.model import Cell, Mode, Progress, Verdict
 from reprobisect.model.blame import Blame, ExportWay, InBackend, InEager, InExport, InOtherMode, Switch
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Parsed, modes
 from reprobisect.rewrite.parsed import argument, with_keywords
 from reprobisect.runner import Runner

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.matrix.inputs import Inputs
 from reprobisect.model import Mode
@@ -39,8 +39,7 @@ _OTHER_DTYPES = {
 _USUAL_DTYPES = ("float32", "int64")
 
 
-@dataclass(frozen=True)
-class Variation:
+class Variation(Struct, frozen=True):
     change: str
     aspect: Aspect
     original: str

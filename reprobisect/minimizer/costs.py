@@ -3,7 +3,8 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.minimizer.engine import Engine, Pass
 from reprobisect.minimizer.passes import inlining, statements
@@ -33,8 +34,7 @@ class _Spent(Exception):
     """The time that one reduction may take."""
 
 
-@dataclass
-class CostReduction:
+class CostReduction(Struct):
     bug: Bug
     effect: Effect
     runner: Runner

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
 import libcst as cst
+from msgspec import Struct, field
 
 from reprobisect.minimizer.size import size
 from reprobisect.minimizer.tidy import Definitions, tidy, uses
@@ -37,8 +37,7 @@ class Traced(Parsed):
 Pass = Callable[[Traced], Iterable[Change]]
 
 
-@dataclass
-class Engine:
+class Engine(Struct, dict=True):
     """`best` always passes `test`, only ever gets smaller, and does not depend on `jobs`.
 
     When `reduce` returns, no single change of any pass gives a smaller program that passes `test`.

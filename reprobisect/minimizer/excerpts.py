@@ -5,8 +5,9 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.minimizer.pieces import SETTING, plain_options
 from reprobisect.model import Failure, Kind, Mode, codec
@@ -18,8 +19,7 @@ _MOST_TRIES = 30
 _PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,9})')
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """One call of a module or function. Its values are source."""
 
     definitions: str

@@ -1,9 +1,9 @@
 """The same program for fewer ranks. Each one less makes every later run cheaper, too."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reprobisect.model import Torchrun
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Parsed, Repro, ranks
 
 _SIZES = (1, 2, 3, 4)

@@ -2,9 +2,9 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.minimizer.engine import Engine, Traced
 from reprobisect.minimizer.passes import statements, tensors
@@ -19,8 +19,7 @@ _MOST_TRIES = 40
 _MOST_INLINED_BYTES = 20_000
 
 
-@dataclass
-class FileReduction:
+class FileReduction(Struct):
     """`source` always passes the trial with the trial's project, which only gets smaller."""
 
     source: str

@@ -3,10 +3,10 @@
 import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.model import Outcome
 from reprobisect.rewrite import Parsed, observe
@@ -15,8 +15,7 @@ PROBE = "calls"
 Run = Callable[[str, str], Outcome]
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(Struct, frozen=True):
     program: Parsed
     callees: Sequence[cst.BaseExpression]
     notes: Sequence[Mapping[str, Any]]

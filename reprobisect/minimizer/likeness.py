@@ -2,15 +2,15 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.rewrite import parses
 
 _ONLY_PREPARES = frozenset("print compile export script trace tensor ones zeros randn rand empty arange full".split())
 
 
-@dataclass(frozen=True)
-class FailingCalls:
+class FailingCalls(Struct, frozen=True):
     """The calls of the statement that fails, each with the number of its arguments."""
 
     arguments: Mapping[str, int]

@@ -4,8 +4,9 @@ import ast
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from reprobisect.minimizer import excerpts, flatten, passes, pieces
 from reprobisect.minimizer.check import skeleton, with_only_check
@@ -19,6 +20,7 @@ from reprobisect.minimizer.size import tokens
 from reprobisect.minimizer.tidy import tidy, uses
 from reprobisect.minimizer.trial import Trial
 from reprobisect.model import Environment, Failure, Kind, Minimized, Mode, Progress
+from reprobisect.model.copying import replace
 from reprobisect.model.recording import Piece
 from reprobisect.oracle import messages
 from reprobisect.rewrite import Parsed, Repro, finish, modes
@@ -38,8 +40,7 @@ _ABOUT_INPUT = re.compile(r"(?i)size|shape|dim|bound|range|length|type|empty|ind
 _SEED = re.compile(r"(?m)^ *[\w.]*seed\w*\(\d+\)\n")
 
 
-@dataclass(frozen=True)
-class Smaller:
+class Smaller(Struct, frozen=True):
     repro: Repro
     figures: Minimized
     failure: Failure
@@ -49,8 +50,7 @@ class Smaller:
     is_final: bool = False
 
 
-@dataclass(frozen=True)
-class _Step:
+class _Step(Struct, frozen=True):
     repro: Repro
     project: Project | None
 
@@ -78,8 +78,7 @@ def minimize(
         runner.cool_down()
 
 
-@dataclass
-class _Reduction:
+class _Reduction(Struct, dict=True):
     bug: Bug
     runner: Runner
     passing_build: Environment | None

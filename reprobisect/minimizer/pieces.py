@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
 
+from msgspec import Struct
+
 from reprobisect.model import Mode
+from reprobisect.model.copying import replace
 from reprobisect.model.location import Wrong
 from reprobisect.model.recording import Example, Piece, Recording, Step
 from reprobisect.rewrite import Parsed, modes, names
@@ -58,8 +60,7 @@ def _with_example(piece: Piece, example: Example, program: Parsed) -> str | None
     return writer.write(recording.steps, "known gradients" if piece.wrong is Wrong.GRADIENT else "known", "recorded")
 
 
-@dataclass(frozen=True)
-class _Function:
+class _Function(Struct, frozen=True):
     name: str
     makers: Mapping[str, str]
     """The source of each input, by its name."""
@@ -79,8 +80,7 @@ class _Function:
         return ", ".join(f"{name}.clone()" if name in self.changed else name for name in self.makers)
 
 
-@dataclass(frozen=True)
-class Writer:
+class Writer(Struct, frozen=True):
     program: Parsed
     """The new one keeps its settings."""
     site: Site | None

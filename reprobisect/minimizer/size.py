@@ -2,7 +2,8 @@
 
 import io
 import tokenize
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Outcome
 
@@ -29,8 +30,7 @@ def tokens(source: str) -> int:
     return size(source)[0]
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(Struct, frozen=True):
     """The most that a run may take. Without an argument, a default may be a model or a tensor of the full size."""
 
     cpu_seconds: float = 0

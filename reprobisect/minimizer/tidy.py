@@ -3,7 +3,8 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.rewrite import names, parses
 
@@ -47,8 +48,7 @@ def tidy(source: str, used_before: Counter[str] | None = None) -> str | None:
     return text
 
 
-@dataclass(frozen=True)
-class Definitions:
+class Definitions(Struct, frozen=True):
     """What a program defines, and what it reads without defining it."""
 
     defined: frozenset[str]

@@ -1,10 +1,10 @@
 """The test of a candidate: it has the same failure, and every control that exists still holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import libcst as cst
+from msgspec import Struct, field
 
 from reprobisect.minimizer.check import find_check
 from reprobisect.minimizer.excerpts import quoted_places
@@ -12,6 +12,7 @@ from reprobisect.minimizer.isolate import Calls
 from reprobisect.minimizer.likeness import FailingCalls
 from reprobisect.minimizer.size import Cost
 from reprobisect.model import Environment, Failure, Kind, Outcome, Torchrun, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, as_severe
 from reprobisect.rewrite import Parsed, Repro, modes, names, observe, ranks
 from reprobisect.rewrite.nan_checks import looks_for_nan
@@ -28,8 +29,7 @@ _SECONDS_TO_GET_STUCK = (0, 1, 4)
 _OUTCOMES_OF_A_CHECK = ("True", "False", "None")
 
 
-@dataclass
-class Trial:
+class Trial(Struct):
     oracle: Oracle
     warm_for: str | None
     """None where a fork does not behave as a new interpreter does."""

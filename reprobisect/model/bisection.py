@@ -1,9 +1,11 @@
 """What trying the program on other builds, commits and patches has shown."""
 
-from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from typing import Literal, TypeVar
 
+from msgspec import Struct
+
+from reprobisect.model.copying import replace
 from reprobisect.model.cost import Estimate
 from reprobisect.model.grafting import Untried
 from reprobisect.model.run import Kind, Verdict
@@ -11,8 +13,7 @@ from reprobisect.model.run import Kind, Verdict
 Side = TypeVar("Side")
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     version: str
     verdict: Verdict
     detail: str = ""
@@ -36,8 +37,7 @@ class Probe:
         return f"{self.version} ({self.variant})" if self.variant else self.version
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     hash: str
     subject: str
     pull_request: int | None = None
@@ -45,8 +45,7 @@ class Commit:
     reverted_by: str | None = None
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(Struct, frozen=True):
     file: str
     name: str
 
@@ -131,8 +130,7 @@ class Saw(StrEnum):
     STOPPED = auto()
 
 
-@dataclass(frozen=True)
-class Companion:
+class Companion(Struct, frozen=True):
     """A package whose version differs between the two builds, beside the one that is bisected."""
 
     name: str
@@ -140,8 +138,7 @@ class Companion:
     in_passing: str | None
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(Struct, frozen=True):
     """What the search for a cause has covered."""
 
     changed: int = 0
@@ -150,8 +147,7 @@ class Effort:
     grafts: int = 0
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(Struct, frozen=True):
     """One thing that a search has seen. Each kind has only the fields that bear on it."""
 
     saw: Saw
@@ -167,8 +163,7 @@ class Fact:
     hindrance: Untried | None = None
 
 
-@dataclass(frozen=True)
-class Boundary:
+class Boundary(Struct, frozen=True):
     outcome: Literal["flips", "changes", "none", "unknown"]
     before: str | None = None
     after: str | None = None
@@ -207,8 +202,7 @@ class Boundary:
         return replace(self, details=(*self.details, *facts))
 
 
-@dataclass(frozen=True)
-class Bisection:
+class Bisection(Struct, frozen=True):
     builds: tuple[Probe, ...]
     introduced: Boundary
     fixed: Boundary
@@ -224,8 +218,7 @@ class Bisection:
         return replace(self, fixed=boundary) if direction is Direction.FORWARD else replace(self, introduced=boundary)
 
 
-@dataclass(frozen=True)
-class PatchCheck:
+class PatchCheck(Struct, frozen=True):
     name: str
     verdict: Verdict
     """With the patch. `skip` if that could not be judged."""

@@ -1,10 +1,12 @@
 """What the reporter says goes wrong. Each part keeps the words that it came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
+from msgspec import Struct, field
+
+from reprobisect.model.copying import replace
 from reprobisect.model.cost import CostClaim
 
 
@@ -52,8 +54,7 @@ VALUE_SIGNS = frozenset({Sign.NAN, Sign.DIFFERS, Sign.PRINTS})
 COST_SIGNS = frozenset({Sign.SLOW, Sign.LEAKS, Sign.RECOMPILES})
 
 
-@dataclass(frozen=True)
-class Hint:
+class Hint(Struct, frozen=True):
     means: Sign | Topic
     weight: int
     words: str = ""
@@ -62,8 +63,7 @@ class Hint:
     in_title: bool = False
 
 
-@dataclass(frozen=True)
-class Told:
+class Told(Struct, frozen=True):
     """What the user says that the bug is."""
 
     sign: Sign
@@ -74,20 +74,18 @@ class Told:
     """How many times slower it is."""
 
 
-@dataclass(frozen=True)
-class ClaimedError:
+class ClaimedError(Struct, frozen=True):
     """An exception or a warning."""
 
     type: str
     message: str = ""
-    words: str = field(default="", compare=False)
+    words: str = ""
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(Struct, frozen=True):
     """A value that the reporter expected, as Python source."""
 
     value: str
@@ -95,7 +93,7 @@ class Expectation:
     """The comment in the code that states it, if one does."""
     label: tuple[str, ...] = ()
     """The words before it, in a block of expected output."""
-    words: str = field(default="", compare=False)
+    words: str = ""
     in_place_of: str | None = None
     """What its sentence says was seen."""
 
@@ -112,8 +110,7 @@ class Mark(StrEnum):
     UNMARKED = "unmarked"
 
 
-@dataclass(frozen=True)
-class Shown:
+class Shown(Struct, frozen=True):
     """Output that the reporter saw."""
 
     text: str
@@ -123,16 +120,14 @@ class Shown:
     """The comment or sentence that holds it, or the words that lead up to its block."""
 
 
-@dataclass(frozen=True)
-class Silent:
+class Silent(Struct, frozen=True):
     """A comment that says that its statement raises nothing."""
 
     comment: str
     should_raise: bool
 
 
-@dataclass(frozen=True)
-class Platform:
+class Platform(Struct, frozen=True):
     system: str
     """As `platform.system()` names it, but with `macOS` for Darwin."""
     is_arm: bool
@@ -141,9 +136,8 @@ class Platform:
         return f"{self.system} on {'ARM64' if self.is_arm else 'x86-64'}"
 
 
-@dataclass(frozen=True)
-class Claim:
-    versions: Mapping[str, str] = field(default_factory=dict, hash=False)
+class Claim(Struct, frozen=True):
+    versions: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None
     platform: Platform | None = None
     worked_in: tuple[str, ...] = ()
@@ -164,7 +158,7 @@ class Claim:
     hints: tuple[Hint, ...] = ()
     device: str | None = None
     """An accelerator that the words tie the failure to."""
-    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
+    variables: Mapping[str, str] = field(default_factory=dict)
     processes: int | None = None
     """How many processes `torchrun` started."""
     text: str = ""

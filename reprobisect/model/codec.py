@@ -1,8 +1,7 @@
-"""The model's dataclasses to and from JSON values, checking types on the way in."""
+"""The model's values to and from JSON values, checking types on the way in."""
 
-import dataclasses
-import enum
-from collections.abc import Mapping
+import json
+import os
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,15 +10,13 @@ import msgspec
 Model = TypeVar("Model")
 
 
+def dumps(value: Any) -> str:
+    """msgspec's own JSON has no NaN, and refuses the half characters that a program may print."""
+    return json.dumps(msgspec.to_builtins(value, enc_hook=os.fspath))
+
+
 def encode(value: Any) -> Any:
-    """msgspec would leave out the defaults of a value that it has decoded, and every key is promised."""
-    if dataclasses.is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {key: encode(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
-    return str(value) if isinstance(value, Path | enum.Enum) else value
+    return json.loads(dumps(value))
 
 
 def decode(kind: type[Model], data: Any) -> Model:

@@ -1,7 +1,8 @@
 """What a bug depends on."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from reprobisect.model.run import Verdict
 
@@ -16,8 +17,7 @@ class Aspect(StrEnum):
     SETTING = "setting"
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     """One thing that was varied, and what came of it."""
 
     change: str

@@ -1,7 +1,8 @@
 """Time and memory: what a report says of them, and what was measured."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Measure(StrEnum):
@@ -16,23 +17,20 @@ class Measure(StrEnum):
         return self in (Measure.TIME, Measure.PEAK)
 
 
-@dataclass(frozen=True)
-class Contrast:
+class Contrast(Struct, frozen=True):
     """The two halves of a sentence such as "this is slower than that"."""
 
     dearer: str
     cheaper: str
 
 
-@dataclass(frozen=True)
-class CostClaim:
+class CostClaim(Struct, frozen=True):
     ratio: float | None = None
     contrasts: tuple[Contrast, ...] = ()
     title: str = ""
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """A median, and the interval in which a rank test places it."""
 
     value: float
@@ -43,8 +41,7 @@ class Estimate:
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """The signature of a slowdown or a leak."""
 
     measure: Measure

@@ -1,15 +1,15 @@
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Environment:
+
+class Environment(Struct, frozen=True):
     """A Python interpreter, and the packages under test in it."""
 
     executable: Path
     python: str
-    versions: Mapping[str, str] = field(hash=False)
+    versions: Mapping[str, str]
     """Installed distributions, by normalized name."""
     folders: tuple[Path, ...] = ()
     """What a sandbox must show, read-only, for the interpreter to work."""
@@ -26,6 +26,9 @@ class Environment:
     """The overlay differs from what it covers in Python files alone."""
     grafted: tuple[str, ...] = ()
     """The C++ files of the commit that have taken the place of the wheel's code."""
+
+    def __hash__(self) -> int:
+        return hash((self.executable, self.overlay))
 
     @property
     def torch(self) -> str | None:

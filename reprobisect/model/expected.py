@@ -1,10 +1,9 @@
 """Why what the reporter saw is no bug, although it was seen here too."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Rounding:
+class Rounding(Struct, frozen=True):
     got: str
     want: str
     """The two sides, as the program writes them."""
@@ -13,8 +12,7 @@ class Rounding:
     """The root mean square error of each against float64, where that could be computed."""
 
 
-@dataclass(frozen=True)
-class Expected:
+class Expected(Struct, frozen=True):
     name: str
     mechanism: str
     experiment: str

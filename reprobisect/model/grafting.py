@@ -1,7 +1,8 @@
 """What keeps a native change from being tried."""
 
-from dataclasses import dataclass
 from enum import StrEnum, auto
+
+from msgspec import Struct
 
 
 class Hindrance(StrEnum):
@@ -31,8 +32,7 @@ class Hindrance(StrEnum):
     CONTROL_DIFFERS = auto()
 
 
-@dataclass(frozen=True)
-class Untried:
+class Untried(Struct, frozen=True):
     why: Hindrance
     files: tuple[str, ...]
     detail: str = ""

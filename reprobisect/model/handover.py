@@ -1,8 +1,9 @@
 """What should be done next, and what whoever does it is given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
+
+from msgspec import Struct, field
 
 TRACEBACK, GRAPH, KERNEL, TRACE = DEBUG_FILES = (
     "debug/traceback.txt",
@@ -23,8 +24,7 @@ class Step(StrEnum):
     LOOK_YOURSELF = auto()
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     """The one next step."""
 
     name: Step
@@ -41,8 +41,7 @@ class Action:
     """What somebody with the hardware should run. It runs the result's `program`."""
 
 
-@dataclass(frozen=True)
-class Circumstances:
+class Circumstances(Struct, frozen=True):
     """What bears on the next step, beside what the runs showed."""
 
     missing_device: str | None = None
@@ -64,8 +63,7 @@ class FixKind(StrEnum):
     REVERT = auto()
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """A proven cause as a patch, with which the starting build was seen to pass."""
 
     kind: FixKind
@@ -77,8 +75,7 @@ class Fix:
     is_a_commit: bool = False
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(Struct, frozen=True):
     """A file that is worth reading."""
 
     file: str
@@ -87,11 +84,10 @@ class Lead:
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Debugging:
+class Debugging(Struct, frozen=True):
     """What the small program leaves when it runs with torch's logs switched on."""
 
     sources: str | None = None
     """The folder that holds the starting build's packages."""
-    files: Mapping[str, str] = field(default_factory=dict, hash=False)
+    files: Mapping[str, str] = field(default_factory=dict)
     """By their names in the triage's folder."""

@@ -1,7 +1,8 @@
 """What somebody with the reporter's device should run."""
 
-from dataclasses import dataclass
 from enum import StrEnum, auto
+
+from msgspec import Struct
 
 SOME_GPU = "gpu"
 """The device of a program that fails for want of a GPU, and names none."""
@@ -18,8 +19,7 @@ class Check(StrEnum):
     NONE = auto()
 
 
-@dataclass(frozen=True)
-class Hardware:
+class Hardware(Struct, frozen=True):
     device: str
     check: Check
     command: str = "python attempt.py"

@@ -1,7 +1,8 @@
 """Where a program first goes wrong."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Wrong(StrEnum):
@@ -19,8 +20,7 @@ class Wrong(StrEnum):
         return "backward" if self in (Wrong.GRADIENT, Wrong.BACKWARD_NAN, Wrong.BACKWARD_ERROR) else "forward"
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     what: Wrong
     size: float | None = None
     """The largest difference of an element."""
@@ -32,15 +32,13 @@ class Gap:
     """Of each side, where they differ in dtype, shape, strides or a Python value."""
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     name: str
     file: str | None = None
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class ModuleRow:
+class ModuleRow(Struct, frozen=True):
     """A module that was run alone."""
 
     module: str
@@ -50,8 +48,7 @@ class ModuleRow:
     """None where it could not be judged alone."""
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(Struct, frozen=True):
     gap: Gap
     direction: str
     reference: str | None

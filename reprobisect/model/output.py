@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf)"
 _CONSTANT = r"True|False|None|torch\.(?:b?float|u?int|complex|bool|q)\w*"
@@ -17,8 +18,7 @@ _MOST_LINES_OF_A_VALUE = 200
 _LONGEST_LINE = 2000
 
 
-@dataclass(frozen=True)
-class Datum:
+class Datum(Struct, frozen=True):
     text: str
     start: int = 0
 
@@ -53,8 +53,7 @@ def _same_atom(ours: str, shown: str) -> bool:
     return abs(first - second) <= slack and math.copysign(1, first) == math.copysign(1, second)
 
 
-@dataclass(frozen=True)
-class OutputLine:
+class OutputLine(Struct, frozen=True):
     """A line, or all the lines of a value that takes several."""
 
     text: str

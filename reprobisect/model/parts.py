@@ -1,12 +1,11 @@
 """The answers for the several programs and errors of one report."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from reprobisect.model.result import Basis, Status
 
 
-@dataclass(frozen=True)
-class ProgramAnswer:
+class ProgramAnswer(Struct, frozen=True):
     number: int
     """As `--block` takes it."""
     line: int | None
@@ -16,21 +15,18 @@ class ProgramAnswer:
     is_headline: bool = False
 
 
-@dataclass(frozen=True)
-class ErrorAnswer:
+class ErrorAnswer(Struct, frozen=True):
     error: str
     seen_in: int | None
     """The number of the first program that raised it."""
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Struct, frozen=True):
     programs: tuple[ProgramAnswer, ...]
     errors: tuple[ErrorAnswer, ...]
 
 
-@dataclass(frozen=True)
-class NewestOutput:
+class NewestOutput(Struct, frozen=True):
     """What a program that nothing could judge does on the newest release."""
 
     version: str

@@ -1,8 +1,9 @@
 """What a result keeps of the user's project."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+
+from msgspec import Struct
 
 REPRO_FILES, PROJECT_FILES = "repro_files", "project_files"
 """The folders beside a minimized program and beside a whole one, where those cannot run alone."""
@@ -10,8 +11,7 @@ LEDGER = ".reprobisect"
 """In a folder that the tool writes to: for each of its files there, the digests of what that may hold."""
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Struct, frozen=True):
     """The files that a program of a result still needs beside it."""
 
     name: str
@@ -28,8 +28,7 @@ class Withheld(StrEnum):
     LARGE = "large"
 
 
-@dataclass(frozen=True)
-class Borrowed:
+class Borrowed(Struct, frozen=True):
     """A file of the project that a program of a result reads where it lies."""
 
     place: str

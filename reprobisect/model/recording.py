@@ -1,12 +1,11 @@
 """Calls into torch as a run made them, from which a program can be written. Tensor 3 is called `_t3_` there."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from reprobisect.model.location import Wrong
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     code: str
     reads: tuple[int, ...]
     makes: tuple[int, ...]
@@ -16,8 +15,7 @@ class Step:
     """It gives Python a truth value, on which the subject most likely branches."""
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(Struct, frozen=True):
     number: int
     name: str
     fresh: str
@@ -26,23 +24,20 @@ class Value:
     """That of one with its very values or, if it is large, with values in their range."""
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(Struct, frozen=True):
     function: str
     steps: tuple[Step, ...]
     values: tuple[Value, ...]
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(Struct, frozen=True):
     """Small inputs for the steps, in their order, and what a build without the bug makes of them. All are source."""
 
     inputs: tuple[str, ...]
     expected: str
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """The steps that go wrong by themselves."""
 
     recording: Recording

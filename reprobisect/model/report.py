@@ -1,9 +1,11 @@
 """What a report holds: programs, and what the reporter says that they do."""
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from msgspec import Struct
+
 from reprobisect.model.claim import Claim, ClaimedError, Place, Shown
+from reprobisect.model.copying import replace
 from reprobisect.model.run import Torchrun
 
 _WORDS_OF_A_CLAIM = 8
@@ -19,8 +21,7 @@ class Missing(StrEnum):
     PROCESSES = "processes"
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """What the reporter had and we do not. With that missing, a pass says nothing."""
 
     what: Missing
@@ -29,8 +30,7 @@ class Gap:
     device: str | None = None
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     source: str
     repairs: tuple[str, ...] = ()
     """Every way in which the source differs from what the reporter wrote."""
@@ -76,8 +76,7 @@ class Program:
         return replace(self, launch=launch, repairs=(*repairs, launch.repair))
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     name: str
     title: str
     text: str

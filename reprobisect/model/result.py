@@ -1,9 +1,10 @@
 """The answers of a triage."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct, field
 
 from reprobisect.model.bisection import Bisection, PatchCheck, Probe
 from reprobisect.model.environment import Environment
@@ -39,8 +40,7 @@ class Basis(StrEnum):
         return list(Basis).index(self)
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     mode: str
     device: str
     verdict: Verdict
@@ -51,16 +51,14 @@ class Cell:
     lacks_gpu: bool = False
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     name: str
     detail: str
     labels: tuple[str, ...]
     summary: str
 
 
-@dataclass(frozen=True)
-class Minimized:
+class Minimized(Struct, frozen=True):
     runs: int
     complete: bool
     tokens_before: int
@@ -71,8 +69,7 @@ class Minimized:
     """How the smaller program fails, in its own words."""
 
 
-@dataclass(frozen=True)
-class Duplicate:
+class Duplicate(Struct, frozen=True):
     id: str
     title: str
     why: str
@@ -84,16 +81,14 @@ class Duplicate:
     """Runs of the two share more than the words of a message."""
 
 
-@dataclass(frozen=True)
-class UpstreamTest:
+class UpstreamTest(Struct, frozen=True):
     source: str
     belongs_in: str
     fails_on: str
     passes_on: str | None = None
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     id: str
     report: str
     title: str
@@ -158,7 +153,7 @@ class Result:
     """The comments at the top of `program`, which repeat the verdict."""
     containment: Containment | None = None
     """None if nothing ran, and in results that were stored without it."""
-    answers: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    answers: Mapping[str, Any] = field(default_factory=dict)
     """The findings of further stages, each of which is a key of its own in `result.json`."""
     remarks: tuple[tuple[str, str], ...] = ()
     """What those stages say, each sentence with its label."""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.model.cost import Effect, Estimate
 
@@ -51,23 +52,20 @@ class Mode(StrEnum):
     TENSORRT = "tensorrt"
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     file: str
     """Relative to the library folder that holds it."""
     line: int
     function: str
 
 
-@dataclass(frozen=True)
-class NativeFrame:
+class NativeFrame(Struct, frozen=True):
     function: str
     file: str | None = None
     """The name of the source file that was compiled, without its folder."""
 
 
-@dataclass(frozen=True)
-class Torchrun:
+class Torchrun(Struct, frozen=True):
     """The launch of a program that expects to be started once for each rank."""
 
     processes: int
@@ -86,8 +84,7 @@ class Fate(StrEnum):
     """It was still running when the run was ended."""
 
 
-@dataclass(frozen=True)
-class RankFate:
+class RankFate(Struct, frozen=True):
     rank: int
     fate: Fate
     statement: str = ""
@@ -95,8 +92,7 @@ class RankFate:
     error: str = ""
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """The root cause of a run that did not end well."""
 
     kind: Kind
@@ -199,15 +195,14 @@ def _clip(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     failure: Failure | None = None
     limit: str | None = None
     """What cut the run short, as a message: a limit, or an exit before its check. A hang also has a failure."""
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0.0
-    notes: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
+    notes: tuple[Mapping[str, Any], ...] = ()
     """What a probe recorded. Like all that a run sends back, it is untrusted."""
     cpu_seconds: float = 0.0
     peak_bytes: float = 0.0
@@ -222,8 +217,7 @@ class Outcome:
         return str(self.failure or self.limit or "ran to the end")
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     verdict: Verdict
     detail: str = ""
     outcome: Outcome | None = None

@@ -1,18 +1,18 @@
 """A test of the package's own suite, which a report names in place of a program."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct, field
 
-@dataclass(frozen=True)
-class NamedTest:
+
+class NamedTest(Struct, frozen=True):
     owner: str
     """Its class, as the suite generates it. Empty if the report names none."""
     name: str
     files: tuple[str, ...] = ()
     """How the path of its file may end, the likeliest first. They are a stranger's words, and no paths to open."""
-    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
+    variables: Mapping[str, str] = field(default_factory=dict)
     platforms: tuple[str, ...] = ()
     """Where it was disabled. Empty for everywhere."""
     checkout: Path | None = None
@@ -24,8 +24,7 @@ class NamedTest:
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True):
     """Where a test's files come from."""
 
     repository: str
@@ -39,8 +38,7 @@ class Tree:
     """The repository has, though the test is not there."""
 
 
-@dataclass(frozen=True)
-class SuiteTest:
+class SuiteTest(Struct, frozen=True):
     named: NamedTest
     place: str
     tree: Tree

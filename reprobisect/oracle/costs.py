@@ -5,9 +5,10 @@ import hashlib
 import math
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Effect, Environment, Judgement, Outcome, Verdict, cost
 from reprobisect.oracle.sampling import Comparison, Position, Sampler, Side, Unmeasured
@@ -26,8 +27,7 @@ def this_machine() -> str:
     return hashlib.sha256(processor.encode()).hexdigest()[:12]
 
 
-@dataclass(frozen=True)
-class CostJudge:
+class CostJudge(Struct, frozen=True):
     runner: Runner
     effect: Effect
     anchor: Side | None

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.model import Environment, Judgement, Kind, Outcome, Verdict
 from reprobisect.model.text import one_line
@@ -29,8 +30,7 @@ def repeats_for(failed: int, runs: int) -> int:
     return min(_MOST_REPEATS, math.ceil(math.log(_CHANCE_OF_A_FALSE_PASS) / math.log(1 - rate)))
 
 
-@dataclass(frozen=True)
-class Oracle:
+class Oracle(Struct, frozen=True):
     runner: Runner
     signature: Signature
     home: Environment

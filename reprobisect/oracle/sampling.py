@@ -4,8 +4,9 @@ import contextlib
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from reprobisect.environments.bytecode import compile_overlay
 from reprobisect.model import Environment, Estimate, Measure, Outcome
@@ -24,8 +25,7 @@ _MOST_SECONDS = 240
 _MOST_GAUGES = 200
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     values: tuple[float, ...]
     lines: tuple[int, ...] = ()
     """For a timing: the script's lines on the stack, innermost first."""
@@ -78,8 +78,7 @@ def only_prints(outcome: Outcome) -> bool:
     return bool(readings(outcome)) and not any(note.get("judged") for note in outcome.notes)
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     source: str
     environment: Environment
     gauge: str
@@ -104,8 +103,7 @@ def _position_of(size: Estimate, bound: float, margin: float) -> Position:
     return Position.BELOW if size.high < bound and size.value <= bound / margin else Position.UNCLEAR
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     position: Position
     size: Estimate
     amounts: tuple[float, ...]
@@ -113,8 +111,7 @@ class Comparison:
     runs: int
 
 
-@dataclass(frozen=True)
-class Sampler:
+class Sampler(Struct, frozen=True):
     runner: Runner
     measure: Measure
     forks: bool = False

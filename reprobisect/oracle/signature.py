@@ -1,7 +1,8 @@
 """What "the same failure" means."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Failure, Fate, Kind
 from reprobisect.oracle import messages
@@ -12,8 +13,7 @@ _CALL = re.compile(r"(\w+)\(")
 _DIFFERENCE = re.compile(r"attribute '(\w+)' do not match|(length of the sequences|keys of the mappings)")
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     failure: Failure
     only_check: bool = False
     """The program has a single check, so whichever fails is that one."""

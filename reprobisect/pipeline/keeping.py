@@ -1,9 +1,8 @@
 """A triage that adds to its case in the store, and is kept there as it goes."""
 
-from dataclasses import replace
-
 from reprobisect.case import Case
 from reprobisect.model import Budget, Progress, Result, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.pipeline import suite
 from reprobisect.pipeline.folder_memo import FolderMemo
 from reprobisect.pipeline.request import Request

@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
 
 from reprobisect.model import (
     Basis,
@@ -17,6 +18,7 @@ from reprobisect.model import (
     Withheld,
     reasons,
 )
+from reprobisect.model.copying import replace
 from reprobisect.model.suite import SuiteTest
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.projects import pytest_node
@@ -34,8 +36,7 @@ _LAYOUT = 0.05
 """How much of the likeness of two statements may be due to where their lines break."""
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """A bug, with a runner that shows its program only the files that it needs."""
 
     bug: Bug

@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import re
-from dataclasses import fields, replace
 from pathlib import Path
 
+from msgspec.structs import fields
+
 from reprobisect.model import codec
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.request import JUDGING, STARTING
 from reprobisect.pipeline.settings import Settings
 from reprobisect.repro_store import Store

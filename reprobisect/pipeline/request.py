@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from reprobisect.model import Environment, Memo, Report, codec
 from reprobisect.model.suite import NamedTest
@@ -24,16 +25,14 @@ _TRUSTING = ("shared", "network")
 _OF_THIS_COMMAND = ("budget", "jobs", "home", "cache", "cache_gb", "allow_unsandboxed", "again", "offline", "program")
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """How a project's program was named, since it has to be read from there again."""
 
     source: str
     folder: Path
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     report: Report
     settings: Settings
     issue: str | None = None
@@ -60,7 +59,7 @@ class Request:
         settings = {name: value for name, value in codec.encode(self.settings).items() if name not in _OF_THIS_COMMAND}
         return {
             "settings": json.dumps(settings),
-            "origin": json.dumps(codec.encode(self.origin)),
+            "origin": codec.dumps(self.origin),
             "proposal": self.report.proposal or "",
         }
 

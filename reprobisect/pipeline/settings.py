@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
+from msgspec import Struct, field
 
 from reprobisect.model import Sign, Told, UserError
 
@@ -53,8 +53,7 @@ def read_told(what: str) -> Told:
     return Told(Sign(name), pattern or None)
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     stages: tuple[str, ...] = PARTS
     """`newest` alone tries the newest release, as minimizing and bisecting do."""
     skips_newest: bool = False

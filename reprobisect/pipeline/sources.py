@@ -3,13 +3,13 @@
 import contextlib
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from reprobisect import github
 from reprobisect.intake import read_bytes, read_proposal, read_report
 from reprobisect.intake.repairs.launch import with_processes
 from reprobisect.model import Claim, Program, Progress, Report, UserError, codec
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.pipeline import suite
 from reprobisect.pipeline.recalling import as_it_was_asked, case_named

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from reprobisect.environments import Build, InstallFailed, Needs, Unavailable, names_a_build
 from reprobisect.model import Environment, Report, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.grafting import Hindrance, NoGraft, Untried
 from reprobisect.model.once import once
 from reprobisect.pipeline.workbench import Workbench
@@ -18,8 +20,7 @@ if TYPE_CHECKING:
     from reprobisect.bisect.history import History, NoHistory
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True, dict=True):
     report: Report
     bench: Workbench
     reuses: bool = True

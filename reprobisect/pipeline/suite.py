@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 from reprobisect.intake.reading.launch import read_variables
 from reprobisect.intake.reading.suite_tests import read_test
 from reprobisect.model import Budget, Claim, Environment, Program, Progress, Report
+from reprobisect.model.copying import replace
 from reprobisect.model.suite import NamedTest, Tree
 from reprobisect.model.text import one_line
 from reprobisect.pipeline.request import Request

@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.case import Case, Done
 from reprobisect.model import Memo, Status, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages import EXPLAIN, REPRODUCE, STAGES, VERIFY, Stage
 from reprobisect.pipeline.work import Work
@@ -15,8 +17,7 @@ from reprobisect.pipeline.work import Work
 _AT_THE_START = "start"
 
 
-@dataclass
-class Triage:
+class Triage(Struct):
     case: Case
     on_change: Callable[[Case], None] = lambda case: None
     """Hears each new state of the case, so that what is known is never only in memory."""

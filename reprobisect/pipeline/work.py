@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct, field
+
 from reprobisect.case import Case, Script
 from reprobisect.model import Environment, Failure, Outcome
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.project import Subject, as_one_program
 from reprobisect.pipeline.references import references
 from reprobisect.pipeline.request import Request
@@ -26,8 +28,7 @@ if TYPE_CHECKING:
     from reprobisect.locate import Located, Locator
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     request: Request
     bench: Workbench
     start: Start

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -22,6 +21,7 @@ from reprobisect.environments import (
     inspect_environment,
 )
 from reprobisect.model import Budget, Claim, Containment, Environment, Progress, UserError
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.settings import Settings
 from reprobisect.projects.finding import own_names
 from reprobisect.rewrite import names

@@ -4,10 +4,10 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from reprobisect.model import UserError
+from reprobisect.model.copying import replace
 from reprobisect.projects.listing import files_under
 from reprobisect.projects.modules import Modules
 from reprobisect.rewrite import names

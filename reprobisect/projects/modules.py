@@ -4,15 +4,15 @@ import ast
 import posixpath
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from reprobisect.rewrite import parses
 from reprobisect.runner import Project
 
 
-@dataclass(frozen=True)
-class Modules:
+class Modules(Struct, frozen=True, dict=True):
     """A module is known by its place, which is a folder for a package that has no `__init__.py`."""
 
     project: Project

@@ -3,10 +3,12 @@
 import base64
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import Struct
+
 from reprobisect.model import Borrowed, Folder, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.project import REPRO_FILES
 from reprobisect.projects.listing import files_under
 from reprobisect.rewrite import names
@@ -27,8 +29,7 @@ sys.path[:0] = [os.path.normpath(os.path.join(_project, _folder)) for _folder in
 os.chdir(_project)"""
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(Struct, frozen=True):
     part: Project
     """The files that the program needs."""
     why: str = ""

@@ -8,10 +8,12 @@ import re
 import shlex
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import Struct
+
 from reprobisect.model import Failure, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.projects import finding
 from reprobisect.runner import Project
@@ -81,8 +83,7 @@ _PASSED_OVER = re.compile(
 _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     file: Path
     test: str
     """What follows the file, with its `::`; empty for all its tests."""

@@ -2,8 +2,9 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.model import Outcome
 from reprobisect.model.project import REPRO_FILES
@@ -19,8 +20,7 @@ def place_of(file: object) -> str:
     return str(file).partition(f"/{REPRO_FILES}/")[2]
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     modules: Mapping[str, str]
     """The name of each place that was imported, in the order of their start."""
     data: Sequence[str]

@@ -2,15 +2,16 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
+from msgspec import Struct
 from packaging.version import InvalidVersion, Version
 
 from reprobisect.case import Case
 from reprobisect.model import Basis, Kind, Mode, Probe, Result, Status, Verdict
 from reprobisect.model.bisection import Saw
+from reprobisect.model.copying import replace
 from reprobisect.model.handover import Action, Circumstances, Step
 from reprobisect.model.text import one_line
 from reprobisect.oracle import missing_api
@@ -26,8 +27,7 @@ _UNSEEN = {
 }
 
 
-@dataclass(frozen=True)
-class _Known:
+class _Known(Struct, frozen=True, dict=True):
     result: Result
     case: Case
 

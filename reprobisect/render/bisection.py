@@ -1,9 +1,9 @@
 """What is said about the facts that a search has found."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from reprobisect.model.bisection import Bisection, Boundary, Direction, Fact, Saw
+from reprobisect.model.copying import replace
 from reprobisect.model.text import count
 from reprobisect.render.patches import not_tried
 

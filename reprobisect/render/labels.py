@@ -1,7 +1,8 @@
 """PyTorch's labels for a bug, as its maintainers route issues."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Kind, Mode, Result, Verdict, codec
 from reprobisect.model.conditions import STATIC_SHAPES, Condition
@@ -13,8 +14,7 @@ _REVIEW = "triage review"
 _COMPILER = ("dynamo", "aot_autograd", "decompositions", "inductor", "aotinductor")
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(Struct, frozen=True):
     """What the runs have shown of a bug."""
 
     result: Result

@@ -1,11 +1,11 @@
 """From a case to its result, whose fields are the keys of `result.json`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from reprobisect.case.case import Case, Reproduction, Script
 from reprobisect.case.changed import as_reported
 from reprobisect.model import Basis, Probe, Result, Status
+from reprobisect.model.copying import replace
 from reprobisect.render import expected
 from reprobisect.render.action import with_action
 from reprobisect.render.bisection import worded

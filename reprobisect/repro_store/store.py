@@ -6,10 +6,11 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
+
+from msgspec import Struct
 
 from reprobisect.case import Case
 from reprobisect.model import Duplicate, Memo, Report, Result, Status, UserError, Verdict, codec
@@ -34,16 +35,14 @@ _ADDS_TO = """SELECT number, id, finished, start FROM triages
 _MOST_WORDS = 50
 
 
-@dataclass(frozen=True)
-class Recheck:
+class Recheck(Struct, frozen=True):
     at: str
     version: str
     verdict: Verdict
     detail: str
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     id: str
     finished: bool
     started: str
@@ -87,7 +86,7 @@ class Store:
                 number, triage, is_finished, old_start = row or self._insert(connection, request, report, issue, stack)
                 if row is None or old_start != start:
                     first = Case(triage, report.name, report.title, report.claim.summary, stopped="it was cut short")
-                    _put_documents(connection, number, {"report": report.text, "case": json.dumps(codec.encode(first))})
+                    _put_documents(connection, number, {"report": report.text, "case": codec.dumps(first)})
                 connection.execute(
                     "UPDATE triages SET request = ?, start = ? WHERE number = ?", [request, start, number]
                 )
@@ -241,7 +240,7 @@ class Record(Memo):
                 "UPDATE triages SET finished = ?, status = ?, mode = ?, version = ?, reason = ? WHERE number = ?",
                 [fingerprints is not None, result.status, result.mode, version, result.reason, self._number],
             )
-            _put_documents(connection, self._number, {"case": json.dumps(codec.encode(case)), **(documents or {})})
+            _put_documents(connection, self._number, {"case": codec.dumps(case), **(documents or {})})
             if fingerprints is not None:
                 rows = [(kind, value, self._number) for kind, value in fingerprints.items()]
                 connection.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?)", rows)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import libcst as cst
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from reprobisect.model import Claim, Mark, Mode, Place, Program
+from reprobisect.model.copying import replace
 from reprobisect.model.hardware import Check
 from reprobisect.model.output import read_output
 from reprobisect.rewrite import InMode, OutputCheck, Parsed, Repro, checks, handlers, modes, names
@@ -16,8 +18,7 @@ from reprobisect.symptoms.watching import Watched
 _MOST_LINES = 12
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(Struct, frozen=True):
     repro: Repro
     check: Check
 
@@ -48,7 +49,7 @@ def _comparing(program: Program, claim: Claim) -> Repro | None:
     parsed = Parsed(program.source)
     pairs = [(node, pair) for node in Watched(parsed).printed if (pair := checks.comparison_in(parsed, node))]
     if not pairs or not all(
-        isinstance(side, cst.Name) or ".cpu()" in parsed.text(side) for side in vars(pairs[-1][1]).values()
+        isinstance(side, cst.Name) or ".cpu()" in parsed.text(side) for side in astuple(pairs[-1][1])
     ):
         return None
     node, pair = pairs[-1]

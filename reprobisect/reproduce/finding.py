@@ -1,16 +1,14 @@
 """What came of trying to reproduce."""
 
-from dataclasses import dataclass, replace
-
-from msgspec import structs
+from msgspec import Struct
 
 from reprobisect.model import Basis, Failure, Program, Rounding, Status
+from reprobisect.model.copying import replace
 from reprobisect.model.reasons import Ask, NoCode, Reason, Shows
 from reprobisect.symptoms import Bug
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     status: Status
     reason: Reason
     program: Program | None = None
@@ -32,7 +30,7 @@ class Finding:
     def with_failure(self, failure: Failure) -> "Finding":
         """Of a bug, about which more has become known."""
         assert self.bug is not None
-        reason = structs.replace(self.reason, failure=failure) if isinstance(self.reason, Shows) else self.reason
+        reason = replace(self.reason, failure=failure) if isinstance(self.reason, Shows) else self.reason
         return replace(self, reason=reason, failure=failure, bug=replace(self.bug, failure=failure))
 
 

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from dataclasses import replace
 
 from reprobisect.model import Environment, Missing, Program
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import names
 from reprobisect.runner import Runner
 

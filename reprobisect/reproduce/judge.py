@@ -1,9 +1,11 @@
 """Asking each symptom, strongest evidence first, what it sees in a record."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.model import Basis, Failure, Kind
+from reprobisect.model.copying import replace
 from reprobisect.reproduce import choosing
 from reprobisect.rewrite import modes
 from reprobisect.symptoms import SYMPTOMS, Absence, Bug, Record, Rule, Sighting, Symptom
@@ -16,14 +18,12 @@ _COMPILERS = ("_dynamo", "_inductor", "export", "_export", "jit", "fx", "onnx", 
 Found = tuple[Symptom, Sighting | Absence]
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(Struct, frozen=True):
     bug: Bug
     sighting: Sighting
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(Struct, frozen=True):
     seen: Seen | None
     absences: tuple[Absence, ...]
     tried: tuple[str, ...]

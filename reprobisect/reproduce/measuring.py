@@ -1,10 +1,9 @@
 """When a program's time and memory are measured, and what is then answered."""
 
-from dataclasses import replace
-
 import libcst as cst
 
 from reprobisect.model import COST_SIGNS, Basis, Kind, Progress, Sign, Status, reasons
+from reprobisect.model.copying import replace
 from reprobisect.reproduce import choosing
 from reprobisect.reproduce.finding import Finding
 from reprobisect.reproduce.judge import measure

@@ -4,9 +4,9 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reprobisect.model import Failure, Kind, Measure, Mode, NativeFrame
+from reprobisect.model.copying import replace
 from reprobisect.runner import Runner
 from reprobisect.runner.native.frames import Frames, stacks_in
 from reprobisect.runner.native.names import function_of

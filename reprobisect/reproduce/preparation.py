@@ -1,11 +1,11 @@
 """The repairs that depend on this machine, or that only a run needs."""
 
 import re
-from dataclasses import replace
 
 import libcst as cst
 
 from reprobisect.model import Claim, Gap, Missing, Mode, Program, Topic
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Parsed, devices, modes, names
 from reprobisect.rewrite.parsed import string
 

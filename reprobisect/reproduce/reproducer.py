@@ -1,7 +1,8 @@
 """Trying a report's programs, in order, until one shows the bug."""
 
-from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+
+from msgspec import Struct, field
 
 from reprobisect.model import (
     VALUE_SIGNS,
@@ -20,6 +21,7 @@ from reprobisect.model import (
     Verdict,
     reasons,
 )
+from reprobisect.model.copying import replace
 from reprobisect.model.reasons import Ask
 from reprobisect.oracle import repeats_for
 from reprobisect.oracle.signature import in_other_native_code
@@ -39,8 +41,7 @@ _MOST_RUNS_TO_CONFIRM = 60
 _ALIKE = 0.85
 
 
-@dataclass(frozen=True)
-class Reproducer:
+class Reproducer(Struct, frozen=True):
     report: Report
     runner: Runner
     environment: Environment

@@ -1,9 +1,9 @@
 """Recognizing the comparisons that programs make, and writing assertions."""
 
 import re
-from dataclasses import dataclass
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.rewrite.parsed import Parsed, Statement, argument, called, last_name, small
 
@@ -18,8 +18,7 @@ _REDUCERS = frozenset(
 _LIBRARIES = ("torch", "numpy", "self")
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     got: cst.BaseExpression
     want: cst.BaseExpression
 

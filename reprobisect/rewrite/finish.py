@@ -4,9 +4,9 @@ import ast
 import re
 import subprocess
 from collections.abc import Callable
-from dataclasses import replace
 
 from reprobisect.model import Environment, Failure, Kind, exit_guard
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.rewrite.repro import Repro, indented
 

@@ -3,16 +3,16 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
+
+from msgspec import Struct
 
 _LONG = 100
 _PIECES = (ast.List, ast.Tuple, ast.Constant, ast.UnaryOp, ast.unaryop, ast.Load)
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class LongLiteral:
+class LongLiteral(Struct, frozen=True):
     items: tuple[Span, ...]
     """Where its elements lie in the source."""
     rows: tuple["LongLiteral", ...]

@@ -1,13 +1,13 @@
 """The part of a repro that measures it."""
 
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from reprobisect.model import Measure
 
 
-@dataclass(frozen=True)
-class Meter:
+class Meter(Struct, frozen=True):
     measure: Measure
     bound: float | None = None
     """Without one, the program only reports what it measured."""

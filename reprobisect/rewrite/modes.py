@@ -1,10 +1,10 @@
 """Where a program leaves eager mode, and how to make it stay there or take another backend."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.model import Mode
 from reprobisect.rewrite import names
@@ -53,8 +53,7 @@ _AFTER_EXPORT = ("torch._inductor.aoti_compile_and_package", "torch._inductor.ao
 _LATEST_FIRST = (Mode.TENSORRT, "aotinductor", "onnx", Mode.EXPORT, Mode.COMPILE, Mode.SCRIPT)
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     mode: str
     form: Form
     name: cst.BaseExpression

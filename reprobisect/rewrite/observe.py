@@ -4,18 +4,17 @@ import ast
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import libcst as cst
+from msgspec import Struct, field
 
 from reprobisect.rewrite.parsed import Edit, Parsed
 
 PROBE = "values"
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(Struct, frozen=True):
     kind: str
     """tensor, module, function, number, text, constant, list, tuple, dict or object."""
     text: str | None = None
@@ -53,8 +52,7 @@ class Value:
             raise ValueError(self.text) from error
 
 
-@dataclass
-class Seen:
+class Seen(Struct):
     """What one expression evaluated to."""
 
     values: list[Value] = field(default_factory=list)

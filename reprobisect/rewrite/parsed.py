@@ -5,7 +5,6 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import TypeVar
@@ -13,6 +12,7 @@ from typing import TypeVar
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
+from msgspec import Struct
 
 from reprobisect.rewrite.literals import abridged
 
@@ -30,8 +30,7 @@ _LOOSE_PLACES = (cst.Arg, cst.Assign, cst.AugAssign, cst.Return, cst.Element, cs
 _TIGHT = (ast.Name, ast.Call, ast.Attribute, ast.Subscript, ast.List, ast.Dict, ast.ListComp, ast.Constant)
 
 
-@dataclass(frozen=True, order=True)
-class Edit:
+class Edit(Struct, frozen=True, order=True):
     """Put `text` in place of `source[start:end]`."""
 
     start: int

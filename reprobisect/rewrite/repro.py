@@ -2,18 +2,20 @@
 
 import ast
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import fields
+
 from reprobisect.model import Mode, Torchrun
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import harness, modes, names, ranks
 from reprobisect.rewrite.meter import Meter
 from reprobisect.rewrite.parsed import Parsed
 
 
-@dataclass(frozen=True)
-class InMode:
+class InMode(Struct, frozen=True):
     """Runs the program's subject in a mode of our choosing."""
 
     mode: str
@@ -25,8 +27,7 @@ class InMode:
     """Which of the program's sites, by their order; None for all."""
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(Struct, frozen=True):
     """What the harness saw at the calls of the subject."""
 
     entered: bool = False
@@ -40,11 +41,10 @@ class Calls:
     @classmethod
     def read(cls, notes: Iterable[Mapping[str, Any]]) -> "Calls":
         told = {name: value for note in notes for name, value in note.items()}
-        return cls(**{field.name: field.type(told[field.name]) for field in fields(cls) if field.name in told})  # type: ignore[operator]
+        return cls(**{field.name: field.type(told[field.name]) for field in fields(cls) if field.name in told})
 
 
-@dataclass(frozen=True)
-class OutputCheck:
+class OutputCheck(Struct, frozen=True):
     patterns: tuple[str, ...] = ()
     """The bug is there if the output matches them all."""
     command: str | None = None
@@ -64,8 +64,7 @@ class OutputCheck:
         return f"_Output({', '.join(checks)})"
 
 
-@dataclass(frozen=True)
-class Repro:
+class Repro(Struct, frozen=True, dict=True):
     source: str
     """Plain Python, which stages may edit."""
     in_mode: InMode | None = None

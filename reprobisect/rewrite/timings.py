@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.rewrite import devices, names
 from reprobisect.rewrite.loops import is_over_cases
@@ -25,8 +25,7 @@ _DEFAULT_NUMBER = "1000000"
 _EXITS = ("sys.exit", "exit", "quit")
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(Struct, frozen=True):
     node: cst.BaseExpression
     """Its value is a time."""
     work: tuple[cst.CSTNode, ...]

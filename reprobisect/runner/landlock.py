@@ -8,12 +8,12 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reprobisect.model import Failure, Kind, Outcome
+from reprobisect.model.copying import replace
 from reprobisect.model.run import REFUSED
 from reprobisect.model.text import one_line
 from reprobisect.runner.view import GUEST, SYSTEM, View

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+from msgspec import Struct, field
 
 GB = 10**9
 MB = 10**6
@@ -16,8 +16,7 @@ _DISK_CHECK_S = 1.0
 _MOST_FILES = 200_000
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     timeout: float | None = None
     """None for the default, which is longer where the program compiles."""
     memory: float = field(default_factory=lambda: min(16 * GB, psutil.virtual_memory().total / 2))

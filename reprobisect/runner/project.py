@@ -2,17 +2,18 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import Struct, field
+
+from reprobisect.model.copying import replace
 from reprobisect.model.project import REPRO_FILES
 from reprobisect.model.suite import SuiteTest
 
 _MOST_READ_BYTES = 4 * 10**6
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """Where a program stands in its project. Each is a *place*: a path from the project's root, with slashes."""
 
     folder: str = "."
@@ -23,9 +24,8 @@ class Launch:
     """Its `__file__`."""
 
 
-@dataclass(frozen=True)
-class Project:
-    files: Mapping[str, Path] = field(hash=False)
+class Project(Struct, frozen=True):
+    files: Mapping[str, Path]
     """From each place to the file, or to a folder that is too large to list."""
     launch: Launch | None = field(default_factory=Launch)
     """None for a program that finds its own way into the folder."""
@@ -35,7 +35,7 @@ class Project:
     """The pytest node that the program runs."""
     code: tuple[str, ...] = ()
     """The places of the modules that the program may import."""
-    texts: Mapping[str, str] = field(default_factory=dict, hash=False)
+    texts: Mapping[str, str] = field(default_factory=dict)
     """Smaller contents for some of the files."""
     name: str = REPRO_FILES
     root: Path | None = None

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.model import Failure, Fate, Kind, RankFate
+from reprobisect.model.copying import replace
 
 _LOST_A_PEER = re.compile(
     r"Connection (?:closed|reset) by (?:remote )?peer|Broken pipe|Socket (?:unexpectedly )?closed"
@@ -15,8 +17,7 @@ _AT_ONCE_S = 0.5
 """Which of two ranks fails first within this time is a matter of luck."""
 
 
-@dataclass(frozen=True)
-class Rank:
+class Rank(Struct, frozen=True):
     number: int
     failure: Failure | None = None
     failed_at: float = 0.0

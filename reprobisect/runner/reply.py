@@ -7,11 +7,13 @@ import json
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
+from msgspec import Struct, field
+
 from reprobisect.model import Failure, Frame, Kind, Outcome, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.project import REPRO_FILES
 from reprobisect.model.text import one_line, printable
 from reprobisect.runner.landmarks import landmark
@@ -48,8 +50,7 @@ _FATAL = {
 }
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     """The user's own code, as against that of a library."""
 
     program: str
@@ -64,8 +65,7 @@ class Sources:
         return self.project.text(place) or "" if inside and self.project else None
 
 
-@dataclass(frozen=True)
-class _Raised:
+class _Raised(Struct, frozen=True):
     link: str
     types: tuple[str, ...]
     message: str

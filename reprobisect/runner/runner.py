@@ -13,11 +13,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from reprobisect.model import Budget, Containment, Environment, Memo, Outcome, Progress, Torchrun, UserError, codec
+from reprobisect.model.copying import replace
 from reprobisect.runner import landlock, landmarks, warm_up
 from reprobisect.runner.compiler_cache import FILL, CompilerCache, Kernels
 from reprobisect.runner.limits import COMPILE_TIMEOUT_S, TIMEOUT_S, Limits
@@ -149,7 +149,7 @@ class Runner:
         if launch or warm_up.has_ranks(self.all_of(source)):
             asked = asked._replace(has_ranks=True, processes=launch.processes if launch else None)
         outcome = self._run(asked, environment, steps, afresh)
-        self._memo.put(key, json.dumps(codec.encode(outcome)))
+        self._memo.put(key, codec.dumps(outcome))
         return outcome
 
     def _run(self, request: Request, environment: Environment, steps: str, afresh: bool) -> Outcome:

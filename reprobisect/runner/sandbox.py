@@ -4,8 +4,9 @@ import os
 import site
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Containment, Environment
 from reprobisect.runner import bubblewrap, landlock, toolchains
@@ -26,8 +27,7 @@ def best_containment() -> tuple[Containment, str | None]:
     return Containment.NONE, f"{no_bubblewrap}, and {no_landlock}"
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Struct, frozen=True):
     containment: Containment
     gpu: bool = False
     network: bool = False

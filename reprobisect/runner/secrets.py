@@ -4,10 +4,11 @@ import contextlib
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from reprobisect.model import codec
 from reprobisect.runner.project import Project
@@ -59,8 +60,7 @@ _KINDS = (
 _SETTINGS_MODULE = re.compile(r"(?i)(?:^|[/_])(?:settings|conf|config|secrets?|credentials|keys|env)(?:[_/]|\.py$)")
 
 
-@dataclass(frozen=True)
-class Secrets:
+class Secrets(Struct, frozen=True, dict=True):
     values: frozenset[str] = frozenset()
 
     @classmethod

@@ -1,8 +1,9 @@
 """What a contained program gets of the machine, whichever means contains it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Environment
 from reprobisect.runner import toolchains
@@ -16,8 +17,7 @@ _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/
 _GPU_FOLDERS = ("/sys/bus/pci", "/sys/devices", "/sys/module", "/sys/class/drm")
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     scratch: Path
     """Its folders `tmp` and `shm` are all that can be written."""
     readable: tuple[str, ...]

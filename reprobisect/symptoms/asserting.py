@@ -3,11 +3,12 @@
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.model import Basis, Topic
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Edit, Parsed, Repro, checks, cuts, handlers, names
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import last_name, tight
@@ -21,8 +22,7 @@ Assertion = Callable[[str], str]
 _WIDENS = re.compile(r"\.(?:float\(|double\(|to\((?:dtype=)?torch\.(?:float|float32|float64|double))\)$")
 
 
-@dataclass(frozen=True)
-class _Held:
+class _Held(Struct, frozen=True):
     """An expression's value, made available to the statements after its own."""
 
     text: str

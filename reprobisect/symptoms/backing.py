@@ -4,8 +4,9 @@ Most evidence speaks for itself. Some could be had from any program, such as tha
 only states which it is, and `reproduce/choosing.py` holds that against the words.
 """
 
-from dataclasses import dataclass
 from enum import Flag, auto
+
+from msgspec import Struct
 
 from reprobisect.model import VALUE_SIGNS, Sign
 
@@ -29,9 +30,8 @@ class Words(Flag):
     """A quoted error or signal is the bug, unless they put this kind first."""
 
 
-@dataclass(frozen=True)
-class Backing:
-    words: Words = Words(0)  # noqa: RUF009
+class Backing(Struct, frozen=True):
+    words: Words = Words(0)
     signs: frozenset[Sign] = frozenset()
 
     def also(self, words: Words) -> "Backing":

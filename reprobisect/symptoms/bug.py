@@ -1,8 +1,9 @@
 """What every stage after the first is handed."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from reprobisect.model import Basis, Environment, Failure, Kind
+from reprobisect.model.copying import replace
 from reprobisect.oracle import Oracle, Signature
 from reprobisect.oracle.sampling import Side
 from reprobisect.rewrite import Parsed, Repro, checks
@@ -10,8 +11,7 @@ from reprobisect.runner import Runner
 from reprobisect.symptoms.symptom import Keeps
 
 
-@dataclass(frozen=True)
-class Bug:
+class Bug(Struct, frozen=True):
     repro: Repro
     keeps: Keeps
     """What a smaller program must keep, by its kind."""

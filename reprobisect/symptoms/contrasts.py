@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.model import CostClaim, Place, Shown
 from reprobisect.model.durations import durations_in
@@ -29,8 +29,7 @@ _LEAST_SIZE = 8
 _MOST_TIMINGS = 24
 
 
-@dataclass(frozen=True)
-class Timed:
+class Timed(Struct, frozen=True):
     gauge: str
     reading: Reading
     work: str
@@ -48,8 +47,7 @@ class Timed:
         return (f"`{one_line(code, 70)}`" if code else self.gauge) + (f" with {cases}" if cases else "")
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     slow: Timed
     fast: Timed
     stated: int

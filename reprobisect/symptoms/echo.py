@@ -5,13 +5,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.model import Mark, Place, Shown
+from reprobisect.model.once import once
 from reprobisect.model.output import Datum, OutputLine, data_in, read_output
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import Parsed
@@ -33,8 +33,7 @@ class Fate(Enum):
     """It depends on chance, or the report shows two versions of it."""
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     fate: Fate
     shown: str
     ours: str = ""
@@ -48,8 +47,7 @@ class Piece:
         return f"{now} the report's `{one_line(self.shown, 100)}`"
 
 
-@dataclass(frozen=True)
-class Echo:
+class Echo(Struct, frozen=True):
     pieces: tuple[Piece, ...]
     is_to_the_end: bool = False
     """The report shows what the program prints last of all its work, and not merely in a remark on its code."""
@@ -76,7 +74,7 @@ def _size(line: str) -> float:
     return 0
 
 
-@lru_cache(maxsize=1)
+@once
 def echo_of(record: Record) -> Echo:
     """The report may show only what is right, so a comment that says "wrong" outranks the rest."""
     if not record.outcome().clean or not record.program.shown:

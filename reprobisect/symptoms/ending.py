@@ -1,8 +1,9 @@
 """How the later stages treat each way in which a run can fail. Each is defined in the file of its kind of bug."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from reprobisect.model import Failure, Kind, Sign
 from reprobisect.rewrite import Repro
@@ -21,8 +22,7 @@ class Waiting(Protocol):
         """For the program that is handed out, which runs under no limit of ours."""
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     kind: Kind
     label: str | None = None
     """PyTorch's, for such a failure in eager."""

@@ -3,9 +3,11 @@
 import contextlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.model import Basis, Effect, Environment, Failure, Kind, Measure, Outcome, Topic, UserError, cost
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.oracle.costs import this_machine
 from reprobisect.oracle.sampling import Comparison, Position, Reading, Sampler, Side, Unmeasured, ratio_of, readings
@@ -91,8 +93,7 @@ def short_of(record: Record, comparison: Comparison, needed: float, seen: str, f
     return Absence(Basis.MEASURED, what)
 
 
-@dataclass(frozen=True)
-class BetweenBuilds:
+class BetweenBuilds(Struct, frozen=True):
     """A cost that only another build can show to be too high."""
 
     record: Record

@@ -1,15 +1,15 @@
 """Where a program does something whose result is left open, such as writing twice to one index."""
 
 import contextlib
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Outcome, codec
 
 PROBE = "mechanisms"
 
 
-@dataclass(frozen=True)
-class Sight:
+class Sight(Struct, frozen=True):
     mechanism: str
     """The name of the explanation that it would be."""
     is_allowed: bool

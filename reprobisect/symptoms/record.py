@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import libcst as cst
+from msgspec import Struct, field
 from packaging.version import InvalidVersion, Version
 
 from reprobisect.model import Claim, Environment, Failure, Mark, Mode, Outcome, Place, Program, Sign, Told, Topic
+from reprobisect.model.copying import replace
 from reprobisect.model.once import once
 from reprobisect.model.output import OutputLine, read_output
 from reprobisect.oracle import is_of_the_sandbox, lacks_memory, obstacle
@@ -24,8 +25,7 @@ _MOST_LET_OUT = 3
 _MOST_LINES = 2000
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(Struct, frozen=True, dict=True):
     """The program with each compiled, scripted or exported call held against eager."""
 
     repro: Repro
@@ -37,8 +37,7 @@ class Control:
         return Calls.read(self.outcome.notes)
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True, dict=True):
     program: Program
     unseeded: str
     """The source with its random numbers left to chance."""

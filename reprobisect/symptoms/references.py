@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Environment
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True):
     label: str
     environment: Callable[[], AbstractContextManager[Environment]]
     """Raises UserError if there can be none."""
 
 
-@dataclass(frozen=True)
-class References:
+class References(Struct, frozen=True):
     """Asked for only when a measurement needs them, since each may be a large download."""
 
     named: Callable[[], Reference | None] = lambda: None

@@ -3,8 +3,9 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.model import Rounding
 
@@ -14,8 +15,7 @@ _LOST_DIGITS = 100
 _FLOAT32_EPSILON = 1.2e-7
 
 
-@dataclass(frozen=True)
-class Closeness:
+class Closeness(Struct, frozen=True):
     is_real: bool
     """The values differ by more than rounding explains."""
     difference: float = 0.0

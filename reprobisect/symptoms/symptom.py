@@ -1,18 +1,19 @@
 """What a kind of bug consists of."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
+from msgspec import Struct
+
 from reprobisect.model import Basis, Failure, Kind, Outcome, Rounding, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Repro
 from reprobisect.symptoms.backing import ALWAYS, Backing
 from reprobisect.symptoms.ending import Ending
 from reprobisect.symptoms.record import Record
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(Struct, frozen=True):
     """A program that should fail because of the bug. It counts only if it then does."""
 
     basis: Basis
@@ -42,8 +43,7 @@ class Sighting:
         )
 
 
-@dataclass(frozen=True)
-class Absence:
+class Absence(Struct, frozen=True):
     """Evidence that the bug is not there."""
 
     basis: Basis
@@ -63,8 +63,7 @@ def backed(backing: Backing, evidence: Iterable[Sighting | Absence]) -> Evidence
     return (replace(one, backing=backing) for one in evidence)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     rank: Basis
     """It stands in line with the rules that give this basis."""
     look: Look
@@ -85,8 +84,7 @@ def _is_mismatch(failure: Failure) -> bool:
     return failure.kind is Kind.MISMATCH
 
 
-@dataclass(frozen=True)
-class Symptom:
+class Symptom(Struct, frozen=True):
     sign: Sign
     """The cue that puts it first in line."""
     rules: tuple[Rule, ...]

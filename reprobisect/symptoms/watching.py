@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import libcst as cst
+from msgspec import Struct
 
 from reprobisect.rewrite import Edit, Parsed, checks, comments, handlers, modes, names, observe
 from reprobisect.rewrite.observe import Value
@@ -18,8 +18,7 @@ _PRINTS = ("print", "pprint", "display")
 _ABOUT_THE_MACHINE = re.compile(r"__version__|\b(?:torch\.version|sys|platform)\.|is_available\(")
 
 
-@dataclass(frozen=True)
-class Watched:
+class Watched(Struct, frozen=True, dict=True):
     program: Parsed
 
     @cached_property

@@ -1,11 +1,11 @@
 """Which file of PyTorch's test suite a test probably belongs in."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Home:
+class Home(Struct, frozen=True):
     file: str
     owner: str
     layer: str | None = None

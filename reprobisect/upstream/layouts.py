@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.rewrite import names
 from reprobisect.rewrite.repro import indented
@@ -17,8 +18,7 @@ _IMPORTS = ast.Import | ast.ImportFrom
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     top: str
     """What stands at the level of the module."""
     body: str

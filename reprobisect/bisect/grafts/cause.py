@@ -1,8 +1,9 @@
 """From a failing build and a passing one to the code that makes the difference."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts import changes, swaps
 from reprobisect.bisect.grafts.changes import Change, Comparison, Side, Trace
@@ -17,6 +18,7 @@ from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Overlay
 from reprobisect.model import Environment, Judgement, Verdict
 from reprobisect.model.bisection import Effort
+from reprobisect.model.copying import replace
 from reprobisect.runner import Runner, warm_up_for
 
 _IN_FORKS = Allowance(tries=600, seconds=90, alone=48)
@@ -27,8 +29,7 @@ _LEAST_TIMEOUT_S = 20
 _MOST_LINES_OF_DIFF = 60
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(Struct, frozen=True, dict=True):
     environment: Environment
     installed: Installed
 
@@ -46,16 +47,14 @@ class Wheel:
         )
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     units: Group
     reverse: Verdict | None
     """What the passing build does with the failing one's version of them."""
     effort: Effort
 
 
-@dataclass
-class Grafter:
+class Grafter(Struct, dict=True):
     prober: Prober
     failing: Wheel
     passing: Wheel

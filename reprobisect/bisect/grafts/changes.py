@@ -5,9 +5,10 @@ import contextlib
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 
@@ -19,8 +20,7 @@ _ONLY_FOR_READERS = re.compile(r"__all__|__doc__|TYPE_CHECKING|add_docstr")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(Struct, frozen=True):
     lines: Lines
     used_files: frozenset[str] = frozenset()
     """Those with code that ran other than in an import."""
@@ -35,8 +35,7 @@ class Trace:
         return lines.union(on_import) if self.is_of_fork and on_import else lines
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     ran: Trace
     """In a run of the program."""
     always: Trace
@@ -51,8 +50,7 @@ class Side:
         return Side(whole, Trace(lines))
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     key: Key
     text: str
     """The lines that only one side has, with their comments."""
@@ -98,8 +96,7 @@ class Versions(NamedTuple):
     texts: list[str]
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """Keeps the units that differ, since parsing torch's files again for other traces would take ten seconds."""
 
     first: Tree

@@ -4,8 +4,9 @@ import ast
 import posixpath
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import accumulate
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts.units import Key, Source, Tree, Unit
 from reprobisect.rewrite import Edit, apply, names
@@ -18,8 +19,7 @@ def grafted(base: Tree, donor: Tree, keys: Iterable[Key]) -> dict[str, bytes | N
     return Graft.of(base, donor, keys).files()
 
 
-@dataclass
-class Graft:
+class Graft(Struct):
     base: Tree
     donor: Tree
     in_order: list[Key] = field(default_factory=list)

@@ -1,8 +1,9 @@
 """The smallest set of units whose graft makes the failure pass. No I/O."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts.units import Key
 from reprobisect.model import Verdict
@@ -14,8 +15,7 @@ _GROUP = 8
 _MOST_REPAIRS = 2
 
 
-@dataclass(frozen=True)
-class Tried:
+class Tried(Struct, frozen=True):
     verdict: Verdict
     lacks: Group = ()
     """For a graft that broke: the units that its error asks for."""
@@ -44,8 +44,7 @@ def flipping(
     yield from search.among([*search.together(), tuple(ranked), tuple(unlikely)], _MOST_REPAIRS)
 
 
-@dataclass
-class _Search:
+class _Search(Struct):
     ranked: Sequence[Key]
     attempt: Attempt
     jobs: int

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.grafts.changes import Change
 from reprobisect.bisect.grafts.search import Group, Tried, flipping
@@ -13,8 +14,7 @@ from reprobisect.runner import Runner
 _ASKS_FOR = re.compile(r"has no attribute '(\w+)'|([\w.]+)\(\) (?:got|takes|missing)|config\.(?:\w+\.)*(\w+) does not")
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     tries: int
     seconds: float
     alone: int
@@ -25,8 +25,7 @@ class _Spent(Exception):
     """The tries or the time that one search may take."""
 
 
-@dataclass
-class Trials:
+class Trials(Struct, dict=True):
     ranked: Sequence[Change]
     judge: Callable[[Group], Judgement]
     runner: Runner

@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from reprobisect.rewrite import names, parses
 
@@ -12,8 +13,7 @@ _LEAST_ROWS = 4
 _LONGEST_NAME = 100
 
 
-@dataclass(frozen=True, order=True)
-class Key:
+class Key(Struct, frozen=True, order=True):
     """What makes two versions of a unit the same unit."""
 
     file: str
@@ -22,8 +22,7 @@ class Key:
     """Tells apart overloads, a property's setter, and statements that start alike."""
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(Struct, frozen=True):
     key: Key
     lines: range
     """Of a class, only its head: its members are units of their own."""
@@ -41,8 +40,7 @@ class Unit:
         return isinstance(self.node, ast.Import | ast.ImportFrom)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True, dict=True):
     file: str
     text: str
 
@@ -123,12 +121,11 @@ class Source:
                 yield Unit(key, span, ast.Tuple([first, last], ast.Load()), table, is_row=True)
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True):
     """The files of a wheel or of a commit, by their paths in a wheel."""
 
     read: Callable[[str], bytes | None]
-    _sources: dict[str, Source | None] = field(default_factory=dict, compare=False)
+    _sources: dict[str, Source | None] = field(default_factory=dict)
 
     def source(self, file: str) -> Source | None:
         if file not in self._sources:

@@ -3,36 +3,35 @@
 import difflib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.bisect.graph import GraphSearch
 from reprobisect.bisect.native.trial import Trial, Tried
 from reprobisect.bisect.native.versions import GraftedCommit, Versions
 from reprobisect.bisect.targets import Target
 from reprobisect.model import Cause, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.model.grafting import NoGraft
 
 _MOST_GUESSES = 3
 _SECONDS_TO_START_ON_A_FILE = 1200
 
 
-@dataclass(frozen=True)
-class Proven:
+class Proven(Struct, frozen=True):
     commit: str
     parent: str
     cause: tuple[Cause, ...]
     diff: list[str]
 
 
-@dataclass(frozen=True)
-class Narrowed:
+class Narrowed(Struct, frozen=True):
     """Some files flip the verdict between the two ends, but no one of the commits that touched them was seen to."""
 
     commits: list[str]
 
 
-@dataclass(frozen=True)
-class NativeSearch:
+class NativeSearch(Struct, frozen=True):
     trial: Trial
     older: str
     newer: str

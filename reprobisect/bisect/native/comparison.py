@@ -1,9 +1,10 @@
 """One compiled file in several versions, and what the step to the last of them changes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+
+from msgspec import Struct
 
 from reprobisect.bisect.native.compiler import Compiled, Unit
 from reprobisect.bisect.native.linking import Linked, Part
@@ -14,8 +15,7 @@ from reprobisect.model.grafting import Hindrance, Untried
 from reprobisect.runner.native.names import plain_name
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True, dict=True):
     unit: Unit
     versions: Sequence[Compiled]
     at_fault: str

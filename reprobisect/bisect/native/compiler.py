@@ -5,10 +5,11 @@ import gzip
 import re
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from reprobisect.bisect.native import paths
 from reprobisect.bisect.native.sources import ROOTS
@@ -56,8 +57,7 @@ class Unit(NamedTuple):
         return Origin(paths.name_of(self.path), self.capability)
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     assembly: str
     switched_off: frozenset[str]
     """Options that the wheel was built with, and this file could not be."""

@@ -1,9 +1,9 @@
 """Making grafts for one wheel and one program."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from reprobisect.bisect.history import History
 from reprobisect.bisect.installed import Installed
@@ -16,7 +16,7 @@ from reprobisect.bisect.native.sources import Sources
 from reprobisect.bisect.native.toolchain import Toolchain
 from reprobisect.bisect.native.units import Units
 from reprobisect.bisect.targets.overlay import Files, Overlay
-from reprobisect.model import Cause, Environment, Failure, Kind, Progress
+from reprobisect.model import Cause, Environment, Failure, Kind, Progress, codec
 from reprobisect.model.grafting import Hindrance, NoGraft, Untried
 from reprobisect.runner import Runner
 from reprobisect.runner.native.reach import LIBRARIES, Reach, reach
@@ -28,8 +28,7 @@ _LOADS_THE_GRAFT = b"\nfrom torch._reprobisect_graft import apply as _apply_graf
 _SHARE_OF_THE_LIMIT_FOR_A_HANG = 1 / 4
 
 
-@dataclass(frozen=True)
-class Grafts:
+class Grafts(Struct, frozen=True):
     """Several versions of some files. The same functions of the wheel give way to each."""
 
     versions: Sequence[Linked]
@@ -41,8 +40,7 @@ class Grafts:
     """What of that difference may have no effect."""
 
 
-@dataclass(frozen=True)
-class NativeGrafter:
+class NativeGrafter(Struct, frozen=True, dict=True):
     wheel: Environment
     installed: Installed
     history: History
@@ -96,7 +94,7 @@ class NativeGrafter:
         loader = {
             "torch/__init__.py": start + _LOADS_THE_GRAFT,
             "torch/_reprobisect_graft.py": (GUEST / "native/graft.py").read_bytes(),
-            "torch/lib/reprobisect_graft.json": json.dumps(asdict(graft.plan)).encode(),
+            "torch/lib/reprobisect_graft.json": codec.dumps(graft.plan).encode(),
             f"torch/lib/{GRAFT}": graft.library,
         }
         return Overlay(label, self.wheel, self.installed, {**files, **loader}, self.runner.new_folder, commit)

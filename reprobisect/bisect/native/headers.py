@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 _COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)')""", re.DOTALL)
 _PIECE = re.compile(r"""(?m)^[ \t]*#(?:.*\\\n)*.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|[{};]|[^{};"'\n]+|[\n"']""")
@@ -17,8 +18,7 @@ _PARAMETERS = re.compile(r"\([^()]*\)|\btemplate\s*<[^<>]*>")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     """A function, a class, a constant, a macro or a declaration, outside any other."""
 
     text: str

@@ -6,9 +6,10 @@ reach a call that does not go through it. The wheel's symbol table knows them al
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.native.compiler import Unit, first_error
 from reprobisect.bisect.native.listing import Scope
@@ -38,15 +39,13 @@ class Place(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     unit: Unit
     assembly: str
     replacement: Replacement
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     """Each pair is a place to write and what to write there. The guest's `graft.py` goes through them in this order."""
 
     bindings: list[tuple[Place, Place]] = field(default_factory=list)
@@ -57,8 +56,7 @@ class Plan:
     jumps: list[tuple[Place, Place]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Linked:
+class Linked(Struct, frozen=True):
     library: bytes
     plan: Plan
     offsets: Mapping[tuple[Unit, str], int]

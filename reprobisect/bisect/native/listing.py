@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+
+from msgspec import Struct, field
 
 _ABOUT_A_SYMBOL = re.compile(r"\t\.(globl|weak|type|set|comm)\t([\w.$]+),? ?(.*)")
 _SECTION = re.compile(r"\t(?:\.section\t)?(\.(?:text|data|bss|rodata|tbss|tdata|init_array|gcc_except_table)\S*)")
@@ -27,8 +28,7 @@ class Scope(Enum):
     GLOBAL = auto()
 
 
-@dataclass
-class Symbol:
+class Symbol(Struct):
     section: str = ""
     scope: Scope = Scope.FILE
     is_function: bool = False

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from reprobisect.bisect.native.listing import Listing, Scope, Symbol
 
@@ -12,8 +13,7 @@ _OF_A_LAMBDA = re.compile(r"Ul\w*?E\d*_")
 _INSIDE_A_FUNCTION = ("_ZZ", "_ZGVZ")
 
 
-@dataclass(frozen=True)
-class Replacement:
+class Replacement(Struct, frozen=True, dict=True):
     listing: Listing
     changed: Collection[str]
 

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from reprobisect.bisect.native import paths
+from reprobisect.model.copying import replace
 
 ROOTS = ("aten/src", ".", "aten/src/ATen/native/quantized/cpu/qnnpack/include", "third_party/miniz-3.0.2")
 """The folders of the repository in which includes are looked for."""
@@ -15,18 +17,17 @@ _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([\w./+-]+)[>"]')
 Read = Callable[[str], bytes | None]
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     in_repository: Read
     in_wheel: Path
     """Its `include` folder, which also has the generated headers."""
     given: Mapping[str, bytes | None] = field(default_factory=dict)
     _shipped: dict[str, bytes | None] = field(default_factory=dict)
-    _found: dict[tuple[str, bytes], str | None] = field(default_factory=dict, init=False)
-    _includes: dict[str, frozenset[str]] = field(default_factory=dict, init=False)
+    _found: dict[tuple[str, bytes], str | None] = field(default_factory=dict)
+    _includes: dict[str, frozenset[str]] = field(default_factory=dict)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Sources":
-        return replace(self, given={**self.given, **files})
+        return replace(self, given={**self.given, **files}, _found={}, _includes={})
 
     def read(self, path: str) -> bytes | None:
         """A header that the wheel has is taken from there, since that is what its code was compiled with."""

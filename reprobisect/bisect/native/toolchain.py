@@ -5,8 +5,9 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.environments.processes import call
 from reprobisect.model import Environment
@@ -25,8 +26,7 @@ _OLDEST_COMPILER = {14: 7, 17: 9, 20: 11}
 _LIMITS = "ulimit -t 1200; ulimit -v 16000000; ulimit -f 4000000"
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(Struct, frozen=True):
     compiler: str
     version: str
     options: tuple[str, ...]

@@ -1,7 +1,8 @@
 """What a native change does to the bug, beside a control that has the same functions replaced by their old selves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.bisect.native.grafter import AS_IN_THE_WHEEL, QUICK_TO_COMPILE, Grafts, NativeGrafter
 from reprobisect.bisect.native.linking import GRAFT
@@ -12,8 +13,7 @@ from reprobisect.model import Cause, Kind, Verdict
 from reprobisect.model.grafting import Hindrance, NoGraft
 
 
-@dataclass(frozen=True)
-class Tried:
+class Tried(Struct, frozen=True):
     grafts: Grafts
     targets: Sequence[Overlay]
     """One for each version. The first is the control."""
@@ -21,8 +21,7 @@ class Tried:
     """The changed functions that were seen to run."""
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     grafter: NativeGrafter
     prober: Prober
     of_the_wheel: Verdict = Verdict.FAIL

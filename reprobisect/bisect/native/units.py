@@ -1,8 +1,9 @@
 """Which files to compile for a change, and for which instruction sets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.native import headers, paths
 from reprobisect.bisect.native.compiler import Unit
@@ -17,14 +18,12 @@ _CAPABILITIES = ("DEFAULT", "AVX2", "AVX512")
 _MAY_BE_PICKED = {"DEFAULT": ("DEFAULT",), "AVX2": ("AVX2",), "AVX512": ("AVX512", "AVX2")}
 
 
-@dataclass
-class Chosen:
+class Chosen(Struct):
     units: list[Unit] = field(default_factory=list)
     untried: list[Untried] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Units:
+class Units(Struct, frozen=True, dict=True):
     files: Sequence[str]
     """All those of the repository."""
     in_wheel: Callable[[], set[Origin]]

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
+
+from msgspec import Struct
 
 from reprobisect.bisect.native import paths
 from reprobisect.bisect.native.grafter import NativeGrafter
@@ -13,14 +14,14 @@ from reprobisect.bisect.native.sources import Sources
 from reprobisect.bisect.targets.overlay import Files, Overlay
 from reprobisect.environments import Unavailable
 from reprobisect.model import Environment, Memo
+from reprobisect.model.copying import replace
 from reprobisect.model.grafting import Hindrance, NoGraft
 
 _MOST_HEADERS = 60
 _AS_THE_WHEEL = (Hindrance.SAME_CODE, Hindrance.NOT_REACHED)
 
 
-@dataclass(frozen=True)
-class Versions:
+class Versions(Struct, frozen=True):
     grafter: NativeGrafter
 
     def at(self, commit: str, files: Sequence[str]) -> Sources:
@@ -63,8 +64,7 @@ class Versions:
         return differs_in_code(self.grafter.sources.in_repository(path), text)
 
 
-@dataclass(frozen=True)
-class GraftedCommit:
+class GraftedCommit(Struct, frozen=True, dict=True):
     """A wheel with a commit's version of some C++ files."""
 
     commit: str

@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from reprobisect.bisect.installed import Installed
 from reprobisect.bisect.patches.patch import Change, Patch, Role
 from reprobisect.bisect.targets.overlay import Files
 from reprobisect.environments.processes import call
 from reprobisect.model import Budget, UserError
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 
 _TEST_FOLDERS = frozenset({"test", "tests", "doc", "docs"})
@@ -19,8 +21,7 @@ class Misfit(Exception):
     """The message names the file, and reads on from the name of a build."""
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(Struct, frozen=True):
     changes: tuple[Change, ...]
     """With the paths that the wheel uses."""
     native: tuple[str, ...]

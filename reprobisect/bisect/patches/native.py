@@ -3,7 +3,8 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.history import History, NoHistory
 from reprobisect.bisect.installed import Installed, git_version
@@ -15,11 +16,11 @@ from reprobisect.bisect.patches.patch import Patch
 from reprobisect.bisect.prober import Prober
 from reprobisect.bisect.targets.overlay import Files, Overlay
 from reprobisect.model import Environment, PatchCheck
+from reprobisect.model.copying import replace
 from reprobisect.model.grafting import Hindrance, NoGraft, Untried
 
 
-@dataclass(frozen=True)
-class NativePart:
+class NativePart(Struct, frozen=True):
     files: Files = field(default_factory=dict)
     """The C++ files after the patch."""
     untried: tuple[Untried, ...] = ()

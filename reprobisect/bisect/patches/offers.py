@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from reprobisect.bisect.builds import Builds
 from reprobisect.bisect.grafts.graft import grafted
@@ -23,8 +24,7 @@ _MOST_FILES_OF_A_COMMIT = 30
 _MOST_CHARACTERS = 200_000
 
 
-@dataclass(frozen=True)
-class Offers:
+class Offers(Struct, frozen=True):
     builds: Builds
     history: Callable[[], History]
     mends: Callable[[Patch], bool]

@@ -1,10 +1,10 @@
 """A unified diff, read as changes to files whose paths are safe to use."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import PurePosixPath
 
+from msgspec import Struct
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
@@ -38,8 +38,7 @@ _ROLES = (
 )
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """To one file. `old` is None for a new file, and `new` for a deleted one."""
 
     old: str | None
@@ -56,15 +55,13 @@ class Change:
         return next((role for pattern, role in _ROLES if re.search(pattern, self.path)), Role.RUNS)
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(Struct, frozen=True):
     name: str
     changes: tuple[Change, ...]
     """In order: a series of commits may change one file several times."""
 
 
-@dataclass(frozen=True)
-class Unusable:
+class Unusable(Struct, frozen=True):
     """A patch that a comment asked for, where an error would leave the comment unanswered."""
 
     name: str

@@ -2,8 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from reprobisect.bisect.builds import Builds
@@ -19,12 +19,12 @@ from reprobisect.bisect.targets.patch import SourceCopy
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.environments.pairing import COMPANIONS
 from reprobisect.model import Environment, PatchCheck, UserError, Verdict
+from reprobisect.model.copying import replace
 
 Lease = Callable[[contextlib.AbstractContextManager[Environment]], Environment]
 
 
-@dataclass(frozen=True)
-class Verified:
+class Verified(Struct, frozen=True):
     check: PatchCheck
     mended: Environment | None = None
     """The patched build, if it passes."""
@@ -38,8 +38,7 @@ def installed_with_companions(wheel: Environment) -> Installed:
     return installed
 
 
-@dataclass(frozen=True)
-class Verifier:
+class Verifier(Struct, frozen=True):
     patch: Patch
     builds: Builds
     lease: Lease

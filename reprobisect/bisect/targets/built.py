@@ -4,18 +4,19 @@ import contextlib
 import shutil
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.bisect.history import History
 from reprobisect.environments import Unavailable
 from reprobisect.environments.processes import call, last_line
 from reprobisect.model import Budget, Environment
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 
 
-@dataclass(frozen=True)
-class Built:
+class Built(Struct, frozen=True):
     """The command leaves a wheel in `dist/`, or the package built in place."""
 
     commit: str

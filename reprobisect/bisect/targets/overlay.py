@@ -5,20 +5,21 @@ import glob
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.bisect.installed import Installed
 from reprobisect.environments import Unavailable
 from reprobisect.model import Environment, Memo
+from reprobisect.model.copying import replace
 
 Files = Mapping[str, bytes | None]
 """By their paths in a wheel. None deletes one."""
 
 
-@dataclass(frozen=True)
-class Overlay:
+class Overlay(Struct, frozen=True, dict=True):
     label: str
     wheel: Environment
     installed: Installed

@@ -3,9 +3,10 @@
 import contextlib
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from reprobisect.bisect.history import History
 from reprobisect.bisect.targets.built import build_variables, built_site
@@ -13,12 +14,12 @@ from reprobisect.bisect.targets.overlay import Files, write_inside
 from reprobisect.environments import Unavailable
 from reprobisect.environments.processes import call, last_line
 from reprobisect.model import Budget, Environment, Memo
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.runner import Runner
 
 
-@dataclass(frozen=True)
-class SourceCopy:
+class SourceCopy(Struct, frozen=True, dict=True):
     """A copy of the sources, since the checkout in the cache is also built outside the sandbox."""
 
     history: History
@@ -65,8 +66,7 @@ class SourceCopy:
         return replace(self.wheel, overlay=site, overlay_covers=None, commit=self.commit)
 
 
-@dataclass(frozen=True)
-class BuiltPatch:
+class BuiltPatch(Struct, frozen=True):
     label: str
     key: str
     sources: SourceCopy

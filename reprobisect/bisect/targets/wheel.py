@@ -1,14 +1,14 @@
 """A release or a nightly, as it is installed."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.environments import Build, Environments, Needs
 from reprobisect.model import Environment
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(Struct, frozen=True):
     build: Build
     environments: Environments
     needs: Needs

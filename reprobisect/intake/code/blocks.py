@@ -4,7 +4,8 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from reprobisect.intake.code import magics, transcripts
 from reprobisect.intake.code.indentation import reindent
@@ -13,6 +14,7 @@ from reprobisect.intake.code.typos import typo_at
 from reprobisect.intake.reading.document import Line, Passage
 from reprobisect.intake.repairs import syntax
 from reprobisect.model import Gap, Missing
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import parses
 
 _OTHER_LANGUAGES = frozenset(
@@ -33,8 +35,7 @@ _MAGIC = re.compile(r"\s*(?:!\w|%%?\w)")
 _PRINTED_GRAPH = re.compile(r";  \w+ = (?:\w+ = ){0,50}None|: \"\w+\d+\[")
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True):
     source: str
     line: int
     post: int
@@ -50,8 +51,7 @@ class Block:
     """The words and logs up to the next block."""
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(Struct, frozen=True):
     blocks: list[Block] = field(default_factory=list)
     rest: list[Line] = field(default_factory=list)
 

@@ -3,7 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.intake.code.blocks import Block
 from reprobisect.intake.reading.expectations import LEADS_TO_EXPECTED
@@ -46,8 +47,7 @@ _QUOTED_SOURCE = re.compile(r"Lines? \d+ (?:to \d+ )?in [0-9a-f]{7}|/blob/|\bsou
 _FAILURE = re.compile(r"Traceback \(|^\S{0,80}(?:Error|Exception)\b|Segmentation|core dumped")
 
 
-@dataclass
-class _Piece:
+class _Piece(Struct):
     block: Block
     binds: set[str]
     needs: set[str]
@@ -69,8 +69,7 @@ class _Piece:
         return any(_FAILURE.search(line.text[:200]) for line in self.block.followed_by[:300])
 
 
-@dataclass
-class _Chain:
+class _Chain(Struct):
     pieces: list[_Piece] = field(default_factory=list)
     binds: set[str] = field(default_factory=set)
     defines: set[str] = field(default_factory=set)
@@ -91,8 +90,7 @@ class _Chain:
         self.pieces.append(piece)
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(Struct, frozen=True):
     worthy: list[Program]
     """The likeliest first."""
     passed_over: list[Program]

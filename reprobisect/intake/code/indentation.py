@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.intake.code.statements import Logical
 from reprobisect.rewrite import names
@@ -12,8 +13,7 @@ _OPENERS |= {"except": ("try", "except"), "finally": ("try", "except", "else")}
 _LEAVES = ("return", "raise", "break", "continue", "pass")
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     word: str
     name: str = ""
     variables: set[str] = field(default_factory=set)

@@ -4,7 +4,8 @@ import ast
 import keyword
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import UserError
 from reprobisect.rewrite import parses
@@ -28,8 +29,7 @@ _CODE_SIGN = re.compile(
 _MOST_LINES = 3000
 
 
-@dataclass(frozen=True)
-class Logical:
+class Logical(Struct, frozen=True):
     lines: tuple[str, ...]
     opens_block: bool = False
 

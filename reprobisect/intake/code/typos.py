@@ -1,7 +1,8 @@
 """A line amid code that does not parse. Taken for prose, it would leave a program that means something else."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.intake.code.statements import Logical, Scanner
 
@@ -12,8 +13,7 @@ _CALLS_TORCH = re.compile(r"\s*(?:[\w., ]+ = )?(?:print|(?:torch|nn|F)\.(?!Size|
 _LONGEST = 400
 
 
-@dataclass(frozen=True)
-class Typo:
+class Typo(Struct, frozen=True):
     mended: Logical | None = None
     """None where we cannot tell what was meant."""
     repair: str = ""

@@ -1,14 +1,14 @@
 """What the reporter says goes wrong."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from reprobisect.intake.reading import costs, cues, errors, launch
 from reprobisect.intake.reading.document import Line
 from reprobisect.intake.reading.expectations import read_expectations
 from reprobisect.intake.reading.versions import read_platform, read_python, read_versions, read_worked_in
 from reprobisect.model import Claim, ClaimedError, Hint, Program, Sign, Silent
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import comments
 
 _READ_OF_A_LINE = 2000
@@ -51,7 +51,7 @@ def errors_in_comments(source: str, claim: Claim) -> tuple[ClaimedError, ...]:
     """The claim holds only those of the likeliest program."""
     quoted = errors.read_errors([Line(text, 0, False) for text in comments.all_comments(source)])
     seen = (entry.error for entry in quoted if not (entry.is_wanted or entry.is_intended))
-    return tuple(error for error in seen if error not in claim.wanted_errors)[:_MOST_ERRORS]
+    return tuple(error for error in seen if str(error) not in map(str, claim.wanted_errors))[:_MOST_ERRORS]
 
 
 def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
@@ -73,9 +73,9 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
         seen = [entry.error for entry in named if not entry.is_wanted][:1]
     device = _DEVICE.search(title)
     return Claim(
-        errors=tuple(dict.fromkeys(seen))[:_MOST_ERRORS],
-        wanted_errors=tuple(dict.fromkeys(entry.error for entry in quoted + named if entry.is_wanted))[:_MOST_ERRORS],
-        warnings=tuple(dict.fromkeys(errors.read_warnings([*lines, *remarks])))[:_MOST_ERRORS],
+        errors=_distinct(seen),
+        wanted_errors=_distinct(entry.error for entry in quoted + named if entry.is_wanted),
+        warnings=_distinct(errors.read_warnings([*lines, *remarks])),
         signal=signal,
         signal_words=words[:300],
         is_signal_logged=errors.read_signal(with_remarks, says_crash=False)[0] is not None,
@@ -86,6 +86,14 @@ def _claim_of(title: str, post: Sequence[Line], source: str) -> Claim:
         device=device[1].lower().replace("gpu", "cuda") if device and "cpu" not in title.lower() else None,
         text="\n".join(line.text for line in (*lines, *remarks)),
     )
+
+
+def _distinct(quoted: Iterable[ClaimedError]) -> tuple[ClaimedError, ...]:
+    """Each with the words in which it is first quoted."""
+    first: dict[str, ClaimedError] = {}
+    for error in quoted:
+        first.setdefault(str(error), error)
+    return tuple(first.values())[:_MOST_ERRORS]
 
 
 def _silence(comment: str) -> Silent | None:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reprobisect.intake.reading import cues
 from reprobisect.intake.reading.versions import read_versions
 from reprobisect.model import COST_SIGNS, Claim, Contrast, CostClaim
+from reprobisect.model.copying import replace
 from reprobisect.model.durations import durations_in
 
 _DEAR = r"slow\w*|longer|worse|as long|more (?:\w+ )?(?:time|memory|ram)|regress\w*|lags?|expensive"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from reprobisect.model import Hint, Sign, Topic
 
@@ -23,8 +24,7 @@ _LONGEST_WORD = 26
 _MOST_SENTENCES = 400
 
 
-@dataclass(frozen=True)
-class Cue:
+class Cue(Struct, frozen=True):
     means: Sign | Topic | None
     """None for a phrase that only looks like a cue."""
     pattern: str

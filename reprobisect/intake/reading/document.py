@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
+from msgspec import Struct
 
 # Only fences are wanted. HTML would swallow one that follows `<details>`, and indented code may be a list's fence.
 _MARKDOWN = (
@@ -26,8 +26,7 @@ _QUOTE = re.compile(r"(?:> ?(?!>>)){1,8}(?<!>>>)")
 _COMMENT_LINE = re.compile(r"^ {0,8}<!--(?! comment -->)[^\n]{0,2000}?-->$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(Struct, frozen=True):
     lines: tuple[str, ...]
     first_line: int
     post: int
@@ -35,8 +34,7 @@ class Passage:
     """A fence's language, which may be empty; None outside fences."""
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """One that is not code."""
 
     text: str

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.intake.reading.cues import PLAIN, hints_in
 from reprobisect.intake.reading.document import Line
 from reprobisect.model import ClaimedError, Sign
+from reprobisect.model.copying import replace
 
 _TYPE = r"(?:[A-Z]\w{0,60}(?:Error|Exception|CompilerFailed|DataDependentSymNode)|Exception|Unsupported)"
 _ERROR = re.compile(rf"(?<![\w])({_TYPE})(?::(?: +|$)([^\n]*)|$)")
@@ -34,8 +36,7 @@ _SIGNALS = {
 _LINES_OF_A_MESSAGE = 8
 
 
-@dataclass(frozen=True)
-class Quoted:
+class Quoted(Struct, frozen=True):
     error: ClaimedError
     is_wanted: bool
     is_intended: bool = False

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from reprobisect.intake.reading.document import Line
 from reprobisect.model import Expectation
+from reprobisect.model.copying import replace
 from reprobisect.model.output import data_in, read_output
 from reprobisect.rewrite import comments, parses
 
@@ -48,7 +49,10 @@ def read_expectations(prose: Sequence[str], post: Sequence[Line], source: str) -
             found += _in_block(line.text, post[number + 1 : number + 60])
         elif line.is_log and re.match(r"\W{0,4}expected(?: \w+)?:", line.text, re.IGNORECASE):
             found += (Expectation(value, words=line.text[:300]) for value in _stated(line.text))
-    return tuple(dict.fromkeys(found))[:_MOST]
+    first: dict[Expectation, Expectation] = {}
+    for expectation in found:
+        first.setdefault(replace(expectation, words=""), expectation)
+    return tuple(first.values())[:_MOST]
 
 
 def _in_block(heading: str, after: Sequence[Line]) -> Iterator[Expectation]:

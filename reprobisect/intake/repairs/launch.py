@@ -4,12 +4,12 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import libcst as cst
 
 from reprobisect.intake.reading.launch import read_processes
 from reprobisect.model import Gap, Missing, Program, Report, Torchrun, UserError
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Edit, Parsed, names, ranks
 from reprobisect.rewrite.parsed import argument, last_name, string, with_keywords
 from reprobisect.rewrite.repro import indented

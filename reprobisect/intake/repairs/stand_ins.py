@@ -1,12 +1,12 @@
 """Random data in place of the files that a report reads and does not give."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 import libcst as cst
 
 from reprobisect.model import Gap, Missing, Program
+from reprobisect.model.copying import replace
 from reprobisect.model.text import one_line
 from reprobisect.rewrite import Parsed, names
 from reprobisect.rewrite.parsed import argument, called, last_name, string

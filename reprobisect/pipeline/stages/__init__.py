@@ -4,8 +4,9 @@ A finding that later stages read is the case's field of the stage's name. Any ot
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from reprobisect.case import Case
 from reprobisect.pipeline.request import Request
@@ -27,8 +28,7 @@ from reprobisect.pipeline.work import Work
 Wanted = Callable[[Request, Case], bool]
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     name: str
     """A field of the case or, for an `Answer`, a new key of `result.json`."""
     run: Callable[[Case, Work, Callable[[Any], None]], Any]

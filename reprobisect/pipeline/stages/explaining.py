@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reprobisect.case import Case, Explaining, Reproduction
 from reprobisect.model import Expected, Kind
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages import reproducing
 from reprobisect.pipeline.work import Work

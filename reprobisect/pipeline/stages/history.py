@@ -1,13 +1,13 @@
 """When it appeared, and when it went away."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from packaging.version import Version
 
 from reprobisect.case import Case
 from reprobisect.environments import InstallFailed, Unavailable
 from reprobisect.model import Bisection, Probe, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work

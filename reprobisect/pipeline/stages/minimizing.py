@@ -1,11 +1,11 @@
 """The smallest program that shows it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reprobisect.case import Case, Smallest
 from reprobisect.model import Environment, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.model.project import REPRO_FILES
 from reprobisect.pipeline.project import Subject
 from reprobisect.pipeline.references import reference_named

@@ -1,13 +1,13 @@
 """In which modes and on which devices it happens, and whose fault that is."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from reprobisect import matrix
 from reprobisect.case import Case, Modes
 from reprobisect.model import Cell
 from reprobisect.model.blame import InBackend
+from reprobisect.model.copying import replace
 from reprobisect.model.project import PROJECT_FILES
 from reprobisect.pipeline.project import Subject
 from reprobisect.pipeline.work import Work

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reprobisect.case import Case
 from reprobisect.model import PatchCheck, UpstreamTest, UserError, Verdict
+from reprobisect.model.copying import replace
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.stages.controls import passing_build
 from reprobisect.pipeline.work import Work

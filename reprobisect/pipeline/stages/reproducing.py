@@ -1,11 +1,11 @@
 """From a report to a bug, or to the reason why there is none."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from reprobisect import matrix
 from reprobisect.case import Case, Reproduction, Script
 from reprobisect.model import Status, Stopped
+from reprobisect.model.copying import replace
 from reprobisect.model.hardware import Hardware
 from reprobisect.model.project import PROJECT_FILES
 from reprobisect.pipeline.circumstances import circumstances_of

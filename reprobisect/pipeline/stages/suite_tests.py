@@ -1,9 +1,11 @@
 """Whether a test of the package's own suite fails, and how often."""
 
 import re
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.model import Basis, Failure, Kind, Outcome, Program, Sign, Status, reasons
+from reprobisect.model.copying import replace
 from reprobisect.model.suite import SuiteTest
 from reprobisect.oracle import NOT_EXERCISED, Signature, missing_api, missing_module, obstacle, repeats_for
 from reprobisect.pipeline.work import Work
@@ -63,8 +65,7 @@ def _on_the_cpu(test: SuiteTest) -> SuiteTest:
     return replace(test, named=replace(test.named, owner=owner, name=name))
 
 
-@dataclass(frozen=True)
-class _Runs:
+class _Runs(Struct, frozen=True):
     test: SuiteTest
     work: Work
 

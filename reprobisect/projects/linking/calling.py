@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeGuard
+
+from msgspec import Struct, field
 
 from reprobisect.projects.linking import Unlinkable
 from reprobisect.projects.usage import Usage, place_of
@@ -22,8 +23,7 @@ _FOR_CLASSES = ("setup_class", "setUpClass", "setup_method")
 Note = Mapping[str, Any]
 
 
-@dataclass
-class TestCall:
+class TestCall(Struct):
     usage: Usage
     read: Callable[[str], ast.Module]
     """Gives the same tree each time, since this edits it."""

@@ -2,22 +2,21 @@
 
 import ast
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from reprobisect.projects.linking.namespaces import Namespaces
 from reprobisect.projects.linking.scopes import in_scope
 from reprobisect.projects.modules import Modules
 
 
-@dataclass(frozen=True)
-class Linked:
+class Linked(Struct, frozen=True):
     tree: ast.Module
     own: frozenset[ast.stmt]
     """The top-level statements that the program itself had."""
 
 
-@dataclass
-class Linker:
+class Linker(Struct):
     modules: Modules
     read: Callable[[str], ast.Module]
     _trees: dict[str, ast.Module] = field(default_factory=dict)

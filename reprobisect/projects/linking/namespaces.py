@@ -5,8 +5,9 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import count
+
+from msgspec import Struct
 
 from reprobisect.projects.linking.scopes import Function, Mention, assigned, in_scope, mentions
 from reprobisect.projects.modules import Modules
@@ -15,15 +16,13 @@ from reprobisect.rewrite import names
 _OUTSIDE = "<outside>"
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(Struct, frozen=True):
     module: str
     name: str = ""
     """Empty for the module itself."""
 
 
-@dataclass(frozen=True)
-class _Taken:
+class _Taken(Struct, frozen=True):
     """`from module import name`, which may be a variable of the module or a module inside it."""
 
     module: str

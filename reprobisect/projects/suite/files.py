@@ -3,9 +3,10 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 FOLDER = "test"
 
@@ -28,8 +29,7 @@ def in_the_suite(paths: Iterable[str]) -> list[str]:
     return sorted(path for path in paths if path.startswith(f"{FOLDER}/") and "/." not in path)
 
 
-@dataclass(frozen=True)
-class Tracked:
+class Tracked(Struct, frozen=True):
     root: Path
     """A folder of the cache, which gets the files that are asked for."""
     places: list[str]
@@ -50,8 +50,7 @@ class Tracked:
         return path
 
 
-@dataclass(frozen=True)
-class CheckedOut:
+class CheckedOut(Struct, frozen=True):
     root: Path
     places: list[str]
 

@@ -3,9 +3,9 @@
 import ast
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
+from reprobisect.model.copying import replace
 from reprobisect.model.suite import NamedTest, SuiteTest, Tree
 from reprobisect.projects.modules import Modules
 from reprobisect.projects.suite import NoTest

@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Environment, NativeFrame
 from reprobisect.model.text import one_line
@@ -21,8 +22,7 @@ _MOST_FRAMES = 16
 Frames = tuple[NativeFrame, ...]
 
 
-@dataclass(frozen=True)
-class Libraries:
+class Libraries(Struct, frozen=True):
     """Those that a run could load, and only those."""
 
     environment: Environment | None = None

@@ -2,8 +2,9 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from reprobisect.model import Environment, Outcome
 from reprobisect.runner.native.symbols import Symbol, symbols_of
@@ -14,8 +15,7 @@ LIBRARIES = ("libtorch_cpu.so", "libc10.so", "libtorch_python.so")
 """Those of torch that hold its own code for the CPU."""
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Struct, frozen=True):
     functions: tuple[Symbol, ...]
     outcome: Outcome
     is_known: bool

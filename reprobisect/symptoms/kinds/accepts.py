@@ -1,11 +1,11 @@
 """An error that should have come, and did not."""
 
 import textwrap
-from dataclasses import replace
 
 import libcst as cst
 
 from reprobisect.model import Basis, Failure, Kind, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Parsed, checks, cuts, names
 from reprobisect.rewrite.parsed import Statement, last_name
 from reprobisect.symptoms import quotes

@@ -1,8 +1,7 @@
 """A signal that ends the interpreter."""
 
-from dataclasses import replace
-
 from reprobisect.model import Basis, Kind, Sign
+from reprobisect.model.copying import replace
 from reprobisect.oracle import same_signal
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.backing import Words, if_words

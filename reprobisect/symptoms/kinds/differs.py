@@ -1,10 +1,9 @@
 """A compiled, scripted or exported call that does not do what eager does."""
 
-from dataclasses import replace
-
 import libcst as cst
 
 from reprobisect.model import VALUE_SIGNS, Basis, Failure, Kind, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Parsed, modes
 from reprobisect.symptoms import quotes
 from reprobisect.symptoms.asserting import agreement, asserting, equality

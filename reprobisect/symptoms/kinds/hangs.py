@@ -1,8 +1,7 @@
 """A call that never returns."""
 
-from dataclasses import replace
-
 from reprobisect.model import Basis, Failure, Kind, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import Repro, names
 from reprobisect.symptoms.backing import ALWAYS, Words, if_words
 from reprobisect.symptoms.ending import Ending

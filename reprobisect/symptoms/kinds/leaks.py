@@ -1,6 +1,6 @@
 """Memory that grows with every turn of a loop, or whose peak is higher than on another build."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, cost
 from reprobisect.oracle.sampling import Position, Reading, Sampler, Side, Unmeasured, readings
@@ -17,8 +17,7 @@ _BOOKKEEPING_BYTES = 1000
 _NOTABLE_RISE = 32e6
 
 
-@dataclass(frozen=True)
-class _Watched:
+class _Watched(Struct, frozen=True):
     repro: Repro
     gauge: str
     reading: Reading

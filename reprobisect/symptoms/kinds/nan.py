@@ -1,11 +1,11 @@
 """NaN or infinity in a result."""
 
 import re
-from dataclasses import replace
 
 import libcst as cst
 
 from reprobisect.model import Basis, Mark, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import checks
 from reprobisect.rewrite.observe import Value
 from reprobisect.rewrite.parsed import last_name, string

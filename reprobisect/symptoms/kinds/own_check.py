@@ -1,9 +1,9 @@
 """The program's own assertion."""
 
 import re
-from dataclasses import replace
 
 from reprobisect.model import Basis, Failure, Kind, Rounding, Sign, Topic
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import checks
 from reprobisect.symptoms import exits, quotes, rounding
 from reprobisect.symptoms.backing import A_WRONG_VALUE, ALWAYS

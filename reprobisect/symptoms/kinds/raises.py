@@ -1,8 +1,7 @@
 """An exception."""
 
-from dataclasses import replace
-
 from reprobisect.model import Basis, Claim, Failure, Kind, Mark, Missing, Place, Sign
+from reprobisect.model.copying import replace
 from reprobisect.model.output import data_in
 from reprobisect.oracle import Signature, obstacle
 from reprobisect.rewrite import checks, handlers

@@ -1,8 +1,7 @@
 """An operator that gives another result on DTensors than on the plain tensors that they stand for."""
 
-from dataclasses import replace
-
 from reprobisect.model import Basis, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import ranks
 from reprobisect.symptoms.backing import ABOUT_VALUES
 from reprobisect.symptoms.record import Record

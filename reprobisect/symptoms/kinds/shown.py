@@ -1,9 +1,9 @@
 """The wrong output that the report shows, where nothing says what the right one is."""
 
 import re
-from dataclasses import replace
 
 from reprobisect.model import VALUE_SIGNS, Basis, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import OutputCheck
 from reprobisect.symptoms.asserting import asserting
 from reprobisect.symptoms.backing import A_WRONG_VALUE, ABOUT_VALUES, ALWAYS, Words, if_words

@@ -1,9 +1,11 @@
 """A call that takes too long: against the program's other timing, or against another build."""
 
 import math
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from reprobisect.model import Basis, Effect, Kind, Measure, Sign, Topic, cost
+from reprobisect.model.copying import replace
 from reprobisect.oracle.sampling import Position, Reading, Sampler, Side, Unmeasured, ratio_of, readings
 from reprobisect.rewrite import Meter, Repro, timings
 from reprobisect.symptoms import contrasts, measured
@@ -20,8 +22,7 @@ _MOSTLY_ONCE = 3
 _ASK_WHICH = "which of the timings is too slow, and what it should be compared with"
 
 
-@dataclass(frozen=True)
-class _Survey:
+class _Survey(Struct, frozen=True):
     """One run, which shows what there is to compare."""
 
     repro: Repro

@@ -3,11 +3,11 @@
 import ast
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import libcst as cst
 
 from reprobisect.model import Basis, Expectation, Sign
+from reprobisect.model.copying import replace
 from reprobisect.model.output import Datum, data_in
 from reprobisect.rewrite import checks
 from reprobisect.rewrite.observe import Value

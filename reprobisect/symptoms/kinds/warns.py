@@ -1,9 +1,9 @@
 """A warning that should not be there."""
 
 import re
-from dataclasses import replace
 
 from reprobisect.model import Basis, Sign
+from reprobisect.model.copying import replace
 from reprobisect.rewrite import OutputCheck
 from reprobisect.symptoms.backing import ALWAYS, Words, if_words
 from reprobisect.symptoms.echo import WARNING, echo_of, quoted_warning
