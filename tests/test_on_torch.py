@@ -141,6 +141,25 @@ def test_a_count_that_rounding_moves_is_no_difference_from_eager(reproduce):
     assert reproduce(code, "The results differ.").status is Status.NOT_REPRODUCED
 
 
+def test_a_lost_side_effect_behind_a_threshold_is_a_difference_from_eager(reproduce):
+    code = (
+        "sizes = []\ndef f(x):\n    sizes.append(0 if torch.compiler.is_compiling() else 2)\n    return x + 1\n"
+        "torch.compile(f, backend='eager')(torch.ones(2))\n"
+        "large = [size for size in sizes if size > 1]\nprint(len(large))"
+    )
+    assert reproduce(code, "The results differ.").status is Status.REPRODUCED
+
+
+def test_an_error_that_the_cpu_rightly_raises_is_not_the_bug_of_another_device(reproduce):
+    code = (
+        "f = torch.compile(lambda x: x.index_select(0, torch.tensor([5], device=x.device)), backend='eager')\n"
+        "for device in ('mps', 'cpu'):\n    print(f(torch.ones(2, device=device)))"
+    )
+    words = "The first prints a number, and the second ends:\n\n```\nIndexError: index out of range in self\n```"
+    finding = reproduce(code, words)
+    assert (finding.status, finding.needs_device) == (Status.CANNOT_RUN, "mps")
+
+
 def test_a_program_that_compiles_on_each_device_is_tried_on_the_cpu(reproduce):
     code = f"{WRONG_WHEN_COMPILED}for device in ('mps', 'cpu'):\n    g(torch.ones(2, device=device))"
     assert reproduce(code, "Wrong.").status is Status.REPRODUCED

@@ -3,6 +3,8 @@
 import re
 from difflib import SequenceMatcher
 
+MOST_READ = 2000
+"""Characters of a message."""
 _MOST_WORDS = 40
 _TELLING_WORDS = 5
 _SHARED_RUN = 6
@@ -51,7 +53,7 @@ def gist(message: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    text = _VARIABLE.sub(" ", _BOILERPLATE.sub(" ", text[:2000]))
+    text = _VARIABLE.sub(" ", _BOILERPLATE.sub(" ", text[:MOST_READ]))
     for _ in range(3):
         text = _INNER_BRACKETS.sub(" ", text)
     return [word.lower() for word in _WORD.findall(text)][:_MOST_WORDS]
@@ -80,7 +82,7 @@ def identical(first: str, second: str) -> bool:
 
 def _expressions(text: str) -> list[str]:
     """The shape of each symbolic one: `Eq(u0, 1)` is like `Eq(u3, 1)`, and unlike `Eq(4, u0)`."""
-    found = (expression[0] for expression in _EXPRESSION.finditer(text[:2000]) if _SYMBOL.search(expression[0]))
+    found = (expression[0] for expression in _EXPRESSION.finditer(text[:MOST_READ]) if _SYMBOL.search(expression[0]))
     return [re.sub(r"\b(?![01]\b)\d+\b", "n", _SYMBOL.sub(r"\1", expression.strip(" ,()"))) for expression in found]
 
 

@@ -20,12 +20,23 @@ def hardware_needed(program: Program, claim: Claim, has_gpu: bool) -> Gap | None
     parsed = Parsed(program.source)
     if not has_gpu and ("torch_tensorrt" in program.source or modes.reported_mode(parsed) == Mode.TENSORRT):
         return Gap(Missing.DEVICE, "needs an NVIDIA GPU and Torch-TensorRT", "cuda")
-    device = devices.accelerator(parsed)
-    is_missing = device is not None and not (has_gpu and device == "cuda")
     # One that compiles has eager to compare with, on each of the devices that it names.
-    if is_missing and (claim.weight(Topic.TWO_DEVICES) or (devices.names_cpu(parsed) and not modes.find_sites(parsed))):
-        return Gap(Missing.DEVICE, f"compares {device} with the CPU, and this machine has no {device} device", device)
+    if claim.weight(Topic.TWO_DEVICES) or (devices.names_cpu(parsed) and not modes.find_sites(parsed)):
+        return _other_device(parsed, has_gpu)
     return None
+
+
+def device_beside_the_cpu(program: Program, has_gpu: bool) -> Gap | None:
+    """The one that this machine lacks, of a program that names the CPU too."""
+    parsed = Parsed(program.source)
+    return _other_device(parsed, has_gpu) if devices.names_cpu(parsed) and not _picks_its_device(parsed) else None
+
+
+def _other_device(program: Parsed, has_gpu: bool) -> Gap | None:
+    device = devices.accelerator(program)
+    if device is None or (has_gpu and device == "cuda"):
+        return None
+    return Gap(Missing.DEVICE, f"compares {device} with the CPU, and this machine has no {device} device", device)
 
 
 def on_this_machine(program: Program, claim: Claim, has_gpu: bool) -> Program:

@@ -137,6 +137,9 @@ class Reproducer(Struct, frozen=True):
         if measuring.comes_first(record):
             return measuring.finding(record, self.progress) or self._judged(record, unseeded, with_last_resorts)
         finding = self._judged(record, unseeded, with_last_resorts)
+        if (need := preparation.device_beside_the_cpu(written, has_gpu)) and _is_eagers_error(finding, record):
+            # The report may quote it only as what the CPU does right.
+            return Finding(Status.CANNOT_RUN, reasons.Needs(need.words), program, needs_device=need.device)
         return measuring.after(finding, record, self.progress)
 
     def _judged(self, record: Record, unseeded: Program, with_last_resorts: bool) -> Finding:
@@ -242,3 +245,10 @@ def _speaks_for(findings: list[Finding]) -> Finding:
     is_incomplete = first.status is Status.CANNOT_RUN and first.failure is not None and quotes.is_trivial(first.failure)
     whole = (f for f in findings if f.status is Status.NOT_REPRODUCED and f.program and f.program.post)
     return next(whole, first) if is_incomplete else first
+
+
+def _is_eagers_error(finding: Finding, record: Record) -> bool:
+    if finding.bug is None or finding.bug.failure.kind is not Kind.EXCEPTION:
+        return False
+    control = record.control()
+    return control is not None and control.calls.both_raise

@@ -34,6 +34,8 @@ class Calls(Struct, frozen=True):
     ran: bool = False
     compared: bool = False
     differs: bool = False
+    may_round: bool = False
+    """Not every call was seen to agree with eager in every bit."""
     both_raise: bool = False
     only_mode_raises: bool = False
     not_compared: str = ""

@@ -283,7 +283,7 @@ def _placed(stack: Sequence[Frame], source: Sources) -> dict[str, Any]:
         "frames": _below(stack, source),
         "lines": tuple(frame.line for frame in calls),
         "statement": _statement(source.of(own[-1].file) or "", own[-1].line) if own else "",
-        "landmark": landmark(source.program, [frame for frame in uncompiled if frame in calls]),
+        "landmark": landmark(source.program, [frame for frame in uncompiled if frame.file.endswith(PROGRAM)]),
     }
 
 

@@ -250,13 +250,13 @@ def _behind(record: Record, line: OutputLine) -> cst.BaseExpression | None:
 
 def _is_beside_the_point(record: Record, piece: Piece) -> bool:
     """It repeats an input, or names the machine."""
-    values = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen().get(node))}
+    printed = {node: seen.first.shown for node in record.watched.printed if (seen := record.seen().get(node))}
+    results = [text for node, text in printed.items() if text and node in record.results()]
+    others = [text for node, text in printed.items() if text and node not in record.results()]
     rest = piece.ours
-    for text in sorted((text for node, text in values.items() if node not in record.results()), key=len, reverse=True):
-        rest = rest.replace(text, " ") if text else rest
-    return rest != piece.ours and not any(
-        text and text in rest for node, text in values.items() if node in record.results()
-    )
+    for text in sorted(others, key=len, reverse=True):
+        rest = rest.replace(text, " ")
+    return rest != piece.ours and not any(text in rest for text in results)
 
 
 def _texts(record: Record) -> Iterator[tuple[cst.CSTNode, tuple[str, ...]]]:

@@ -13,7 +13,6 @@ _TRIVIAL = frozenset(
 )
 _BAD_CALL = re.compile(r"missing \d+ required|unexpected keyword argument|takes .{0,30}positional arguments? but")
 _QUOTED_WORDS = 5
-_LONGEST = 2000
 
 
 def errors_in(claim: Claim) -> list[ClaimedError]:
@@ -84,6 +83,7 @@ def _stands_in(words: list[str], text: str) -> bool:
     if len(words) < _QUOTED_WORDS - 1:
         return False
     text = text.lower()
-    tails = (text[start.start() : start.start() + _LONGEST] for start in re.finditer(re.escape(words[0]), text))
+    starts = (found.start() for found in re.finditer(re.escape(words[0]), text))
+    tails = (text[start : start + messages.MOST_READ] for start in starts)
     likely = (tail.replace("\n", " ") for tail in tails if all(word in tail for word in words))
     return any(messages.words(tail)[: len(words)] == words for tail in likely)

@@ -143,7 +143,8 @@ def layers(node: cst.BaseExpression) -> list[cst.BaseExpression]:
 
 
 def computed_from(program: Parsed, node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    """The values of the assignments that lead to an expression."""
+    """The expression, and the values of the assignments that lead to it."""
+    yield node
     needed = names.read_in(program.text(node))
     for assignment in reversed(program.find(cst.Assign)):
         if names.bound_in(program.text(assignment)) & needed:

@@ -94,6 +94,8 @@ class _Cell:
         self.calls += 1
         if self.calls == 1:
             _tell(entered=True)
+        elif self.calls == self.COMPARED_CALLS + 1:
+            _tell(may_round=True)
         self.inside = True
         try:
             is_compared = self.compare and self.calls <= self.COMPARED_CALLS

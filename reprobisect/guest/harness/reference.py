@@ -179,6 +179,8 @@ class _Reference:
                 assert torch.equal(ours, theirs), f"{problem} by {float(_Rounding.gaps(ours, theirs).max()):.3g}"
                 continue
             rounding = _Rounding(ours, theirs)
+            if rounding.difference:
+                _tell(may_round=True)
             if not rounding.far.any():
                 continue
             try:

@@ -48,8 +48,8 @@ def _changed(record: Record) -> list[cst.BaseExpression]:
     ]
 
 
-def _compared_all(control: Control | None) -> bool:
-    return control is not None and control.outcome.clean and control.calls.compared and not control.calls.not_compared
+def _compared_all(control: Control) -> bool:
+    return control.outcome.clean and control.calls.compared and not control.calls.not_compared
 
 
 def _eagers_error_is_quoted(record: Record, mismatch: Failure) -> bool:
@@ -73,10 +73,12 @@ def _twin(record: Record, shown: cst.BaseExpression) -> tuple[cst.BaseExpression
 
 def as_in_eager(record: Record) -> Evidence:
     """A difference that no single call shows, such as a lost side effect."""
-    if not record.sites or modes.watches_compiler(record.parsed) or not _compared_all(record.control()):
+    if not record.sites or modes.watches_compiler(record.parsed):
+        return
+    if (control := record.control()) is None or not _compared_all(control):
         return
     for node in _changed(record):
-        if _passes_a_threshold(record.parsed, node):
+        if control.calls.may_round and _passes_a_threshold(record.parsed, node):
             continue
         ours, eagers = record.results()[node], record.in_eager()[node]
         is_exact = ours.first.shown in record.steady() and not any(half in ours.first.dtype for half in ("16", "8"))
@@ -88,8 +90,7 @@ def as_in_eager(record: Record) -> Evidence:
 
 def _passes_a_threshold(program: Parsed, node: cst.BaseExpression) -> bool:
     """Rounding alone can move a value across one, and so change a count."""
-    steps = (node, *computed_from(program, node))
-    return any(isinstance(part, _THRESHOLDS) for step in steps for part in program.walk(step))
+    return any(isinstance(part, _THRESHOLDS) for step in computed_from(program, node) for part in program.walk(step))
 
 
 def _agrees(record: Record, control: Control) -> Evidence:

@@ -82,7 +82,7 @@ def two_results(record: Record) -> Evidence:
 
 def _sources(program: Parsed, node: cst.BaseExpression) -> set[str]:
     """The variables that an expression is computed from, without itself."""
-    steps = (node, *computed_from(program, node))
+    steps = computed_from(program, node)
     return {name for step in steps for name in names.read_in(program.text(step))} - {program.text(node)}
 
 
