@@ -70,8 +70,9 @@ class Symbols:
     @cached_property
     def starts(self) -> list[int]:
         """Of the C++ functions. What the compiler has split off as unlikely to run is entered by jumps, not calls."""
-        whole = (index for index in self._functions if self._names.startswith(b"_Z", self._name_starts[index]))
-        return list(dict.fromkeys(self._offsets[index] for index in whole if ".cold" not in self._name(index)))
+        names, starts, unlikely = self._names, self._name_starts, set(self._unlikely)
+        whole = (index for index in self._functions if index not in unlikely and names.startswith(b"_Z", starts[index]))
+        return list(dict.fromkeys(map(self._offsets.__getitem__, whole)))
 
     def named(self, names: Iterable[str]) -> dict[str, list[Symbol]]:
         """Those of the names that it defines. Several files may each have a private symbol of one name."""
@@ -131,10 +132,12 @@ class Symbols:
 
     @cached_property
     def _unlikely_parts(self) -> dict[str, int]:
-        ends = {found.start() for found in re.finditer(rb"\.cold\0", self._names)}
-        names, starts = self._names, self._name_starts
-        parts = (index for index in self._functions if names.find(b"\0", starts[index]) - len(".cold") in ends)
-        return {self._name(index).removesuffix(".cold"): index for index in parts}
+        return {self._name(index).removesuffix(".cold"): index for index in self._unlikely}
+
+    @cached_property
+    def _unlikely(self) -> list[int]:
+        find, starts = self._names.find, self._name_starts
+        return [index for index in self._functions if find(b".cold", starts[index], find(b"\0", starts[index])) >= 0]
 
 
 _kept: dict[tuple[int, ...], Symbols | None] = {}
