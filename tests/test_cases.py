@@ -8,9 +8,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import fields
 
-from reprobisect.case import Case
-from reprobisect.model import Result, Sign
-from reprobisect.pipeline.stages import STAGES
+from reprobisect.case import Answer, Case
+from reprobisect.intake import read_report
+from reprobisect.model import Budget, Progress, Result, Sign
+from reprobisect.pipeline import keeping
+from reprobisect.pipeline.request import Request
+from reprobisect.pipeline.settings import Settings
+from reprobisect.pipeline.stages import STAGES, Stage
 from reprobisect.symptoms import SYMPTOMS
 from tests.conftest import cli, triage
 
@@ -94,6 +98,22 @@ def test_a_project_is_found_again_by_its_id_and_an_edit_to_it_is_noticed(monkeyp
     assert (small["id"], small["minimized"]["complete"]) == (first["id"], True)
     Path("helper.py").write_text("def run():\n    return 1\n")
     assert command("minimize", first["id"])[0]["status"] == "not_reproduced"
+
+
+@pytest.mark.parametrize(("options", "expected"), [({}, "ahead"), ({"budget": 600}, "own"), ({"jobs": 1}, "own")])
+def test_a_head_start_needs_a_spare_core_and_no_budget_and_its_error_is_let_be(monkeypatch, options, expected):
+    heard = []
+
+    def head_start(case, work):
+        heard.append("ahead")
+        raise ValueError
+
+    host = Stage("host", lambda case, work, keep: Answer(1), "host", spares_a_core=True)
+    later = Stage("later", lambda case, work, keep: Answer([*heard, "own"]), "later", head_start=head_start)
+    monkeypatch.setattr("reprobisect.pipeline.triage.STAGES", (host, later))
+    settings = Settings(**{"python": sys.executable, "jobs": 2, **options})
+    case = keeping.triage(Request(read_report(b"assert 1 == 2\n", "bug.py"), settings), Budget(), Progress())
+    assert case.answers["later"].value[0] == expected
 
 
 def test_no_stage_takes_the_name_of_another_key_of_the_result():

@@ -134,6 +134,13 @@ def test_a_script_is_read_in_any_of_the_encodings(encoding, first_line):
     assert program(encoding) == program("utf-8")
 
 
+@pytest.mark.parametrize("label", ["", "diff"])
+def test_the_heading_of_a_patch_is_no_claim_and_no_output(label):
+    patch = "Subject: Fix a segmentation fault\n--- a/sum.py\t2024-01-02\n+++ b/sum.py\n@@ -1 +1 @@\n-a = 1\n+a = 2\n"
+    report = read(f"# Wrong\n```python\nimport torch\nprint(torch.ones(1))\n```\n```{label}\n{patch}```\n")
+    assert (report.claim.signal, report.programs[0].shown) == (None, ())
+
+
 def test_utf_16_with_no_mark_gets_a_message_that_names_it():
     with pytest.raises(UserError, match="UTF-16 with no byte-order mark"):
         read(FORMS["script"].encode("utf-16-be"))

@@ -141,6 +141,14 @@ def test_a_count_that_rounding_moves_is_no_difference_from_eager(reproduce):
     assert reproduce(code, "The results differ.").status is Status.NOT_REPRODUCED
 
 
+def test_a_count_that_a_rounded_float_moves_is_no_difference_from_eager(reproduce):
+    code = (
+        "f = torch.compile(lambda x: (x + 1, 1 + 2e-7 * torch.compiler.is_compiling()), backend='eager')\n"
+        "over = [value for value in f(torch.ones(1))[1:] if value > 1]\nprint(len(over))"
+    )
+    assert reproduce(code, "The results differ.").status is Status.NOT_REPRODUCED
+
+
 def test_a_lost_side_effect_behind_a_threshold_is_a_difference_from_eager(reproduce):
     code = (
         "sizes = []\ndef f(x):\n    sizes.append(0 if torch.compiler.is_compiling() else 2)\n    return x + 1\n"
@@ -158,6 +166,16 @@ def test_an_error_that_the_cpu_rightly_raises_is_not_the_bug_of_another_device(r
     words = "The first prints a number, and the second ends:\n\n```\nIndexError: index out of range in self\n```"
     finding = reproduce(code, words)
     assert (finding.status, finding.needs_device) == (Status.CANNOT_RUN, "mps")
+
+
+def test_an_error_of_the_compiler_counts_on_two_devices_though_an_earlier_call_rightly_raises(reproduce):
+    code = (
+        "def f(x, size):\n    if torch.compiler.is_compiling():\n        size += 1\n    return x.view(size)\n"
+        "g = torch.compile(f, backend='eager')\nfor device in ('cpu', 'mps'):\n"
+        "    try:\n        g(torch.ones(2, device=device), 7)\n    except RuntimeError:\n        pass\n"
+        "    g(torch.ones(2, device=device), 2)"
+    )
+    assert reproduce(code, "```\nRuntimeError: shape '[3]' is invalid for input of size 2\n```").bug
 
 
 def test_a_program_that_compiles_on_each_device_is_tried_on_the_cpu(reproduce):

@@ -116,17 +116,17 @@ class _Reduction(Struct, dict=True):
         trial = self._trial
         self.progress.doing("verifying in a new interpreter")
         self._return_to(self.history[-1])
-        checks = [trial.verify] if trial.checks_build else [trial.verify, trial.verify_on_build]
-        fails_here, *passes_there = self.runner.each(lambda check: check(trial.form.source), checks)
-        if not all(passes_there):
+        checks = trial.verify, trial.verify_on_build
+        fails_here, passes_there = self.runner.each(lambda check: check(trial.form.source), checks)
+        if not passes_there and not trial.checks_build:
             self.progress.say("that program also fails on the build without the bug; going back to one that does not")
             trial.check_each_on_the_build()
             self._reduce(self._go_back(trial.passes_on_build))
             self._verify()
             return
-        if not fails_here:
-            self._go_back(lambda source: trial.verify(source) and trial.passes_on_build(source))
-        self._report(trial.form, complete=fails_here, final=True)
+        if not (fails_here and passes_there):
+            self._go_back(lambda source: all(check(source) for check in checks))
+        self._report(trial.form, complete=fails_here and passes_there, final=True)
 
     def _prepared(self) -> str | None:
         self.progress.doing("warming up")

@@ -72,7 +72,8 @@ class Triage(Struct):
         self._forget(list(STAGES) if is_due(EXPLAIN) else list(filter(is_due, STAGES)))
         for number, stage in enumerate(STAGES, 1):
             if is_due(stage):
-                has_a_core = stage.spares_a_core and work.bench.runner.jobs > 1
+                # Within a budget, a later stage must take no time from those before it.
+                has_a_core = stage.spares_a_core and work.bench.runner.jobs > 1 and not work.bench.settings.budget
                 with _head_starts(filter(is_due, STAGES[number:]) if has_a_core else (), self.case, work):
                     self._run(stage, work)
 
@@ -114,16 +115,15 @@ class Triage(Struct):
 @contextlib.contextmanager
 def _head_starts(stages: Iterable[Stage], case: Case, work: Work) -> Iterator[None]:
     """What goes wrong in one is let be, since its stage will meet that again in its own turn."""
-    with ThreadPoolExecutor(1) as background:
-        started = [
-            (stage, background.submit(stage.head_start, case, replace(work, bench=work.bench.in_silence())))
-            for stage in stages
-            if stage.head_start
-        ]
+    background, silent = ThreadPoolExecutor(1), replace(work, bench=work.bench.in_silence())
+    started = [(stage, background.submit(stage.head_start, case, silent)) for stage in stages if stage.head_start]
+    try:
         yield
         for stage, head_start in started:
             work.bench.progress.stage(stage.shown_as)
             wait([head_start])
+    finally:
+        background.shutdown(cancel_futures=True)
 
 
 def answers(case: Case, request: Request) -> bool:

@@ -251,4 +251,4 @@ def _is_eagers_error(finding: Finding, record: Record) -> bool:
     if finding.bug is None or finding.bug.failure.kind is not Kind.EXCEPTION:
         return False
     control = record.control()
-    return control is not None and control.calls.both_raise
+    return control is not None and control.calls.both_raise and not control.calls.only_mode_raises

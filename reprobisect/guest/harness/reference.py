@@ -118,6 +118,8 @@ class _Reference:
             _tell(not_compared="eager itself gives another result each time")
             return
         _tell(compared=True)
+        if self.is_seen_in_part(result):
+            _tell(may_round=True)
         self.same("mutated input", (args, kwargs), self.inputs, lambda: self.eager(torch.float64)[1])
         if not gradients or not any(tensor.requires_grad for tensor in self.tensors(self.result)):
             return
@@ -148,6 +150,17 @@ class _Reference:
         finally:
             switch(before)
         return True
+
+    @classmethod
+    def is_seen_in_part(cls, value: _Any) -> bool:
+        """It holds something of which not every bit is compared, such as a float, an object or a sparse tensor."""
+        import torch
+
+        if isinstance(value, (list, tuple, dict)):
+            return any(map(cls.is_seen_in_part, value.values() if isinstance(value, dict) else value))
+        if isinstance(value, torch.Tensor):
+            return value.layout != torch.strided or getattr(value, "is_nested", False)
+        return value is not None and type(value) not in (bool, int, str)
 
     @classmethod
     def constants(cls, value: _Any) -> _Any:

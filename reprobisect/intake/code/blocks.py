@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from reprobisect.intake.code import magics, transcripts
 from reprobisect.intake.code.indentation import reindent
+from reprobisect.intake.code.patches import without_patches
 from reprobisect.intake.code.statements import Logical, Scanner, parse_within_limits, straighten
 from reprobisect.intake.code.typos import typo_at
 from reprobisect.intake.reading.document import Line, Passage
@@ -31,8 +32,6 @@ _IPYTHON = re.compile(r"(?m)^(?:In|Out) ?\[\d*\]:")
 _FRAME = re.compile(r'\s*File "')
 _GLUED_PROMPT = re.compile(r"(?<=[)\]])\$ (?=python|pytest|\w+=)")
 _FIELD = re.compile(r"\s+\w+: ?[\w.\[\], |]+(?:#.*)?")
-_PATCH_STARTS = ("diff --git ", "@@ -")
-_LOG_STARTS = ("$ ", "Traceback ")
 _MAGIC = re.compile(r"\s*(?:!\w|%%?\w)")
 _PRINTED_GRAPH = re.compile(r";  \w+ = (?:\w+ = ){0,50}None|: \"\w+\d+\[")
 
@@ -72,7 +71,7 @@ class _PassageReader:
         self._thread = thread
         self._passage = passage
         self._fenced = passage.label is not None
-        lines = _without_patches(passage.lines) if self._fenced else passage.lines
+        lines = without_patches(passage) if self._fenced else passage.lines
         self._lines = [part for line in lines for part in (_GLUED_PROMPT.split(line, 1) if "$" in line else [line])]
         self._scanner = Scanner(self._lines)
         self._run: list[Logical] = []
@@ -235,19 +234,6 @@ class _PassageReader:
         self._thread.rest.extend(left)
         if self._thread.blocks and self._thread.blocks[-1].post == self._passage.post:
             self._thread.blocks[-1].followed_by.extend(left)
-
-
-def _without_patches(lines: Sequence[str]) -> Sequence[str]:
-    """A patch holds neither the program nor what it gave. Its lines stay as empty ones, so that others keep theirs."""
-    kept, is_in_a_patch = [], False
-    for line in lines:
-        if line.startswith(_PATCH_STARTS):
-            is_in_a_patch = True
-        elif line.startswith(_LOG_STARTS) or _TRACEBACK_END.match(line):
-            is_in_a_patch = False
-        kept.append("" if is_in_a_patch else line)
-    # A script may hold a patch in a string, as the expected text of a test.
-    return lines if kept == list(lines) or parse_within_limits("\n".join(lines)) else kept
 
 
 def _joined(statements: Iterable[Logical]) -> str:
