@@ -78,6 +78,8 @@ def warm_up_for(source: str, has_gpu: bool = False) -> str:
         elif compiles(source):
             steps.append(_COMPILE.format(backend="aot_eager"))
         steps += _distributed_imports(source)
+        if re.search(r"\boptim\b", source):
+            steps.append("import torch._dynamo")  # As an optimizer does on first use.
     return "\n".join(["pass", *steps])
 
 
