@@ -25,7 +25,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_a_triage_starts_without_what_only_later_stages_need():
-    later = {"httpx", "git", "rich.syntax", "rich.table", "reprobisect.bisect", "reprobisect.minimizer"}
+    later = {"httpx", "git", "rich", "reprobisect.bisect", "reprobisect.minimizer"}
     probe = f"import sys, reprobisect.commands.triaging; print({later} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", probe]) == b"set()\n"
 

@@ -1,5 +1,6 @@
 """Nothing is installed, and nothing is waited for, without a reason."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -102,6 +103,26 @@ def test_a_log_hears_of_a_long_step_and_of_waiting(monkeypatch, capsys):
 )
 def test_only_code_asks_for_a_warm_compiler(source, compiles):
     assert ("inductor" in warm_up_for(source)) is compiles
+
+
+@pytest.mark.parametrize("has_optimizer", [True, False])
+def test_a_worker_loads_the_compiler_that_an_optimizer_imports_on_first_use(has_optimizer):
+    source = "import torch\n" + ("torch.optim.SGD([torch.ones(1)])" if has_optimizer else "optimum = torch.ones(1)")
+    assert ("import torch._dynamo" in warm_up_for(source)) is has_optimizer
+
+
+def test_a_terminal_shows_findings_above_a_live_line(monkeypatch):
+    screen, device = os.openpty()
+    with open(device, "w", encoding="utf-8") as stderr:
+        monkeypatch.setattr("sys.stderr", stderr)
+        monkeypatch.setenv("TERM", "xterm")
+        with progress.TerminalProgress() as live:
+            live.stage("bisect")
+            live.say("[red]2.6.0\x1b[2J fails")
+        shown = os.read(screen, 10**5).decode()
+    os.close(screen)
+    assert "\x1b[?25l" in shown, "the live line hides the cursor"
+    assert "bisect: " in shown and "[red]2.6.0 fails" in shown
 
 
 @pytest.mark.parametrize(("only_cold", "interpreters"), [(False, 1), (True, 3)])

@@ -11,12 +11,12 @@ from reprobisect.intake import read_bytes, read_report
 from reprobisect.intake.reading.files import to_source
 from reprobisect.model import Claim, Environment, Judgement, Kind, Result, Status, UserError, Verdict
 from reprobisect.model.copying import replace
+from reprobisect.model.text import safe
 from reprobisect.oracle import Oracle, Signature, repeats_for
 from reprobisect.oracle.sampling import only_prints
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.workbench import refuse_without_sandbox
 from reprobisect.projects.packaging import kept_beside, still_there
-from reprobisect.render import terminal
 from reprobisect.repro_store import Store
 from reprobisect.rewrite import Parsed, checks, parses
 from reprobisect.symptoms import quotes
@@ -34,9 +34,9 @@ def execute(versions: str, file: str, settings: Settings) -> int:
         for build in builds:
             with bench.environments.get(build, needs, for_one_run=True) as environment:
                 outcome = bench.runner.run(source, environment)
-            write_out(f"=== {environment.label}, Python {environment.python}\n{terminal.safe(outcome.stdout)}")
-            sys.stderr.write(terminal.safe(outcome.stderr))
-            write_out(terminal.safe(f"=== {environment.label}: {outcome.limit or outcome} ({outcome.seconds:.1f} s)\n"))
+            write_out(f"=== {environment.label}, Python {environment.python}\n{safe(outcome.stdout)}")
+            sys.stderr.write(safe(outcome.stderr))
+            write_out(safe(f"=== {environment.label}: {outcome.limit or outcome} ({outcome.seconds:.1f} s)\n"))
             all_clean = all_clean and outcome.clean
     return 0 if all_clean else 1
 
@@ -56,7 +56,7 @@ def check(file: str, settings: Settings) -> int:
             f"run {file} --python python --skip matrix,minimize,bisect --out DIR`, and then check DIR/repro.py"
         )
     detail = f" ({judgement.detail})" if judgement.detail else ""
-    write_out(terminal.safe(f"{environment.label}: {judgement.verdict}{detail}\n"))
+    write_out(safe(f"{environment.label}: {judgement.verdict}{detail}\n"))
     return _FOR_GIT[judgement.verdict]
 
 

@@ -1,5 +1,6 @@
 """`run`, `matrix`, `minimize`, `bisect`, `verify` and `extract`."""
 
+import sys
 from pathlib import Path
 
 from reprobisect.commands import session
@@ -8,11 +9,12 @@ from reprobisect.commands.session import write_out
 from reprobisect.environments import find_interpreter
 from reprobisect.model import Budget, Result, Status, UserError, Verdict
 from reprobisect.model.copying import replace
+from reprobisect.model.text import safe
 from reprobisect.pipeline.keeping import kept_triage
 from reprobisect.pipeline.request import Request
 from reprobisect.pipeline.settings import Settings
 from reprobisect.pipeline.sources import load
-from reprobisect.render import as_json, patches, reading, short_json, terminal
+from reprobisect.render import as_json, patches
 from reprobisect.render.files import planned_for
 from reprobisect.render.out_folder import OutFolder
 from reprobisect.render.progress import TerminalProgress
@@ -63,6 +65,8 @@ def _triaged(request: Request, source: str, out: Path | None, begun: Budget) -> 
 
 
 def _show(result: Result, settings: Settings, out: Path | None, form: Form) -> None:
+    from reprobisect.render import short_json, terminal
+
     with Store(settings.home) as store:
         folder = out or store.folder(result.id)
     if form is Form.JSON:
@@ -76,17 +80,19 @@ def _show(result: Result, settings: Settings, out: Path | None, form: Form) -> N
 
 
 def extract(source: str, block: int | None = None, wants_json: bool = False) -> int:
+    from reprobisect.render import reading
+
     report = load(source, Settings(block=block), TerminalProgress()).report
-    programs, screen = report.programs, terminal.console(stderr=True)
+    programs = report.programs
     if wants_json:
         write_out(reading.dumps(report))
         return 0 if programs else 1
     if not programs:
-        screen.print("No Python program was found in the report.")
+        print("No Python program was found in the report.", file=sys.stderr)
         return 1
     for repair in programs[0].repairs:
-        screen.print(terminal.safe(f"repair: {repair}"), soft_wrap=True)
+        print(safe(f"repair: {repair}"), file=sys.stderr)
     if programs[0].gap:
-        screen.print(terminal.safe(f"note: it {programs[0].gap.words}"), soft_wrap=True)
+        print(safe(f"note: it {programs[0].gap.words}"), file=sys.stderr)
     write_out(Repro(programs[0].source, launch=programs[0].launch).render())
     return 0

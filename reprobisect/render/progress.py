@@ -1,15 +1,14 @@
 """Progress on stderr: one live line in a terminal, plain lines elsewhere."""
 
 import contextlib
+import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Self
 
-from rich.text import Text
-
 from reprobisect.model import Progress
-from reprobisect.model.text import count, one_line
-from reprobisect.render.terminal import console, safe
+from reprobisect.model.text import count, one_line, safe
 
 _MOST_SILENCE_S = 9.0
 _WORTH_TELLING_S = 5.0
@@ -17,7 +16,8 @@ _WORTH_TELLING_S = 5.0
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
-        self._screen = console(stderr=True)
+        self._is_live = sys.stderr.isatty()
+        self._show_finding: Callable[[str, str], None] = _log
         self._start = time.monotonic()
         self._stage = self._activity = ""
         self._runs = 0
@@ -27,7 +27,7 @@ class TerminalProgress(Progress):
         self._display = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        if self._screen.is_terminal:
+        if self._is_live:
             self._show_live_line()
         else:
             threading.Thread(target=self._break_silences, daemon=True).start()
@@ -41,20 +41,11 @@ class TerminalProgress(Progress):
             self.say(f"{self._waited:.0f} s of this time went on waiting for the installs of other commands")
 
     def _show_live_line(self) -> None:
-        from rich.live import Live
-        from rich.spinner import Spinner
+        from reprobisect.render.live_line import LiveLine  # Rich is slow to import, and a log has no use for it.
 
-        spinner = Spinner("dots")
-
-        def line() -> Spinner:
-            spinner.text = Text(self._prefix() + safe(one_line(self._activity)), no_wrap=True, overflow="ellipsis")
-            return spinner
-
-        live = Live(
-            console=self._screen, get_renderable=line, transient=True, redirect_stdout=False, redirect_stderr=False
-        )
-        live.start(refresh=True)
-        self._display.callback(live.stop)
+        line = LiveLine(lambda: self._prefix() + safe(one_line(self._activity)))
+        self._show_finding = line.show_above
+        self._display.callback(line.stop)
 
     def _break_silences(self) -> None:
         """A log has no spinner to show that work goes on."""
@@ -67,12 +58,12 @@ class TerminalProgress(Progress):
 
     def doing(self, activity: str) -> None:
         is_new, self._activity = activity != self._activity, activity
-        if is_new and not self._screen.is_terminal:
+        if is_new and not self._is_live:
             self.say(activity)
 
     def say(self, finding: str) -> None:
         self._last_said = time.monotonic()
-        self._screen.print(Text.assemble((self._prefix(), "dim"), safe(one_line(finding, 400))), soft_wrap=True)
+        self._show_finding(self._prefix(), safe(one_line(finding, 400)))
 
     def ran(self) -> None:
         self._runs += 1
@@ -84,3 +75,7 @@ class TerminalProgress(Progress):
         minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
         runs = f", {count(self._runs, 'run')}" if self._runs else ""
         return f"[{minutes}:{seconds:02}{runs}] {safe(self._stage) + ': ' if self._stage else ''}"
+
+
+def _log(prefix: str, finding: str) -> None:
+    sys.stderr.write(f"{prefix}{finding}\n")  # In one piece, since threads report side by side.

@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.table import Table
 from rich.text import Text
 
-from reprobisect.model.text import one_line
+from reprobisect.model.text import one_line, safe
 from reprobisect.render import markdown, terminal
 
 Rows = Sequence[Sequence[str]]
@@ -21,7 +21,7 @@ def show(headings: Sequence[str], rows: Rows) -> None:
     for number, heading in enumerate(headings, start=1):
         table.add_column(heading, overflow="fold", no_wrap=number < len(headings) - 1)
     for row in rows:
-        table.add_row(*(Text(terminal.safe(one_line(cell, 160))) for cell in row))
+        table.add_row(*(Text(safe(one_line(cell, 160))) for cell in row))
     terminal.console().print(table)
 
 
@@ -29,7 +29,7 @@ def show_titled(headings: Sequence[str], rows: Rows) -> None:
     """The last cell is a title. Where the others leave it too little room, it gets a line of its own."""
     screen = terminal.console()
     columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
-    *others, titles = ([terminal.safe(one_line(cell, 160)) for cell in column] for column in columns)
+    *others, titles = ([safe(one_line(cell, 160)) for cell in column] for column in columns)
     widths = [max(map(cell_len, column)) + _GAP for column in others]
     fits = screen.width - sum(widths) >= _LEAST_TITLE
     for number, (*cells, title) in enumerate(zip(*others, titles, strict=True)):

@@ -1,7 +1,6 @@
 """The one screen at the end of a triage."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from reprobisect.model import Expected, Result, Status, Verdict
-from reprobisect.model.text import one_line, printable
+from reprobisect.model.text import one_line, safe
 from reprobisect.render import expected, location, native, patches, plot, words
 from reprobisect.render.files import files_of
 from reprobisect.rewrite import harness
@@ -25,14 +24,6 @@ def console(stderr: bool = False) -> Console:
     if not made.is_terminal and "COLUMNS" not in os.environ:
         made.width = 120
     return made
-
-
-def safe(text: str) -> str:
-    """For a terminal, and for the log of a GitHub runner, which obeys `::command::` and `##[command]`."""
-    text = printable(text)
-    if os.environ.get("GITHUB_ACTIONS"):
-        text = re.sub(r"(?<!\w)::", ":\u200b:", text).replace("##[", "#\u200b#[")
-    return text
 
 
 def verdict_text(verdict: Verdict | None) -> Text:
