@@ -145,6 +145,15 @@ def test_a_store_of_0959461_shows_all_that_it_showed_then_and_its_ids_serve_as_r
     assert json.loads(cli("show", now[1]["id"], "--json").stdout)["program"] == then[1]["program"]
 
 
+def test_a_store_of_1b300fa_shows_all_that_it_showed_then():
+    STORE.parent.mkdir()
+    shutil.copy(ROOT / "tests/fixtures/store-1b300fa.sqlite", STORE)
+    then = json.loads((ROOT / "tests/fixtures/store-1b300fa.json").read_text())
+    now = [json.loads(cli("show", entry["id"], "--json").stdout) for entry in listed()]
+    assert holds(now, then)
+    assert (now[-1]["location"]["module"], now[-1]["minimized"]["tokens_after"]) == ("polar", 52)
+
+
 def test_filters_and_that_pruning_leaves_the_store():
     triage("Why is the sky blue?")
     triage("abs(None)", *ONLY_REPRODUCE)
