@@ -109,9 +109,19 @@ def test_a_store_that_cannot_be_read_is_refused_and_left_alone(harm):
     assert STORE.read_bytes() == before
 
 
-def test_a_store_of_3f82319_opens_whole():
+def use_the_store_of(commit):
     STORE.parent.mkdir()
-    shutil.copy(ROOT / "tests/fixtures/store-3f82319.sqlite", STORE)
+    shutil.copy(ROOT / f"tests/fixtures/store-{commit}.sqlite", STORE)
+
+
+def shown_then_and_now(commit):
+    use_the_store_of(commit)
+    then = json.loads((ROOT / f"tests/fixtures/store-{commit}.json").read_text())
+    return then, [json.loads(cli("show", entry["id"], "--json").stdout) for entry in listed()]
+
+
+def test_a_store_of_3f82319_opens_whole():
+    use_the_store_of("3f82319")
     entries = {entry["name"]: entry for entry in listed()}
     assert {name: (entry["status"], entry["finished"]) for name, entry in entries.items()} == {
         "bug.py": ("reproduced", True),
@@ -134,10 +144,7 @@ def holds(now, then):
 
 
 def test_a_store_of_0959461_shows_all_that_it_showed_then_and_its_ids_serve_as_reports():
-    STORE.parent.mkdir()
-    shutil.copy(ROOT / "tests/fixtures/store-0959461.sqlite", STORE)
-    then = json.loads((ROOT / "tests/fixtures/store-0959461.json").read_text())
-    now = [json.loads(cli("show", entry["id"], "--json").stdout) for entry in listed()]
+    then, now = shown_then_and_now("0959461")
     assert holds(now, then)
     assert now[-1]["failure"]["wrong_output"]
     again = json.loads(cli("matrix", now[1]["id"], "--python", sys.executable, "--json").stdout)
@@ -146,10 +153,7 @@ def test_a_store_of_0959461_shows_all_that_it_showed_then_and_its_ids_serve_as_r
 
 
 def test_a_store_of_1b300fa_shows_all_that_it_showed_then():
-    STORE.parent.mkdir()
-    shutil.copy(ROOT / "tests/fixtures/store-1b300fa.sqlite", STORE)
-    then = json.loads((ROOT / "tests/fixtures/store-1b300fa.json").read_text())
-    now = [json.loads(cli("show", entry["id"], "--json").stdout) for entry in listed()]
+    then, now = shown_then_and_now("1b300fa")
     assert holds(now, then)
     assert (now[-1]["location"]["module"], now[-1]["minimized"]["tokens_after"]) == ("polar", 52)
 

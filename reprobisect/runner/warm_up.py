@@ -77,19 +77,16 @@ def warm_up_for(source: str, has_gpu: bool = False) -> str:
             steps.append(INDUCTOR)
         elif compiles(source):
             steps.append(_COMPILE.format(backend="aot_eager"))
-        steps += _distributed_imports(source)
-        if re.search(r"\boptim\b", source):
-            steps.append("import torch._dynamo")  # As an optimizer does on first use.
+        steps += [f"try:\n    import {module}\nexcept Exception:\n    pass" for module in _late_imports(source)]
     return "\n".join(["pass", *steps])
 
 
-def _distributed_imports(source: str) -> list[str]:
-    """Otherwise every rank of every run would make them. A DTensor's first operator imports the compiler."""
-    if not has_ranks(source):
-        return []
-    named = re.findall(r"(?m)^\s*(?:import|from) (torch\.distributed(?:\.[A-Za-z_]\w*)+)", source)
-    modules = ["torch._dynamo", "torch.distributed.tensor", *sorted(set(named))]
-    return [f"try:\n    import {module}\nexcept Exception:\n    pass" for module in modules]
+def _late_imports(source: str) -> list[str]:
+    """Otherwise every fork would make them. An optimizer, like a DTensor's first operator, imports the compiler."""
+    if has_ranks(source):
+        named = re.findall(r"(?m)^\s*(?:import|from) (torch\.distributed(?:\.[A-Za-z_]\w*)+)", source)
+        return ["torch._dynamo", "torch.distributed.tensor", *sorted(set(named))]
+    return ["torch._dynamo"] if re.search(r"\boptim\b", source) else []
 
 
 def _torch_imports(source: str) -> list[str]:
